@@ -1,0 +1,1 @@
+//! Linux's security-module architecture for any program.

@@ -1,0 +1,1 @@
+//! The macros that `lsm-core` re-exports.

@@ -1,0 +1,1 @@
+//! Audit rules and the module that applies them.

@@ -1,0 +1,1 @@
+//! BPF programs on the standard hooks.

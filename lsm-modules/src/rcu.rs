@@ -1,0 +1,1 @@
+//! A value that is replaced while other threads read it.

@@ -1,0 +1,1 @@
+//! Audit records, their encoding and their sink.

@@ -1,0 +1,1 @@
+//! SELinux on real policies.
