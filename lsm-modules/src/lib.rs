@@ -8,3 +8,6 @@ mod rcu;
 pub mod record;
 #[cfg(feature = "selinux")]
 pub mod selinux;
+mod types;
+
+pub use types::*;

@@ -1,0 +1,17 @@
+//! The plain values that hooks and their objects are made of.
+
+mod arch;
+mod caps;
+mod cred;
+mod errno;
+mod flags;
+mod net;
+mod stat;
+
+pub use arch::Arch;
+pub use caps::{Cap, CapSet, FileCaps};
+pub use cred::{Comm, Cred, Gid, Pid, Signal, Uid};
+pub use errno::Errno;
+pub use flags::{Access, MapFlags, OpenFlags, Prot};
+pub use net::{Family, Protocol, SockAddr, SockType};
+pub use stat::{Dev, FileId, FileType, Iattr, Mode, SetTime, Stat};

@@ -1,0 +1,3 @@
+//! The standard hook set, its types and the capability module.
+
+mod types;
