@@ -1,1 +1,0 @@
-//! A value that is replaced while other threads read it.

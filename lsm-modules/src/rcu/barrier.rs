@@ -1,0 +1,78 @@
+//! The writer's half of the barrier between a reader's count and its load of a cell.
+//!
+//! With `membarrier`, a writer orders every thread's accesses and readers need no fence. A sandbox
+//! may refuse the call at any time. From then on, for good, readers fence. A thread that has not
+//! read since might be in a read that no writer can see, so it is lent the values that were
+//! published before the change (at most two for each cell) until it next reads or exits.
+
+use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering, fence};
+
+use super::readers;
+
+/// `membarrier` was refused. Threads that start to read later look here.
+static REFUSED: AtomicBool = AtomicBool::new(false);
+/// Every thread has been told so.
+static ANNOUNCED: AtomicBool = AtomicBool::new(false);
+
+/// Runs before the first cell exists.
+pub(super) fn register() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        if !kernel::register() {
+            fall_back();
+        }
+    });
+}
+
+/// Fences this thread, and returns whether every other thread was fenced too.
+pub(super) fn fence_all_threads() -> bool {
+    fence(Ordering::SeqCst);
+    let fenced = !refused() && kernel::fence_all_threads();
+    if !fenced && !all_readers_fence() {
+        fall_back();
+    }
+    fence(Ordering::SeqCst);
+    fenced
+}
+
+pub(super) fn refused() -> bool {
+    REFUSED.load(Ordering::Relaxed)
+}
+
+/// Whether a value published from now on can only be seen by readers that fence.
+pub(super) fn all_readers_fence() -> bool {
+    ANNOUNCED.load(Ordering::Acquire)
+}
+
+pub(super) fn fall_back() {
+    REFUSED.store(true, Ordering::Relaxed);
+    // Pairs with the fence after a thread claims a record: it sees the flag, or we see the record.
+    fence(Ordering::SeqCst);
+    readers::all().for_each(readers::Reader::start_fencing);
+    ANNOUNCED.store(true, Ordering::Release);
+}
+
+#[cfg(target_os = "linux")]
+mod kernel {
+    use rustix::thread::{MembarrierCommand, membarrier};
+
+    pub(super) fn register() -> bool {
+        membarrier(MembarrierCommand::RegisterPrivateExpedited).is_ok()
+    }
+
+    pub(super) fn fence_all_threads() -> bool {
+        membarrier(MembarrierCommand::PrivateExpedited).is_ok()
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod kernel {
+    pub(super) fn register() -> bool {
+        false
+    }
+
+    pub(super) fn fence_all_threads() -> bool {
+        false
+    }
+}
