@@ -1,1 +1,40 @@
-//! The macros that `lsm-core` re-exports.
+//! The macros behind [`lsm-core`](https://docs.rs/lsm-core), which re-exports and documents them.
+//! Depend on that crate, not on this one.
+
+mod guard;
+mod hooks;
+mod module;
+mod syntax;
+mod versioned;
+
+use proc_macro::TokenStream;
+
+/// Declares a set of security hooks.
+#[proc_macro_attribute]
+pub fn hooks(args: TokenStream, item: TokenStream) -> TokenStream {
+    or_error(hooks::expand(args.into(), item.into()))
+}
+
+/// Makes an `impl` of a hook trait a module.
+#[proc_macro_attribute]
+pub fn module(args: TokenStream, item: TokenStream) -> TokenStream {
+    or_error(module::expand(args.into(), item.into()))
+}
+
+/// Calls a deciding hook before a function's body.
+#[proc_macro_attribute]
+pub fn guard(args: TokenStream, item: TokenStream) -> TokenStream {
+    or_error(guard::expand(args.into(), item.into()))
+}
+
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn versioned(_args: TokenStream, item: TokenStream) -> TokenStream {
+    or_error(versioned::expand(item.into()))
+}
+
+fn or_error(expansion: syn::Result<proc_macro2::TokenStream>) -> TokenStream {
+    expansion
+        .unwrap_or_else(syn::Error::into_compile_error)
+        .into()
+}

@@ -1,0 +1,200 @@
+//! `#[module]`: records a module's name, its place in the order and the hooks it implements.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{quote, quote_spanned};
+use syn::parse::{Parse, ParseStream};
+use syn::spanned::Spanned;
+use syn::{Ident, ImplItem, ItemImpl, LitStr, Path, Token, parse_quote};
+
+use crate::syntax::{CorePath, Errors, attributes, check_signature, more_options};
+
+const USAGE: &str = "name the module, as in `#[module(name = \"secrets\")]`";
+
+struct Args {
+    name: LitStr,
+    first: Option<Ident>,
+    last: Option<Ident>,
+    exclusive: Option<Ident>,
+    register: Option<Ident>,
+    core: CorePath,
+}
+
+impl Parse for Args {
+    fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
+        let (mut first, mut last, mut exclusive, mut register) = (None, None, None, None);
+        let mut name = None;
+        let mut core = CorePath::default();
+        let mut more = !input.is_empty();
+        while more {
+            if !core.parse_option(input)? {
+                let option: Ident = input
+                    .parse()
+                    .map_err(|error| syn::Error::new(error.span(), USAGE))?;
+                let span = option.span();
+                let repeated = match option.to_string().as_str() {
+                    "name" => {
+                        input.parse::<Token![=]>()?;
+                        name.replace(input.parse()?).is_some()
+                    }
+                    "first" => first.replace(option).is_some(),
+                    "last" => last.replace(option).is_some(),
+                    "exclusive" => exclusive.replace(option).is_some(),
+                    "register" => register.replace(option).is_some(),
+                    _ => {
+                        return Err(syn::Error::new(
+                            span,
+                            "unknown option: write `name = \"..\"`, `first`, `last`, \
+                             `exclusive`, `register` or `crate = path`",
+                        ));
+                    }
+                };
+                if repeated {
+                    return Err(syn::Error::new(span, "give this option only once"));
+                }
+            }
+            more = more_options(input)?;
+        }
+        Ok(Self {
+            name: name.ok_or_else(|| syn::Error::new(Span::call_site(), USAGE))?,
+            first,
+            last,
+            exclusive,
+            register,
+            core,
+        })
+    }
+}
+
+pub(crate) fn expand(args: TokenStream, item: TokenStream) -> syn::Result<TokenStream> {
+    const PLACE: &str = "put `#[module]` on an impl of a hook trait: `impl Hooks for MyModule`";
+    let args: Args = syn::parse2(args)?;
+    let mut block: ItemImpl =
+        syn::parse2(item).map_err(|error| syn::Error::new(error.span(), PLACE))?;
+    let Some((None, hooks_trait, _)) = block.trait_.clone() else {
+        return Err(syn::Error::new_spanned(&block.self_ty, PLACE));
+    };
+    check(&args, &block)?;
+
+    if !block.generics.params.is_empty() {
+        let shareable = parse_quote!(Self: ::core::marker::Send + ::core::marker::Sync + 'static);
+        block
+            .generics
+            .make_where_clause()
+            .predicates
+            .push(shareable);
+    }
+    for item in &mut block.items {
+        // Without this, the slot would reach another crate's method through the GOT.
+        if let ImplItem::Fn(method) = item
+            && attributes(&method.attrs, &["inline"]).is_empty()
+        {
+            method.attrs.insert(0, parse_quote!(#[inline]));
+        }
+    }
+    let description = describe(&args, &block, &hooks_trait);
+    Ok(quote!(#block #description))
+}
+
+fn check(args: &Args, block: &ItemImpl) -> syn::Result<()> {
+    let mut errors = Errors::default();
+    let name = args.name.value();
+    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_' || c == '-';
+    if name.is_empty() || name == "none" || !name.chars().all(allowed) {
+        errors.add(
+            &args.name,
+            "a list could not name this module: write the name with `a-z`, `0-9`, `_` and `-`, \
+             and not as `none`",
+        );
+    }
+    if let (Some(_), Some(last)) = (&args.first, &args.last) {
+        errors.add(last, "write `first` or `last`, not both");
+    }
+    if let Some(register) = &args.register {
+        if args.first.is_some() || args.last.is_some() {
+            errors.add(
+                register,
+                "a linker can drop a registered module, so one that must always run cannot be \
+                 registered: remove `register` and pass the module to `.module(..)`",
+            );
+        }
+        if !block.generics.params.is_empty() {
+            errors.add(
+                register,
+                "a generic module cannot be registered: remove `register` and pass the module \
+                 to `.module(..)`",
+            );
+        }
+    }
+    for item in &block.items {
+        match item {
+            ImplItem::Fn(method) => check_signature(&method.sig, &mut errors),
+            ImplItem::Macro(call) => errors.add(
+                call,
+                "`#[module]` cannot see hooks that a macro writes, so they would never run: \
+                 write the methods out, or have the macro write the whole `#[module]` impl",
+            ),
+            other => errors.add(
+                other,
+                "a `#[module]` impl holds only hooks: move this to an inherent `impl`",
+            ),
+        }
+    }
+    errors.into_result()
+}
+
+fn describe(args: &Args, block: &ItemImpl, hooks_trait: &Path) -> TokenStream {
+    let Args { name, core, .. } = args;
+    let private = quote!(#core::__private);
+    let set = quote!(<dyn #hooks_trait as #private::HookTrait>::Set);
+    let module = &block.self_ty;
+    let (generics, _, where_clause) = block.generics.split_for_impl();
+    let exclusive = args.exclusive.is_some();
+    let placement = match (&args.first, &args.last) {
+        (Some(_), _) => quote!(First),
+        (_, Some(_)) => quote!(Last),
+        _ => quote!(Listed),
+    };
+    let hooks = block.items.iter().filter_map(|item| {
+        let ImplItem::Fn(method) = item else {
+            return None;
+        };
+        let cfgs = attributes(&method.attrs, &["cfg"]);
+        let hook = &method.sig.ident;
+        Some(quote!(#(#cfgs)* implemented.add(<#set as #core::HookSet>::CALLS.#hook);))
+    });
+    let span = module.span();
+    let core_at_type = core.at(span);
+    let shareable = quote_spanned!(span=> #core_at_type::__private::assert_shareable::<#module>(););
+    let registration = args
+        .register
+        .as_ref()
+        .map(|_| quote!(#private::register!(#set, #module);));
+    let cfgs = attributes(&block.attrs, &["cfg"]);
+
+    quote! {
+        #(#cfgs)*
+        const _: () = {
+            #[automatically_derived]
+            impl #generics #core::Module<#set> for #module #where_clause {
+                fn __declaration() -> #private::Declaration {
+                    #shareable
+                    #private::Declaration {
+                        name: #name,
+                        placement: #private::Placement::#placement,
+                        exclusive: #exclusive,
+                    }
+                }
+
+                fn __list_hooks(implemented: &mut #private::Implemented<#set, Self>) {
+                    #(#hooks)*
+                }
+
+                #[inline(always)]
+                fn __as_hooks(&self) -> &(dyn #hooks_trait + 'static) {
+                    self
+                }
+            }
+            #registration
+        };
+    }
+}
