@@ -1,1 +1,150 @@
-//! Linux's security-module architecture for any program.
+//! Linux's security-module architecture for any program, at the cost of direct calls.
+//!
+//! A host declares its hooks with [`#[hooks]`](macro@hooks). Each [`#[module]`](macro@module)
+//! implements the ones it cares about. At start-up the host [boots](Builder::boot) an ordered list
+//! of modules, and each hook call becomes a run of direct calls patched into the program. A hook
+//! that no module uses costs one no-op.
+//!
+//! ```
+//! #![forbid(unsafe_code)]
+//! use lsm_core::{Stack, guard, hooks, module};
+//! use std::io;
+//!
+//! #[hooks(Security)]
+//! pub trait Hooks {
+//!     fn file_open(&self, uid: u32, path: &str) -> io::Result<()>; // decide
+//!     fn file_label(&self, path: &str) -> Option<String>;          // query
+//!     fn file_closed(&self, path: &str, seen: &mut Vec<String>);   // notify
+//! }
+//!
+//! struct Secrets { prefix: String }
+//!
+//! #[module(name = "secrets")]
+//! impl Hooks for Secrets {
+//!     fn file_open(&self, uid: u32, path: &str) -> io::Result<()> {
+//!         if uid != 0 && path.starts_with(&self.prefix) {
+//!             return Err(io::ErrorKind::PermissionDenied.into());
+//!         }
+//!         Ok(())
+//!     }
+//! }
+//!
+//! #[guard(Security::file_open(uid, path))]
+//! fn read(uid: u32, path: &str) -> io::Result<String> { std::fs::read_to_string(path) }
+//!
+//! fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     let report = Stack::<Security>::builder()
+//!         .module(Secrets { prefix: "/etc/".into() })
+//!         .order("secrets")
+//!         .boot()?;
+//!     println!("{report}");
+//!     assert_eq!(read(1000, "/etc/shadow").unwrap_err().kind(), io::ErrorKind::PermissionDenied);
+//!     Ok(())
+//! }
+//! ```
+//!
+//! Modules can also keep state on the host's objects ([`Blobs`]) and turn their own hooks on and
+//! off at run time ([`Switch`]).
+//!
+//! # Back ends
+//!
+//! Code is patched on Linux, on x86-64 and aarch64 (which has been tested under emulation only).
+//! Elsewhere, and wherever code cannot be written, a portable dispatcher gives the same verdicts
+//! and the [`Report`] says why. On both, a call takes no lock, allocates nothing and may call other
+//! hooks, and a module's panic reaches the caller as from a plain call.
+//!
+//! # Features
+//!
+//! - `std` (default): code patching. Without it the crate is `no_std` with `alloc`.
+//! - `register` (default): `#[module(register)]`, through linkme. Absent on WebAssembly.
+//!
+//! With neither, the crate needs no linker section.
+
+#![no_std]
+
+extern crate alloc;
+#[cfg(test)]
+extern crate self as lsm_core;
+#[cfg(any(feature = "std", test))]
+extern crate std;
+
+mod blobs;
+mod boot;
+mod builder;
+mod chains;
+mod error;
+mod hook;
+mod init;
+mod list;
+mod module;
+mod order;
+mod outcome;
+mod patch;
+mod registry;
+mod report;
+mod stack;
+mod switch;
+
+pub use blobs::{Blobs, Key};
+pub use builder::Builder;
+pub use error::Error;
+pub use hook::{HookId, HookKind, HookSet};
+pub use init::Init;
+pub use module::Module;
+pub use report::{Backend, Fallback, HookReport, ModuleReport, Report, Status};
+pub use stack::{Stack, Stop};
+pub use switch::Switch;
+
+/// `#[hooks(Security)]` on a trait makes a type `Security`, with a function that calls each hook
+/// and a [`HookId`] constant that names it. A hook's return type, or what it is an alias of, gives
+/// its [kind](HookKind):
+///
+/// | Returns | The chain |
+/// |---|---|
+/// | `Result<(), E>` | stops at the first `Err` |
+/// | `Option<T>` | stops at the first `Some` |
+/// | nothing | runs every module |
+///
+/// A hook takes `&self`, then references and `Copy` values. It has no body and no type parameters,
+/// and is not `async`. Its result may borrow from the module. Write a type's hidden lifetimes out,
+/// as in `Formatter<'_>`. Adding a hook breaks no existing module.
+///
+/// | Option | Meaning |
+/// |---|---|
+/// | `before_boot = allow` | A call before boot runs no module. By default it panics. |
+/// | `crate = path` | Where `lsm-core` is, if it has been renamed or re-exported. |
+pub use lsm_macros::hooks;
+
+/// `#[module(name = "x")]` goes on the `impl` of a hook trait, which holds only the hooks that the
+/// module cares about. The type must be `Send + Sync + 'static`.
+///
+/// | Option | Meaning |
+/// |---|---|
+/// | `name = "x"` | What a list calls it: `a-z`, `0-9`, `_` and `-`. |
+/// | `first`, `last` | It always runs, before or after the listed modules. |
+/// | `exclusive` | Only one exclusive module runs: the first listed. |
+/// | `register` | A list can name it without [`Builder::module`]. It is made by `Default`, and runs only when named. |
+/// | `crate = path` | Where `lsm-core` is, if it has been renamed or re-exported. |
+pub use lsm_macros::module;
+
+/// `#[guard(Security::file_open(uid, path))]` makes the call before the body of a function or
+/// method, and returns its denial, converted as by `?`. An `async fn` checks when first polled.
+///
+/// The call can use the function's parameters, and can be on a [`Stack`] value:
+/// `#[guard(self.stack.hooks().file_open(uid, path))]`. Several guards run in the order written.
+/// If `lsm-core` has been renamed, add `, crate = path`.
+pub use lsm_macros::guard;
+
+/// What the macros' output uses. Not part of the API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::__register as register;
+    pub use crate::boot::BootCell;
+    pub use crate::hook::{Call, HookInfo, HookTrait, hook_id};
+    pub use crate::module::{Declaration, Implemented, Placement, assert_shareable};
+    pub use crate::outcome::{Argument, Decision, proceed};
+    pub use crate::patch::call;
+    #[cfg(all(feature = "register", not(target_family = "wasm")))]
+    pub use crate::registry::linked;
+    pub use crate::stack::call_on;
+}

@@ -1,0 +1,223 @@
+//! Collects modules and options, and makes a stack of them.
+
+use alloc::boxed::Box;
+use alloc::string::String;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::any::TypeId;
+use core::fmt;
+
+use crate::blobs::Layouts;
+use crate::boot::{self, BootOptions};
+use crate::chains::Chains;
+use crate::error::BoxError;
+use crate::module::{Instance, Position};
+use crate::order::{self, Profile, Request};
+use crate::stack::Observer;
+use crate::switch::Switchboard;
+use crate::{Error, HookSet, Init, Module, Report, Stack, Stop, registry};
+
+type SetUp<S> = Box<dyn FnOnce(&mut Init<S>, String, Position) -> Result<Instance<S>, BoxError>>;
+
+/// A module that the order may select.
+pub(crate) struct Candidate<S: HookSet> {
+    pub(crate) profile: Profile,
+    module_type: TypeId,
+    set_up: SetUp<S>,
+}
+
+impl<S: HookSet> Candidate<S> {
+    pub(crate) fn new<M: Module<S>>(
+        make: impl FnOnce(&mut Init<S>) -> Result<M, BoxError> + 'static,
+    ) -> Self {
+        let declaration = M::__declaration();
+        Self {
+            profile: Profile {
+                name: declaration.name.into(),
+                placement: declaration.placement,
+                exclusive: declaration.exclusive,
+                registered: false,
+            },
+            module_type: TypeId::of::<M>(),
+            set_up: Box::new(|cx, name, position| Ok(Instance::new(name, make(cx)?, position))),
+        }
+    }
+}
+
+/// Collects modules and options. Made by [`Stack::builder`]; ends in [`boot`](Self::boot) or
+/// [`build`](Self::build), which report anything wrong with what it was given.
+#[must_use = "no module runs until `boot` or `build` is called"]
+pub struct Builder<S: HookSet> {
+    candidates: Vec<Candidate<S>>,
+    request: Request,
+    options: BootOptions,
+    observers: Vec<Observer<S>>,
+}
+
+impl<S: HookSet> Builder<S> {
+    pub(crate) fn new() -> Self {
+        Self {
+            candidates: Vec::new(),
+            request: Request::default(),
+            options: BootOptions::default(),
+            observers: Vec::new(),
+        }
+    }
+
+    /// Offers a module. It takes the place of a registered module of the same type and name.
+    pub fn module<M: Module<S>>(mut self, module: M) -> Self {
+        self.candidates.push(Candidate::new(|_| Ok(module)));
+        self
+    }
+
+    /// Offers a module under another name, so that one type can run twice.
+    pub fn module_as<M: Module<S>>(mut self, name: impl Into<String>, module: M) -> Self {
+        let mut candidate = Candidate::new(|_| Ok(module));
+        candidate.profile.name = name.into();
+        self.candidates.push(candidate);
+        self
+    }
+
+    /// Offers a module that has set-up to do, or needs [blobs](Init::blob) or
+    /// [switches](Init::switch). `set_up` runs only if the order selects the module, after the
+    /// set-up of the modules before it. Its failure is the stack's.
+    pub fn module_with<M, E>(
+        mut self,
+        set_up: impl FnOnce(&mut Init<S>) -> Result<M, E> + 'static,
+    ) -> Self
+    where
+        M: Module<S>,
+        E: Into<Box<dyn core::error::Error + Send + Sync>>,
+    {
+        let candidate = Candidate::new(|cx| set_up(cx).map_err(Into::into));
+        self.candidates.push(candidate);
+        self
+    }
+
+    /// Names the modules that run, in order and separated by commas, as Linux's `lsm=` does.
+    ///
+    /// A module that the list leaves out is off, unless it is declared `first` or `last`. A
+    /// repeated name keeps its first place, and of the `exclusive` modules the first wins. Case,
+    /// spaces around names, spare commas, quotes around the list and a leading `lsm=` make no
+    /// difference. An empty list is an error: `none` asks for no optional module. A list may have
+    /// 4,096 bytes.
+    ///
+    /// With no list, modules run in the order offered, and registered modules are off. A second
+    /// call replaces the list.
+    pub fn order(mut self, list: impl Into<String>) -> Self {
+        self.request.list = Some(list.into());
+        self
+    }
+
+    /// Fails unless the module called `name` runs, whatever the list says.
+    pub fn require(mut self, name: impl Into<String>) -> Self {
+        self.request.required.push(name.into());
+        self
+    }
+
+    /// Skips and reports names that this program lacks, as in a distribution's list. A misspelt
+    /// name is then skipped too, so [`require`](Self::require) what matters.
+    pub fn ignore_unknown(mut self) -> Self {
+        self.request.ignore_unknown = true;
+        self
+    }
+
+    /// Calls `observer` whenever a module stops a hook, by denying or by answering a query.
+    ///
+    /// It runs on the calling thread before the hook returns. Calls that no module stops do not
+    /// pay for it. Several observers run in the order given.
+    pub fn on_stop(mut self, observer: impl Fn(Stop<'_, S>) + Send + Sync + 'static) -> Self {
+        self.observers.push(Box::new(observer));
+        self
+    }
+
+    /// Makes [`boot`](Self::boot) fail where it would fall back to the portable dispatcher.
+    ///
+    /// Boot tries a write to every site before it commits. Should the system refuse a write
+    /// only after that, boot succeeds and reports [`Backend::Mixed`](crate::Backend::Mixed).
+    pub fn require_patched(mut self) -> Self {
+        self.options.require_patched = true;
+        self
+    }
+
+    /// Makes [`boot`](Self::boot) write no code and make no system call, and leave every hook on
+    /// the portable dispatcher.
+    pub fn portable(mut self) -> Self {
+        self.options.portable = true;
+        self
+    }
+
+    /// Makes switches work without writing code after boot, for a host that will drop privileges
+    /// or enter a sandbox.
+    ///
+    /// Calls stay direct. A hook whose modules are all switched off then costs a call and a test
+    /// of each flag, where it would have cost one no-op.
+    pub fn gated_switches(mut self) -> Self {
+        self.options.gated_switches = true;
+        self
+    }
+
+    /// Makes these modules the ones that the hook set's functions call, for the rest of the
+    /// process, and patches the call sites. Other threads may be running.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`build`](Self::build), a second boot, and an unmet
+    /// [`require_patched`](Self::require_patched). A boot that fails changes nothing, and may be
+    /// tried again.
+    pub fn boot(self) -> Result<&'static Report, Error> {
+        boot::boot(self.options, || self.build())
+    }
+
+    /// Makes a stack that is called through [`Stack::hooks`]. It patches nothing, so the options
+    /// about patching do not apply, and a process can have any number.
+    ///
+    /// # Errors
+    ///
+    /// A bad list or name, a required module that is off, or a module whose set-up fails.
+    pub fn build(self) -> Result<Stack<S>, Error> {
+        let mut candidates = self.candidates;
+        for registered in registry::registered::<S>() {
+            let replaces = |given: &Candidate<S>| {
+                given.module_type == registered.module_type
+                    && given.profile.name == registered.profile.name
+            };
+            if !candidates.iter().any(replaces) {
+                candidates.push(registered);
+            }
+        }
+        let profiles: Vec<_> = candidates.iter().map(|c| &c.profile).collect();
+        let modules = order::resolve(&self.request, &profiles)?;
+
+        let place = |candidate: &Candidate<S>| {
+            let mut running = modules.iter().filter(|module| module.status().is_on());
+            running.position(|module| module.name() == candidate.profile.name)
+        };
+        candidates.retain(|candidate| place(candidate).is_some());
+        candidates.sort_by_cached_key(place);
+
+        let switchboard = Arc::new(Switchboard::new(S::HOOKS.len(), candidates.len()));
+        let mut chains = Chains::new(Arc::clone(&switchboard));
+        let mut layouts = Layouts::default();
+        for (index, candidate) in candidates.into_iter().enumerate() {
+            let (module, position) = (candidate.profile.name, Position(index));
+            let mut cx = Init::new(module.clone(), position, Arc::clone(&switchboard), layouts);
+            let instance = (candidate.set_up)(&mut cx, module.clone(), position)
+                .map_err(|cause| Error::Setup { module, cause })?;
+            let switchable;
+            (layouts, switchable) = cx.finish();
+            chains.push(instance, &switchable)?;
+        }
+        Ok(Stack::new(chains, layouts, modules, self.observers))
+    }
+}
+
+impl<S: HookSet> fmt::Debug for Builder<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let modules: Vec<_> = self.candidates.iter().map(|c| &c.profile.name).collect();
+        f.debug_struct("Builder")
+            .field("modules", &modules)
+            .field("order", &self.request.list)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,163 @@
+//! The crate's error type.
+
+use alloc::boxed::Box;
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::fmt;
+
+use crate::{Fallback, Status, list};
+
+pub(crate) type BoxError = Box<dyn core::error::Error + Send + Sync>;
+
+/// Why a stack could not be built or booted, a switch set, or blobs made.
+///
+/// The message is complete: it includes that of a module's own error, which is in the `cause` field.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Error {
+    /// The hook set has been booted, or another thread is booting it.
+    AlreadyBooted,
+    /// The list has no names. An unset variable must not switch security off: write `none`.
+    EmptyList,
+    /// The list is longer than 4,096 bytes.
+    ListTooLong,
+    /// The list has both `none` and other names.
+    NoneAmongNames,
+    /// The list has a character that no name can have.
+    #[non_exhaustive]
+    OddCharacter {
+        /// The character.
+        character: char,
+        /// The entry that it is in.
+        name: String,
+    },
+    /// The list, or [`require`](crate::Builder::require), names a module that this program lacks.
+    #[non_exhaustive]
+    UnknownModule {
+        /// The name asked for.
+        name: String,
+        /// The names that this program has.
+        known: Vec<String>,
+        /// The known name that `name` looks like a misspelling of.
+        suggestion: Option<String>,
+    },
+    /// A module was given a name that no list could hold.
+    #[non_exhaustive]
+    InvalidName {
+        /// The name.
+        name: String,
+    },
+    /// Two modules have one name.
+    #[non_exhaustive]
+    DuplicateName {
+        /// The name.
+        name: String,
+    },
+    /// A [required](crate::Builder::require) module would not run.
+    #[non_exhaustive]
+    RequiredModuleOff {
+        /// The module.
+        name: String,
+        /// Why it is off.
+        status: Status,
+    },
+    /// A module's set-up failed.
+    #[non_exhaustive]
+    Setup {
+        /// The module.
+        module: String,
+        /// What its set-up returned.
+        cause: BoxError,
+    },
+    /// A module asked for a switch on a hook that it does not implement.
+    #[non_exhaustive]
+    ForeignSwitch {
+        /// The module.
+        module: String,
+        /// The hook.
+        hook: &'static str,
+    },
+    /// The host [requires patched calls](crate::Builder::require_patched), and cannot have them.
+    NotPatched(Fallback),
+    /// A hook could not be switched on, and is still off.
+    Switch(Fallback),
+    /// A module could not build its state for an object.
+    #[non_exhaustive]
+    Blob {
+        /// The module.
+        module: String,
+        /// What the module returned.
+        cause: BoxError,
+    },
+    /// There is no memory for an object's blobs.
+    OutOfMemory,
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::AlreadyBooted => f.write_str("this hook set is already booted"),
+            Self::EmptyList => {
+                f.write_str("the module list is empty; write `none` to run no optional module")
+            }
+            Self::ListTooLong => write!(f, "the module list is over {} bytes", list::MAX_LEN),
+            Self::NoneAmongNames => {
+                f.write_str("the module list has `none` beside other names; remove it or them")
+            }
+            Self::OddCharacter { character, name } => write!(
+                f,
+                "the module list has the character {character:?} (U+{:04X}) in {name:?}; \
+                 write names with letters, digits, `_` and `-`, and put commas between them",
+                u32::from(*character)
+            ),
+            Self::UnknownModule {
+                name,
+                known,
+                suggestion,
+            } => {
+                write!(f, "unknown module `{}`", name.escape_debug())?;
+                if let Some(suggestion) = suggestion {
+                    write!(f, " (did you mean `{suggestion}`?)")?;
+                }
+                match known.join(", ").as_str() {
+                    "" => f.write_str("; this program has no modules")?,
+                    known => write!(f, "; this program has: {known}")?,
+                }
+                f.write_str(
+                    ". A registered module is linked only if its crate is used: \
+                     add `use that_crate as _;`",
+                )
+            }
+            Self::InvalidName { name } => write!(
+                f,
+                "{name:?} cannot name a module; use `a-z`, `0-9`, `_` and `-`, and not `none`"
+            ),
+            Self::DuplicateName { name } => write!(
+                f,
+                "two modules are named `{name}`; give one another name with `module_as`"
+            ),
+            Self::RequiredModuleOff { name, status } => {
+                write!(f, "module `{name}` is required, but is {status}")
+            }
+            Self::Setup { module, cause } => {
+                write!(f, "module `{module}` could not be set up: {cause}")
+            }
+            Self::ForeignSwitch { module, hook } => write!(
+                f,
+                "module `{module}` asked for a switch on `{hook}`, which it does not implement"
+            ),
+            Self::NotPatched(reason) => write!(f, "patched calls are required, but {reason}"),
+            Self::Switch(reason) => write!(
+                f,
+                "cannot switch the hook on: {reason}; \
+                 boot with `gated_switches` if code cannot be written later"
+            ),
+            Self::Blob { module, cause } => {
+                write!(f, "module `{module}` could not build its state: {cause}")
+            }
+            Self::OutOfMemory => f.write_str("no memory for the modules' state"),
+        }
+    }
+}
+
+impl core::error::Error for Error {}

@@ -1,0 +1,80 @@
+//! What a module can ask for while it is set up.
+
+use alloc::boxed::Box;
+use alloc::string::String;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::convert::Infallible;
+use core::fmt;
+
+use crate::blobs::Layouts;
+use crate::module::Position;
+use crate::switch::Switchboard;
+use crate::{HookId, HookSet, Key, Switch};
+
+/// Hands one module its blobs and switches, during
+/// [`Builder::module_with`](crate::Builder::module_with).
+pub struct Init<S> {
+    module: String,
+    position: Position,
+    switchboard: Arc<Switchboard>,
+    layouts: Layouts,
+    switchable: Vec<HookId<S>>,
+}
+
+impl<S: HookSet> Init<S> {
+    pub(crate) fn new(
+        module: String,
+        position: Position,
+        switchboard: Arc<Switchboard>,
+        layouts: Layouts,
+    ) -> Self {
+        Self {
+            module,
+            position,
+            switchboard,
+            layouts,
+            switchable: Vec::new(),
+        }
+    }
+
+    pub(crate) fn finish(self) -> (Layouts, Vec<HookId<S>>) {
+        (self.layouts, self.switchable)
+    }
+
+    /// Reserves a `T` on every host object of type `O`, starting as `T::default()`.
+    pub fn blob<O: 'static, T: Default + Send + Sync + 'static>(&mut self) -> Key<O, T> {
+        self.blob_with(|| Ok::<T, Infallible>(T::default()))
+    }
+
+    /// Reserves a `T` on every host object of type `O`, built by `make`. If `make` fails, so does
+    /// [`Stack::blobs`](crate::Stack::blobs).
+    pub fn blob_with<O, T, E>(
+        &mut self,
+        make: impl Fn() -> Result<T, E> + Send + Sync + 'static,
+    ) -> Key<O, T>
+    where
+        O: 'static,
+        T: Send + Sync + 'static,
+        E: Into<Box<dyn core::error::Error + Send + Sync>>,
+    {
+        let make = move || make().map_err(Into::into);
+        self.layouts.reserve(self.module.clone(), make)
+    }
+
+    /// Declares this module's part in `hook` switchable. Asking for a hook that the module does
+    /// not implement fails the boot, and asking twice gives two handles to one switch.
+    pub fn switch(&mut self, hook: HookId<S>, initially_on: bool) -> Switch {
+        self.switchable.push(hook);
+        let switchboard = Arc::clone(&self.switchboard);
+        Switch::new(switchboard, hook.index(), self.position, initially_on)
+    }
+}
+
+impl<S> fmt::Debug for Init<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Init")
+            .field("module", &self.module)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,116 @@
+//! The types that a hook may take and return, with the errors that explain the rest.
+
+use crate::HookKind;
+
+/// A type that a hook can return.
+#[diagnostic::on_unimplemented(
+    message = "a hook cannot return `{Self}`",
+    label = "not a hook's result",
+    note = "return `Result<(), E>` to decide, `Option<T>` to answer a query, or nothing to be notified"
+)]
+pub trait Outcome: sealed::Sealed {
+    /// The kind of hook that returns this.
+    const KIND: HookKind;
+
+    /// The result when no module has anything to say.
+    fn proceed() -> Self;
+
+    /// Whether this result ends the chain.
+    fn stops(&self) -> bool;
+}
+
+mod sealed {
+    pub trait Sealed {}
+    impl<E> Sealed for Result<(), E> {}
+    impl<T> Sealed for Option<T> {}
+    impl Sealed for () {}
+}
+
+impl<E> Outcome for Result<(), E> {
+    const KIND: HookKind = HookKind::Decide;
+
+    #[inline(always)]
+    fn proceed() -> Self {
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn stops(&self) -> bool {
+        self.is_err()
+    }
+}
+
+impl<T> Outcome for Option<T> {
+    const KIND: HookKind = HookKind::Query;
+
+    #[inline(always)]
+    fn proceed() -> Self {
+        None
+    }
+
+    #[inline(always)]
+    fn stops(&self) -> bool {
+        self.is_some()
+    }
+}
+
+impl Outcome for () {
+    const KIND: HookKind = HookKind::Notify;
+
+    #[inline(always)]
+    fn proceed() -> Self {}
+
+    #[inline(always)]
+    fn stops(&self) -> bool {
+        false
+    }
+}
+
+/// The result when no module has anything to say.
+#[inline(always)]
+pub fn proceed<T: Outcome>() -> T {
+    T::proceed()
+}
+
+/// A result that `#[guard]` can act on. `?` alone would also take an `Option`, and run the body
+/// exactly when a module answered.
+#[diagnostic::on_unimplemented(
+    message = "`#[guard]` needs a hook that decides, and this one returns `{Self}`",
+    label = "cannot deny",
+    note = "guard with a hook that returns `Result<(), E>`, and call this one in the function's body"
+)]
+pub trait Decision {
+    /// The denial.
+    type Error;
+
+    /// The result, unchanged.
+    fn decision(self) -> Result<(), Self::Error>;
+}
+
+impl<E> Decision for Result<(), E> {
+    type Error = E;
+
+    #[inline(always)]
+    fn decision(self) -> Self {
+        self
+    }
+}
+
+/// A type that a hook can take by value.
+#[diagnostic::on_unimplemented(
+    message = "a hook cannot take `{Self}` by value",
+    label = "not `Copy`",
+    note = "every module receives the same argument: take it by reference, as `&{Self}` or `&mut {Self}`"
+)]
+pub trait Argument {
+    /// One module's copy.
+    fn copy(&self) -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Copy> Argument for T {
+    #[inline(always)]
+    fn copy(&self) -> Self {
+        *self
+    }
+}

@@ -1,0 +1,122 @@
+//! Works out the edits that patch a stack in. Nothing here writes code.
+
+use alloc::collections::BTreeMap;
+use alloc::vec::Vec;
+use core::any::TypeId;
+
+use super::Address;
+use super::arch::{Arch, Native, Op};
+use super::edit::Edit;
+use super::records::{Jump, Role};
+use super::slots::{self, Slot};
+use crate::chains::Chains;
+use crate::{Fallback, HookSet};
+
+/// Runs start on a fetch-block boundary.
+const RUN_ALIGN: usize = 32;
+
+/// The edits for one hook.
+#[derive(Default)]
+pub(super) struct HookPlan {
+    /// Fill the slots and the sites' blanks.
+    pub(super) fills: Vec<Edit>,
+    /// Open the gates. Sound only once `fills` are made and the stack will never be dropped.
+    pub(super) openings: Vec<Edit>,
+    /// Remove the sites' jumps, for when there is no module to call. Empty if there always is one.
+    pub(super) removals: Vec<Edit>,
+    /// Whether the hook has modules, all of them switchable.
+    pub(super) switched: bool,
+    pub(super) sites: usize,
+    /// Why the gates stay closed.
+    pub(super) fallback: Option<Fallback>,
+}
+
+/// A plan for each hook of `S`.
+pub(super) fn plan<S: HookSet>(
+    chains: &Chains<S>,
+    jumps: &[Jump],
+) -> Result<Vec<HookPlan>, Fallback> {
+    let mut by_hook: BTreeMap<TypeId, Vec<&Jump>> = BTreeMap::new();
+    for jump in jumps {
+        by_hook.entry(jump.hook).or_default().push(jump);
+    }
+    let start = Native::slot_space::<S>();
+    let mut space = Space {
+        next: start,
+        end: start.add(S::HOOKS.len() * Native::BYTES_PER_HOOK),
+    };
+    let plans = S::HOOKS.iter().enumerate().map(|(hook, info)| {
+        let slots = chains.links(hook).map(|(instance, flag)| {
+            let (shim, module) = instance.entry(hook);
+            Slot {
+                module: Address::of(module),
+                shim: shim.0,
+                flag: flag.map(|flag| Address::of(flag)),
+            }
+        });
+        let jumps = by_hook.remove(&info.identity).unwrap_or_default();
+        plan_hook(&slots.collect::<Vec<_>>(), &jumps, &mut space)
+    });
+    plans.collect()
+}
+
+/// What is left of the blank space. Runs are packed, so that they share cache lines and pages.
+struct Space {
+    next: Address,
+    end: Address,
+}
+
+fn plan_hook(slots: &[Slot], jumps: &[&Jump], space: &mut Space) -> Result<HookPlan, Fallback> {
+    let with_role = |role| jumps.iter().copied().filter(move |jump| jump.role == role);
+    let mut plan = HookPlan {
+        sites: with_role(Role::Jump).count(),
+        ..HookPlan::default()
+    };
+    if slots.iter().all(|slot| slot.flag.is_some()) {
+        let removals = with_role(Role::Jump).map(Edit::remove);
+        plan.removals = removals.collect::<Result<_, _>>()?;
+        plan.switched = !slots.is_empty();
+    }
+    if !slots.is_empty() {
+        match fills(slots, with_role(Role::Gate), space) {
+            Ok(fills) => {
+                let openings = with_role(Role::Gate).map(Edit::remove);
+                plan.openings = openings.collect::<Result<_, _>>()?;
+                plan.fills = fills;
+            }
+            Err(reason) => plan.fallback = Some(reason),
+        }
+    }
+    Ok(plan)
+}
+
+fn fills<'a>(
+    slots: &[Slot],
+    gates: impl Iterator<Item = &'a Jump>,
+    space: &mut Space,
+) -> Result<Vec<Edit>, Fallback> {
+    let mut origin = Address(space.next.0.next_multiple_of(RUN_ALIGN));
+    let mut chain = slots::assemble(slots, origin)?;
+    // No hook may take more than its share, padding included, so the space cannot run out.
+    if origin.add(chain.code.len()) > space.next.add(Native::BYTES_PER_HOOK) {
+        origin = space.next;
+        chain = slots::assemble(slots, origin)?;
+    }
+
+    let mut fills = Vec::new();
+    for gate in gates {
+        let blank = gate.at.add(Native::JUMP_BYTES);
+        let mut code = Vec::with_capacity(Native::BLANK_BYTES);
+        for op in [Op::Load(chain.pointer), Op::Call(chain.target)] {
+            Native::encode(op, blank.add(code.len()), &mut code)?;
+        }
+        assert_eq!(code.len(), Native::BLANK_BYTES);
+        fills.push(Edit::fill(blank, code));
+    }
+    if !chain.code.is_empty() {
+        space.next = origin.add(chain.code.len());
+        assert!(space.next <= space.end);
+        fills.push(Edit::fill(origin, chain.code));
+    }
+    Ok(fills)
+}

@@ -1,0 +1,120 @@
+//! The table in which every site records itself.
+
+#![allow(unsafe_code)]
+
+use alloc::vec::Vec;
+use core::any::TypeId;
+use core::{ptr, slice};
+
+use super::Address;
+use super::arch::{Arch, Native};
+use crate::Fallback;
+
+/// The table's section. Its name carries the version, since two versions may share a program.
+macro_rules! section {
+    () => {
+        concat!(
+            "lsm_sites_",
+            env!("CARGO_PKG_VERSION_MAJOR"),
+            "_",
+            env!("CARGO_PKG_VERSION_MINOR"),
+            "_",
+            env!("CARGO_PKG_VERSION_PATCH")
+        )
+    };
+}
+
+/// Assembly that emits a [`Record`] for the jump at the local label `2`. It goes wherever the
+/// compiler copies the jump, and `R` keeps it from the linker's garbage collection.
+macro_rules! record {
+    () => {
+        concat!(
+            ".pushsection ",
+            section!(),
+            ",\"awR\",%progbits\n",
+            ".balign 8\n",
+            ".long 2b - .\n",
+            ".long {target} - .\n",
+            ".quad {describe}\n",
+            ".popsection"
+        )
+    };
+}
+
+pub(super) use {record, section};
+
+#[repr(C)]
+struct Record {
+    at: Relative,
+    target: Relative,
+    /// A function, since assembly cannot hold a `TypeId`. Its address means nothing: there may be
+    /// several copies.
+    describe: fn() -> (TypeId, Role),
+}
+
+/// An address stored as its distance from the field itself.
+#[repr(transparent)]
+struct Relative(i32);
+
+impl Relative {
+    fn get(&self) -> Address {
+        Address(ptr::from_ref(self).addr().wrapping_add_signed(self.0 as isize))
+    }
+}
+
+/// Which of a site's two jumps a record is for. The compiler may copy each on its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    Jump,
+    Gate,
+}
+
+pub(super) fn describe_jump<K>() -> (TypeId, Role) {
+    (typeid::of::<K>(), Role::Jump)
+}
+
+pub(super) fn describe_gate<K>() -> (TypeId, Role) {
+    (typeid::of::<K>(), Role::Gate)
+}
+
+/// A jump that can be flipped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Jump {
+    pub(super) at: Address,
+    pub(super) target: Address,
+    pub(super) hook: TypeId,
+    pub(super) role: Role,
+}
+
+/// Every jump in the executable or library that this is inlined into, by address.
+///
+/// The caller must contain a site of its own, or the section might not exist.
+#[inline(always)]
+pub(super) fn jumps() -> Result<Vec<Jump>, Fallback> {
+    let (start, end) = Native::records();
+    let count = (end.0 - start.0) / size_of::<Record>();
+    // SAFETY: the linker puts these symbols around the section. Only `record!` of this version adds
+    // to it, always a whole, aligned `Record`, and nothing writes it once the program is loaded.
+    read(unsafe { slice::from_raw_parts(ptr::with_exposed_provenance(start.0), count) })
+}
+
+fn read(records: &[Record]) -> Result<Vec<Jump>, Fallback> {
+    let jumps = records.iter().map(|record| {
+        let (hook, role) = (record.describe)();
+        Jump {
+            at: record.at.get(),
+            target: record.target.get(),
+            hook,
+            role,
+        }
+    });
+    let mut jumps: Vec<_> = jumps.collect();
+    jumps.sort_unstable_by_key(|jump| jump.at);
+    // A linker that folds identical functions leaves one site with several records. They agree,
+    // because a site refers to its own hook's portable dispatcher; if not, patch nothing.
+    jumps.dedup();
+    if jumps.windows(2).any(|pair| pair[0].at == pair[1].at) {
+        return Err(Fallback::UnexpectedCode);
+    }
+    Ok(jumps)
+}

@@ -1,0 +1,1 @@
+//! Patches that fail part of the way.

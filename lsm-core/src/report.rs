@@ -1,0 +1,260 @@
+//! What a stack runs and how, as data and as text.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::fmt;
+
+/// The order, why each module is on or off, the modules on each hook, and the back end.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Report {
+    pub(crate) modules: Vec<ModuleReport>,
+    pub(crate) hooks: Vec<HookReport>,
+    pub(crate) backend: Backend,
+    pub(crate) gated_switches: bool,
+}
+
+impl Report {
+    /// The names of the modules that run, in order.
+    pub fn order(&self) -> impl Iterator<Item = &str> + Clone {
+        let on = self.modules.iter().filter(|module| module.status.is_on());
+        on.map(ModuleReport::name)
+    }
+
+    /// Every module, and every name that was skipped. Those that run come first, in order.
+    pub fn modules(&self) -> &[ModuleReport] {
+        &self.modules
+    }
+
+    /// Every hook, in the order declared.
+    pub fn hooks(&self) -> &[HookReport] {
+        &self.hooks
+    }
+
+    /// How calls reach the modules.
+    pub fn backend(&self) -> &Backend {
+        &self.backend
+    }
+
+    /// Whether switches work without writing code. They do on the portable dispatcher, when the
+    /// host [asked](crate::Builder::gated_switches), and under an emulator that misses changes to
+    /// code it has already run.
+    pub fn gated_switches(&self) -> bool {
+        self.gated_switches
+    }
+
+    /// Records that no hook is patched.
+    pub(crate) fn fall_back(&mut self, reason: &Fallback) {
+        self.backend = Backend::Portable(reason.clone());
+        for hook in &mut self.hooks {
+            hook.backend = self.backend.clone();
+        }
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.order().collect::<Vec<_>>().join(",").as_str() {
+            "" => f.write_str("order: none")?,
+            order => write!(f, "order: {order}")?,
+        }
+        for module in &self.modules {
+            write!(f, "\nmodule {module}")?;
+        }
+        let used = self.hooks.iter().filter(|hook| !hook.modules.is_empty());
+        for hook in used.clone() {
+            write!(f, "\nhook {}: {}", hook.name, hook.modules.join(","))?;
+            if let (Backend::Mixed(_), Backend::Portable(_)) = (&self.backend, &hook.backend) {
+                write!(f, "; {}", hook.backend)?;
+            }
+        }
+        let unused = self.hooks.len() - used.count();
+        if unused > 0 {
+            write!(f, "\nhooks with no module: {unused}")?;
+        }
+        write!(f, "\nback end: {}", self.backend)?;
+        if self.gated_switches && !matches!(self.backend, Backend::Portable(_)) {
+            f.write_str("; switches are gated")?;
+        }
+        Ok(())
+    }
+}
+
+/// Whether one module runs, and why.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ModuleReport {
+    name: String,
+    status: Status,
+}
+
+impl ModuleReport {
+    pub(crate) fn new(name: String, status: Status) -> Self {
+        Self { name, status }
+    }
+
+    /// The module's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Why it is on or off.
+    pub fn status(&self) -> &Status {
+        &self.status
+    }
+}
+
+impl fmt::Display for ModuleReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.name, self.status)
+    }
+}
+
+/// Why a module is on or off.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Status {
+    /// On: declared `first`.
+    First,
+    /// On: the list names it.
+    Listed,
+    /// On: the host gave it, and there is no list.
+    Given,
+    /// On: declared `last`.
+    Last,
+    /// Off: no list names it.
+    NotListed,
+    /// Off: it is exclusive, and so is a module that runs.
+    #[non_exhaustive]
+    Excluded {
+        /// The exclusive module that runs.
+        by: String,
+    },
+    /// Skipped: the list names it, this program lacks it, and the host
+    /// [allows that](crate::Builder::ignore_unknown).
+    Unknown,
+}
+
+impl Status {
+    /// Whether the module runs.
+    pub fn is_on(&self) -> bool {
+        matches!(self, Self::First | Self::Listed | Self::Given | Self::Last)
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::First => f.write_str("on (always first)"),
+            Self::Listed => f.write_str("on (listed)"),
+            Self::Given => f.write_str("on (given by the host)"),
+            Self::Last => f.write_str("on (always last)"),
+            Self::NotListed => f.write_str("off (not listed)"),
+            Self::Excluded { by } => write!(f, "off (exclusive with `{by}`)"),
+            Self::Unknown => f.write_str("skipped (not in this program)"),
+        }
+    }
+}
+
+/// The modules on one hook.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HookReport {
+    pub(crate) name: &'static str,
+    pub(crate) modules: Vec<String>,
+    pub(crate) backend: Backend,
+    pub(crate) sites: usize,
+}
+
+impl HookReport {
+    /// The hook's name.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The modules that implement it, in order, whether or not they have switched it off.
+    pub fn modules(&self) -> impl ExactSizeIterator<Item = &str> + Clone {
+        self.modules.iter().map(String::as_str)
+    }
+
+    /// How this hook's calls reach the modules.
+    pub fn backend(&self) -> &Backend {
+        &self.backend
+    }
+
+    /// How many call sites boot found, counting each copy that the compiler made. Zero where it
+    /// did not get as far as patching.
+    pub fn sites(&self) -> usize {
+        self.sites
+    }
+}
+
+/// How calls reach the modules. The verdicts are the same on all of them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Backend {
+    /// By direct calls, patched into the program.
+    Patched,
+    /// Some by direct calls and some through the portable dispatcher, for this reason among others.
+    Mixed(Fallback),
+    /// Through the portable dispatcher, which makes an indirect call for each module.
+    Portable(Fallback),
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Patched => f.write_str("patched (direct calls)"),
+            Self::Mixed(reason) => write!(f, "partly patched ({reason})"),
+            Self::Portable(reason) => write!(f, "portable ({reason})"),
+        }
+    }
+}
+
+/// Why code was not patched.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Fallback {
+    /// The stack came from [`build`](crate::Builder::build), which patches nothing.
+    NotBooted,
+    /// The host [asked](crate::Builder::portable) for the portable dispatcher.
+    Requested,
+    /// Patching needs Linux on x86-64 or aarch64, and the `std` feature.
+    Unsupported,
+    /// The process runs under `PR_SET_MDWE`, which forbids it new code.
+    Forbidden,
+    /// A system call failed.
+    #[non_exhaustive]
+    System {
+        /// What was being done.
+        operation: &'static str,
+        /// The system's message.
+        message: String,
+    },
+    /// The code to replace is not what was compiled. A debugger's breakpoint can cause this.
+    UnexpectedCode,
+    /// A hook has more modules than call slots.
+    #[non_exhaustive]
+    TooManyModules {
+        /// The modules on the hook.
+        modules: usize,
+        /// The slots that each hook has.
+        slots: usize,
+    },
+    /// A module is too far away for a direct call, as in another shared library.
+    OutOfReach,
+}
+
+impl fmt::Display for Fallback {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotBooted => f.write_str("this stack was built, not booted"),
+            Self::Requested => f.write_str("the host asked for no patching"),
+            Self::Unsupported => f.write_str("this build cannot patch code"),
+            Self::Forbidden => f.write_str("PR_SET_MDWE forbids writing code"),
+            Self::System { operation, message } => write!(f, "{operation} failed: {message}"),
+            Self::UnexpectedCode => f.write_str("the code to replace is not what was compiled"),
+            Self::TooManyModules { modules, slots } => {
+                write!(f, "a hook has {modules} modules and {slots} slots")
+            }
+            Self::OutOfReach => f.write_str("a module is out of a direct call's reach"),
+        }
+    }
+}
