@@ -107,7 +107,7 @@ flags! {
 
 impl OpenFlags {
     /// What opening with these flags asks of the inode, for
-    /// the `inode_permission` hook.
+    /// [`inode_permission`](crate::Hooks::inode_permission).
     #[inline]
     pub fn access(self) -> Access {
         let mut access = match Self(self.0 & 3) {

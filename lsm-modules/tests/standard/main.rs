@@ -1,3 +1,6 @@
 //! The standard hook set, its types and the capability module.
 
+#[cfg(feature = "capability")]
+mod capability;
+mod objects;
 mod types;

@@ -1,0 +1,138 @@
+//! The subject of every check.
+
+use std::os::fd::AsFd;
+use std::{fmt, io};
+
+use lsm_core::Blobs;
+
+use super::peer;
+use crate::record::OpenEvent;
+use crate::{Binprm, Comm, Cred, FileId, Gid, Pid, Uid};
+
+/// Whoever acts: a thread, a process, or a client of the host.
+///
+/// A new task has no label. It gets one from its parent in
+/// [`task_alloc`](crate::Hooks::task_alloc), or from the host through the labelling module's
+/// handle. Until then that module denies it everything.
+#[non_exhaustive]
+pub struct Task {
+    /// The thread.
+    pub pid: Pid,
+    /// The process: what `getpid(2)` returns.
+    pub tgid: Pid,
+    /// The parent process; 0 if there is none.
+    pub ppid: Pid,
+    /// Users, groups and capabilities.
+    pub cred: Cred,
+    /// The short name.
+    pub comm: Comm,
+    /// The program that it runs, if known.
+    pub exe: Option<Exe>,
+    /// The user who logged in, audit's `auid`; [`Uid::UNSET`] if none did.
+    pub loginuid: Uid,
+    /// The login session, if there is one.
+    pub session: Option<u32>,
+    /// The controlling terminal's name, such as `pts0`.
+    pub tty: Option<String>,
+    /// The value of `personality(2)`.
+    pub personality: u32,
+    /// Whether an exec may no longer grant privileges: `PR_SET_NO_NEW_PRIVS`.
+    pub no_new_privs: bool,
+    /// The modules' state.
+    pub blobs: Blobs<Task>,
+    /// Ties the records of the operation in progress into one event.
+    pub(crate) event: OpenEvent,
+}
+
+impl Task {
+    /// A process with one thread and no parent, name or login.
+    pub fn new(pid: Pid, cred: Cred, blobs: Blobs<Task>) -> Self {
+        Self {
+            pid,
+            tgid: pid,
+            ppid: Pid(0),
+            cred,
+            comm: Comm::default(),
+            exe: None,
+            loginuid: Uid::UNSET,
+            session: None,
+            tty: None,
+            personality: 0,
+            no_new_privs: false,
+            blobs,
+            event: OpenEvent::default(),
+        }
+    }
+
+    /// The process at the other end of a Unix socket, as it was when it connected.
+    ///
+    /// It has no supplementary group and no capability, since `SO_PEERCRED` tells of neither.
+    /// Its number is 0 if it lives outside the host's PID namespace.
+    ///
+    /// # Errors
+    ///
+    /// If `socket` is not a socket, or has no peer with credentials.
+    pub fn from_peer(socket: impl AsFd, blobs: Blobs<Task>) -> io::Result<Self> {
+        let peer = peer::credentials(socket.as_fd())?;
+        // For TCP and unconnected sockets the call succeeds, and names nobody.
+        if Uid(peer.uid) == Uid::UNSET {
+            return Err(io::Error::from_raw_os_error(libc::ENOTCONN));
+        }
+        let cred = Cred::new(Uid(peer.uid), Gid(peer.gid));
+        Ok(Self::new(Pid(peer.pid.cast_unsigned()), cred, blobs))
+    }
+
+    /// A child process, to be passed to [`task_alloc`](crate::Hooks::task_alloc). For a thread,
+    /// set its `tgid` and `ppid` to this task's.
+    pub fn fork(&self, pid: Pid, blobs: Blobs<Task>) -> Self {
+        Self {
+            pid,
+            tgid: pid,
+            ppid: self.tgid,
+            cred: self.cred.clone(),
+            exe: self.exe.clone(),
+            tty: self.tty.clone(),
+            blobs,
+            event: OpenEvent::default(),
+            ..*self
+        }
+    }
+
+    /// Takes on the credentials, name and program of an exec, after
+    /// [`bprm_committing_creds`](crate::Hooks::bprm_committing_creds).
+    pub fn exec(&mut self, bprm: &Binprm) {
+        self.cred.clone_from(&bprm.cred);
+        self.comm = Comm::new(super::inode::last_component(&bprm.filename));
+        self.exe = Some(Exe::new(bprm.file.path.clone(), bprm.file.inode.id()));
+    }
+}
+
+impl fmt::Debug for Task {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Task")
+            .field("pid", &self.pid)
+            .field("comm", &self.comm)
+            .field("cred", &self.cred)
+            .finish_non_exhaustive()
+    }
+}
+
+/// The program that a task runs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Exe {
+    /// Its absolute path.
+    pub path: Vec<u8>,
+    /// Its device and inode number, if the host has them.
+    pub id: Option<FileId>,
+}
+
+impl Exe {
+    /// The program at `path`.
+    pub fn new(path: impl Into<Vec<u8>>, id: Option<FileId>) -> Self {
+        Self {
+            path: path.into(),
+            id,
+        }
+    }
+}
