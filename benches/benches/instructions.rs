@@ -1,3 +1,67 @@
-//! Entry point.
+//! The dispatch matrix under iai-callgrind. Each benchmark makes 64,000 hook calls.
+// iai-callgrind's macros make public items with no documentation.
+#![allow(missing_docs)]
 
-fn main() {}
+#[path = "../src/dispatch/mod.rs"]
+mod dispatch;
+
+use dispatch::{Cell, Dispatcher, Shape};
+use iai_callgrind::{
+    Callgrind, EventKind, LibraryBenchmarkConfig, library_benchmark, library_benchmark_group, main,
+};
+
+const HOOK_CALLS: u32 = 64_000;
+
+/// Runs outside the count, in the benchmark's own process.
+fn boot(dispatcher: Dispatcher, hooks: u32, modules: u32) -> &'static Cell {
+    let cells = dispatch::matrix().expect("the matrix boots").leak();
+    let wanted = (dispatcher, Shape { hooks, modules });
+    let cell = cells
+        .iter()
+        .find(|cell| (cell.dispatcher, cell.shape) == wanted);
+    cell.expect("this platform has the dispatcher")
+}
+
+macro_rules! matrix {
+    ($($dispatcher:ident $shapes:tt)*) => {
+        $(matrix!(@row $dispatcher $shapes);)*
+        paste::paste! {
+            library_benchmark_group!(name = matrix; benchmarks = $([<$dispatcher:snake _calls>]),*);
+        }
+    };
+    (@row $dispatcher:ident all) => {
+        matrix!(@row $dispatcher [1 x 0, 1 x 1, 1 x 2, 1 x 4, 1 x 8, 64 x 1, 64 x 4]);
+    };
+    (@row $dispatcher:ident [$($hooks:literal x $modules:literal),*]) => {
+        paste::paste! {
+            #[library_benchmark]
+            $(#[bench::[<hooks_ $hooks _modules_ $modules>](boot(Dispatcher::$dispatcher, $hooks, $modules))])*
+            fn [<$dispatcher:snake _calls>](cell: &Cell) {
+                cell.run((HOOK_CALLS / cell.shape.hooks).into());
+            }
+        }
+    };
+}
+
+matrix! {
+    Direct all
+    Static all
+    Portable all
+    Boxed all
+    List all
+    Retpoline all
+    StaticKey [1 x 0]
+    Tracing [1 x 0]
+}
+
+fn config() -> LibraryBenchmarkConfig {
+    // By default valgrind misses patches to file-backed code that it has already run.
+    let mut callgrind =
+        Callgrind::with_args(["--smc-check=all", "--branch-sim=yes", "--cache-sim=no"]);
+    callgrind.format([EventKind::Ir, EventKind::Bi, EventKind::Bim, EventKind::Bcm]);
+    let mut config = LibraryBenchmarkConfig::default();
+    config.tool(callgrind);
+    config
+}
+
+main!(config = config(); library_benchmark_groups = matrix);

@@ -20,6 +20,7 @@
 pub mod callgrind;
 mod case;
 pub mod heap;
+pub mod list;
 mod machine;
 mod table;
 pub mod timing;

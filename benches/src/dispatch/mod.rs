@@ -1,0 +1,174 @@
+//! The dispatch matrix: every dispatcher, on every shape of hook set, with the same module bodies.
+//!
+//! Each benchmark includes these files as a module of its own. From a library they would be
+//! reached through the global offset table, and the direct calls would not be direct.
+
+mod empty;
+mod hook_sets;
+mod lists;
+pub mod modules;
+
+use anyhow::{Result, ensure};
+use modules::{Denied, File, MAX_MODULES, Task, Verdict};
+use std::fmt;
+use std::hint::black_box;
+
+/// A way to call a hook's modules.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Dispatcher {
+    Direct,
+    Static,
+    Portable,
+    Boxed,
+    List,
+    Retpoline,
+    StaticKey,
+    Tracing,
+}
+
+impl fmt::Display for Dispatcher {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Direct => "Hand-written direct calls",
+            Self::Static => "Static calls",
+            Self::Portable => "Portable dispatcher",
+            Self::Boxed => "`Vec<Box<dyn>>`",
+            Self::List => "Linked list",
+            Self::Retpoline => "Linked list, retpolines",
+            Self::StaticKey => "`static-keys`, off",
+            Self::Tracing => "`tracing` event, off",
+        })
+    }
+}
+
+/// How many hooks one iteration calls, and how many modules each of them has.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Shape {
+    pub hooks: u32,
+    pub modules: u32,
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.hooks, self.modules) {
+            (1, 1) => write!(f, "1 module"),
+            (1, modules) => write!(f, "{modules} modules"),
+            (hooks, modules) => write!(f, "{hooks} hooks × {modules}"),
+        }
+    }
+}
+
+const EXECUTE: u32 = 1;
+const WRITE: u32 = 2;
+
+/// The arguments of a hook call.
+pub struct Request {
+    task: Task,
+    file: File,
+    mask: u32,
+}
+
+impl Request {
+    /// A write by user `uid` to a file that hook `class` protects.
+    pub fn new(uid: u32, class: u32) -> Self {
+        Self {
+            task: Task { uid },
+            file: File {
+                forbidden: EXECUTE,
+                class,
+            },
+            mask: WRITE,
+        }
+    }
+
+    /// A request that every module allows.
+    pub fn allowed() -> Self {
+        Self::new(1000, 0)
+    }
+
+    /// The one loop: a host that calls hooks and gives up at the first refusal.
+    ///
+    /// The compiler is told that memory may change between iterations, so `state` is read afresh
+    /// each time, as it would be at a host's call site.
+    #[inline(always)]
+    pub fn repeat<S>(
+        &self,
+        iterations: u64,
+        state: &S,
+        call: impl Fn(&S, &Task, &File, u32) -> Verdict,
+    ) -> Verdict {
+        // One by one: the fields of a tuple would be loaded again in every iteration.
+        let (state, mask) = (black_box(state), black_box(self.mask));
+        let (task, file) = (black_box(&self.task), black_box(&self.file));
+        start_cache_line();
+        for _ in (0..iterations).rev() {
+            call(state, task, file, mask)?;
+            black_box(());
+        }
+        Ok(())
+    }
+}
+
+/// A loop of a few cycles can double its time by straddling a cache line, so all start alike.
+#[allow(unsafe_code)]
+#[inline(always)]
+fn start_cache_line() {
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    // SAFETY: the assembler pads code with no-ops.
+    unsafe {
+        std::arch::asm!(".p2align 6", options(nomem, nostack, preserves_flags));
+    }
+}
+
+type Run = dyn Fn(&Request, u64) -> Verdict;
+
+/// One dispatcher on one shape.
+pub struct Cell {
+    pub dispatcher: Dispatcher,
+    pub shape: Shape,
+    run: Box<Run>,
+}
+
+impl Cell {
+    fn new(
+        dispatcher: Dispatcher,
+        shape: Shape,
+        run: impl Fn(&Request, u64) -> Verdict + 'static,
+    ) -> Self {
+        Self {
+            dispatcher,
+            shape,
+            run: Box::new(run),
+        }
+    }
+
+    /// Calls each of the shape's hooks `iterations` times, with a request that is allowed.
+    pub fn run(&self, iterations: u64) {
+        assert_eq!((self.run)(&Request::allowed(), iterations), Ok(()));
+    }
+
+    /// Proves that every module of the shape, and no other, runs on every hook.
+    fn verify(&self) -> Result<()> {
+        for hook in 0..self.shape.hooks {
+            for module in 0..MAX_MODULES {
+                let verdict = (self.run)(&Request::new(module, hook), 1);
+                let expected = (module < self.shape.modules).then(|| Denied::by(module, hook));
+                ensure!(
+                    verdict.err() == expected,
+                    "{}, {}: module {module} on hook {hook} gave {verdict:?}",
+                    self.dispatcher,
+                    self.shape
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Boots every hook set and returns the cells, with their verdicts checked. Works once a process.
+pub fn matrix() -> Result<Vec<Cell>> {
+    let mut cells = hook_sets::cells()?;
+    cells.extend(empty::cells());
+    cells.iter().try_for_each(Cell::verify)?;
+    Ok(cells)
+}
