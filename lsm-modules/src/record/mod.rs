@@ -1,12 +1,84 @@
-//! Audit records, their encoding and their sink.
+//! Audit records in Linux's format, and the [`Log`] that receives them.
+//!
+//! A host makes one [`Log`] and gives a clone to each module that writes records. The log works
+//! without the audit module. With it, the audit rules also govern the log: the exclude list, the
+//! backlog limit and the failure mode apply to every module's records.
+//!
+//! Records with the same time and serial number form an *event*. A record made during a call,
+//! such as SELinux's AVC, is sent at once and leaves its stamp in the task. If the audit module
+//! then records the call, it uses that stamp. Nothing waits for the call to be reported.
+//!
+//! ```
+//! use lsm_modules::record::Log;
+//!
+//! let log = Log::to_writer(std::io::stderr())?;
+//! // Give `log.clone()` to the modules, and before the program ends:
+//! log.flush()?;
+//! # Ok::<(), std::io::Error>(())
+//! ```
 
 // Each module uses its own part of the crate-private half.
 #![allow(dead_code, unused_imports)]
 
+mod backlog;
 mod body;
 mod kind;
+mod log;
 mod stamp;
+mod writer;
 
+use std::fmt;
+use std::time::{Duration, SystemTime};
+
+pub(crate) use backlog::Limits;
+pub use backlog::{Consumer, Loss, LossCause};
 pub(crate) use body::Body;
 pub use kind::RecordType;
+pub use log::Log;
+pub(crate) use log::{Auditor, Route};
 pub(crate) use stamp::{OpenEvent, Stamp};
+
+/// One line of an audit log.
+///
+/// `Display` gives the line as `auditd` stores it, without the newline. It is always printable
+/// ASCII.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Record {
+    kind: RecordType,
+    stamp: Stamp,
+    body: String,
+}
+
+impl Record {
+    pub(crate) fn new(kind: RecordType, stamp: Stamp, body: Body) -> Self {
+        let body = body.into_string();
+        Self { kind, stamp, body }
+    }
+
+    /// The record's type.
+    pub fn kind(&self) -> RecordType {
+        self.kind
+    }
+
+    /// When the record's event began, to the millisecond.
+    pub fn time(&self) -> SystemTime {
+        SystemTime::UNIX_EPOCH + Duration::from_millis(self.stamp.millis)
+    }
+
+    /// The number of the record's event in its log. It starts at 1 and wraps around.
+    pub fn serial(&self) -> u32 {
+        self.stamp.serial
+    }
+
+    /// The fields: everything after `msg=audit(..): `.
+    pub fn body(&self) -> &str {
+        &self.body
+    }
+}
+
+impl fmt::Display for Record {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { kind, stamp, body } = self;
+        write!(f, "type={kind} msg=audit({stamp}): {body}")
+    }
+}

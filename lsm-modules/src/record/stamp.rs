@@ -41,7 +41,13 @@ impl OpenEvent {
     }
 
     /// Ends the event, and returns its stamp unless it is too old to belong to this call.
+    #[inline]
     pub(crate) fn close(&self) -> Option<Stamp> {
+        if self.is_open() { self.take() } else { None }
+    }
+
+    #[cold]
+    fn take(&self) -> Option<Stamp> {
         unpack(self.0.swap(0, Relaxed), now_millis())
     }
 
