@@ -1,0 +1,148 @@
+//! An exit rule in one cache line, and the entries that point to it.
+
+use std::ops::Range;
+
+use super::facts;
+use crate::audit::calls::Perm;
+use crate::audit::rules::{Action, Field, Op, Rule};
+use crate::{Arch, Syscall, Task};
+
+/// A run of an array.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Span {
+    start: u32,
+    end: u32,
+}
+
+impl Span {
+    /// Appends `items` to `array`, and spans them.
+    pub(super) fn push<T>(array: &mut Vec<T>, items: impl IntoIterator<Item = T>) -> Self {
+        let start = array.len() as u32;
+        array.extend(items);
+        let end = array.len() as u32;
+        Self { start, end }
+    }
+
+    #[inline]
+    pub(super) fn is_empty(self) -> bool {
+        self.start == self.end
+    }
+
+    #[inline]
+    pub(super) fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
+
+/// A rule's place in an index: all it takes to pass over the rule without reading it.
+#[derive(Clone, Copy)]
+pub(super) struct Entry {
+    pub(super) traits: Traits,
+    /// The rule's position in the exit list.
+    pub(super) rule: u16,
+    /// The number of the rule's call set, or [`Self::ANY_CALL`] where no test is needed.
+    pub(super) calls: u16,
+}
+
+impl Entry {
+    pub(super) const ANY_CALL: u16 = u16::MAX;
+}
+
+/// Architecture, kind of access and action as one mask, so that one AND tests all three.
+///
+/// Each architecture has five bits: the four of [`Perm`], and one that every call sets. `always`
+/// rules use the low half and `never` rules the high.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Traits(u32);
+
+const _: () = assert!(5 * Arch::ALL.len() <= 16);
+
+impl Traits {
+    const EVERY_CALL: u8 = 1 << 4;
+
+    /// The traits of a call, for finding `always` rules.
+    #[inline]
+    pub(super) fn of_call(arch: Arch, access: Perm) -> Self {
+        Self::on(arch, access.bits() | Self::EVERY_CALL)
+    }
+
+    pub(super) fn of_rule(rule: &Rule) -> Self {
+        let bits = rule.perm.map_or(Self::EVERY_CALL, |perm| perm.bits());
+        let mut traits = Self::default();
+        for arch in Arch::ALL.into_iter().filter(|&arch| rule.covers_arch(arch)) {
+            traits.add(Self::on(arch, bits));
+        }
+        match rule.action {
+            Action::Always => traits,
+            Action::Never => traits.for_never(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn for_never(self) -> Self {
+        Self(self.0 << 16)
+    }
+
+    #[inline]
+    pub(super) fn meets(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    pub(super) fn add(&mut self, other: Self) {
+        self.0 |= other.0;
+    }
+
+    #[inline]
+    fn on(arch: Arch, bits: u8) -> Self {
+        Self(u32::from(bits) << (5 * arch as u32))
+    }
+}
+
+/// The tests of an exit rule that no index has made.
+#[repr(align(64))]
+pub(super) struct CompactRule {
+    pub(super) tests: [Option<Test>; 3],
+    /// The conditions that do not fit above.
+    pub(super) checks: Span,
+}
+
+const _: () = assert!(size_of::<CompactRule>() == 64);
+
+/// Any operator on a number, as one branch-free range test.
+#[derive(Clone, Copy)]
+pub(super) struct Test {
+    field: Field,
+    inside: bool,
+    mask: u32,
+    low: u32,
+    span: u32,
+}
+
+impl Test {
+    pub(super) fn new(field: Field, op: Op, value: u32) -> Self {
+        let (inside, mask, low, high) = match op {
+            Op::Equal => (true, u32::MAX, value, value),
+            Op::NotEqual => (false, u32::MAX, value, value),
+            Op::LessOrEqual => (true, u32::MAX, 0, value),
+            Op::Greater => (false, u32::MAX, 0, value),
+            Op::GreaterOrEqual => (true, u32::MAX, value, u32::MAX),
+            Op::Less => (false, u32::MAX, value, u32::MAX),
+            Op::AllBits => (true, value, value, value),
+            Op::AnyBit => (false, value, 0, 0),
+        };
+        let span = high - low;
+        Self {
+            field,
+            inside,
+            mask,
+            low,
+            span,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn passes(&self, task: &Task, call: &Syscall<'_>) -> bool {
+        let value = facts::value(self.field, task, call) & self.mask;
+        (value.wrapping_sub(self.low) <= self.span) == self.inside
+    }
+}

@@ -1,0 +1,216 @@
+//! Turns a rule set into a [`Filter`] and the state of its gate.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::compact::{CompactRule, Entry, Span, Test, Traits};
+use super::facts::{Check, IgnoredFilesystems};
+use super::gate::{self, GatePlan};
+use super::watches::{Watched, Watches};
+use super::{Filter, Keys, PlainRule, Slot};
+use crate::audit::RuleSet;
+use crate::audit::calls::{CALLS, CLASSES, CallSet};
+use crate::audit::rules::{About, Action, Condition, Enabled, Field, List, Op, Rule, Scope, Side};
+use crate::{Arch, FileId};
+
+/// A rule with more calls than this is filed once, with a mask, so that its size stays bounded.
+const MOST_INDEXED_CALLS: usize = 24;
+
+/// Finds the file that a path in a rule names.
+pub(in crate::audit) type Locate<'a> = &'a dyn Fn(&str) -> Option<FileId>;
+
+pub(in crate::audit) fn compile(set: &RuleSet, locate: Locate<'_>) -> (Filter, GatePlan) {
+    let enabled = set.settings.enabled != Enabled::Off;
+    let mut exit = ExitList::new();
+    for rule in set.list(List::Exit).filter(|_| enabled) {
+        exit.add(rule, locate);
+    }
+    let plain = |list| -> Box<[_]> { set.list(list).map(|r| plain_rule(r, locate)).collect() };
+    let task = if enabled {
+        plain(List::Task)
+    } else {
+        [].into()
+    };
+    let records_tasks = task.iter().any(|rule| rule.action == Action::Always);
+    let gate = match records_tasks {
+        true => GatePlan([gate::ALWAYS_OPEN; gate::CELLS]),
+        false => exit.gate(),
+    };
+
+    let mut entries = Vec::new();
+    let mut slots = Box::new([Slot::default(); CALLS + 1]);
+    for (slot, indexed) in exit.indexed.iter().enumerate() {
+        entries.extend(indexed);
+        slots[slot + 1].start = entries.len() as u32;
+    }
+    for (calls, group) in &exit.groups {
+        (calls.iter()).for_each(|slot| slots[slot].watches.add(group.watches));
+    }
+    let watches = Watches::new(&exit.watched, &mut entries);
+    let filter = Filter {
+        slots,
+        classes: &CLASSES,
+        entries: entries.into(),
+        broad: exit.broad.into(),
+        call_sets: exit.call_sets.into(),
+        watches,
+        rules: exit.rules.into(),
+        checks: exit.checks.into(),
+        keys: exit.keys.into(),
+        ignored: ignored_filesystems(set),
+        records_tasks,
+        task,
+        user: plain(List::User),
+        exclude: plain(List::Exclude),
+        settings: set.settings,
+    };
+    (filter, gate)
+}
+
+#[derive(Default)]
+struct ExitList<'a> {
+    rules: Vec<CompactRule>,
+    checks: Vec<Check>,
+    keys: Vec<Keys>,
+    indexed: Vec<Vec<Entry>>,
+    broad: Vec<Entry>,
+    watched: BTreeMap<&'a str, Watched>,
+    call_sets: Vec<CallSet>,
+    groups: HashMap<&'a CallSet, Group>,
+}
+
+/// The rules that name one set of calls, taken together.
+#[derive(Default)]
+struct Group {
+    number: Option<u16>,
+    watches: Traits,
+    need_paths: Traits,
+    others: Traits,
+}
+
+impl<'a> ExitList<'a> {
+    fn new() -> Self {
+        Self {
+            indexed: vec![Vec::new(); CALLS],
+            ..Self::default()
+        }
+    }
+
+    fn add(&mut self, rule: &'a Rule, locate: Locate<'_>) {
+        let mut entry = Entry {
+            traits: Traits::of_rule(rule),
+            rule: self.rules.len() as u16,
+            calls: Entry::ANY_CALL,
+        };
+        self.rules.push(compact(rule, &mut self.checks, locate));
+        self.keys.push(Keys::of(rule));
+
+        let group = self.groups.entry(&rule.calls).or_default();
+        match needs_paths(rule) {
+            true => group.need_paths.add(entry.traits),
+            false => group.others.add(entry.traits),
+        }
+        if rule.watch.is_none() && rule.calls.len() <= MOST_INDEXED_CALLS {
+            return (rule.calls.iter()).for_each(|slot| self.indexed[slot].push(entry));
+        }
+        if rule.calls != CallSet::ALL {
+            entry.calls = *group.number.get_or_insert_with(|| {
+                self.call_sets.push(rule.calls.clone());
+                self.call_sets.len() as u16 - 1
+            });
+        }
+        let Some(watch) = &rule.watch else {
+            return self.broad.push(entry);
+        };
+        group.watches.add(entry.traits);
+        let watched = self.watched.entry(&watch.path).or_insert_with(|| Watched {
+            id: locate(&watch.path),
+            ..Watched::default()
+        });
+        match watch.scope {
+            Scope::File => watched.file.push(entry),
+            Scope::Tree | Scope::Either => watched.tree.push(entry),
+        }
+    }
+
+    /// Only `always` rules open the gate: with no other match, a `never` rule changes nothing.
+    fn gate(&self) -> GatePlan {
+        let mut cells = [gate::SHUT; gate::CELLS];
+        for (calls, group) in &self.groups {
+            for slot in calls.iter() {
+                for arch in Arch::ALL {
+                    let traits = Traits::of_call(arch, CLASSES[arch as usize][slot].possible());
+                    let cell = &mut cells[gate::cell(arch, slot as u32)];
+                    if group.others.meets(traits) {
+                        *cell = gate::ALWAYS_OPEN;
+                    } else if group.need_paths.meets(traits) {
+                        *cell = gate::WITH_PATHS.min(*cell);
+                    }
+                }
+            }
+        }
+        GatePlan(cells)
+    }
+}
+
+fn needs_paths(rule: &Rule) -> bool {
+    rule.watch.is_some()
+        || rule.conditions.iter().any(|condition| match *condition {
+            Condition::Number(Field::FileType, Op::NotEqual, _) => false,
+            Condition::Number(field, ..) | Condition::Compare(_, _, field) => {
+                field.about() == About::Files
+            }
+            Condition::Label(side, ..) => side == Side::Object,
+            Condition::Exe(..) => false,
+        })
+}
+
+/// Orders the conditions so that those likely to fail cheaply come first.
+fn compact(rule: &Rule, checks: &mut Vec<Check>, locate: Locate<'_>) -> CompactRule {
+    let mut conditions: Vec<_> = rule.conditions.iter().collect();
+    conditions.sort_by_key(|condition| match condition {
+        Condition::Number(field, Op::Equal, _) if field.has_one_value() => 0,
+        Condition::Number(field, ..) if field.has_one_value() => 1,
+        Condition::Label(..) => 3,
+        _ => 2,
+    });
+    let mut conditions = conditions.into_iter().peekable();
+    let tests = std::array::from_fn(|_| match **conditions.peek()? {
+        Condition::Number(field, op, value) if field.has_one_value() => {
+            conditions.next();
+            Some(Test::new(field, op, value))
+        }
+        _ => None,
+    });
+    let checks = Span::push(checks, conditions.map(|condition| check(condition, locate)));
+    CompactRule { tests, checks }
+}
+
+fn plain_rule(rule: &Rule, locate: Locate<'_>) -> PlainRule {
+    PlainRule {
+        action: rule.action,
+        checks: (rule.conditions.iter().map(|c| check(c, locate))).collect(),
+        keys: Keys::of(rule),
+    }
+}
+
+fn check(condition: &Condition, locate: Locate<'_>) -> Check {
+    let exe = match condition {
+        Condition::Exe(_, path) => locate(path),
+        _ => None,
+    };
+    let condition = condition.clone();
+    Check { condition, exe }
+}
+
+fn ignored_filesystems(set: &RuleSet) -> IgnoredFilesystems {
+    let tests = |rule: &Rule| {
+        (rule.conditions.iter())
+            .filter_map(|condition| match *condition {
+                Condition::Number(_, op, magic) => Some((op, magic)),
+                _ => None,
+            })
+            .collect()
+    };
+    let never = (set.list(List::Filesystem)).filter(|rule| rule.action == Action::Never);
+    IgnoredFilesystems(never.map(tests).collect())
+}

@@ -1,0 +1,186 @@
+//! What is known about a task, a call or a record, and whether a condition holds of it.
+
+use std::sync::Arc;
+
+use lsm_core::Stack;
+
+use super::label;
+use crate::audit::rules::{About, Condition, Field, Op, Side};
+use crate::record::RecordType;
+use crate::{FileId, Inode, Security, Syscall, Task, TouchedPath};
+
+/// Where security contexts come from.
+pub(in crate::audit) trait Labels {
+    fn subject(&self, task: &Task) -> Option<Arc<str>>;
+    /// The context of the call's path number `item`.
+    fn object(&self, item: usize, inode: &Inode) -> Option<Arc<str>>;
+}
+
+impl Labels for Stack<Security> {
+    fn subject(&self, task: &Task) -> Option<Arc<str>> {
+        self.hooks().task_getsecctx(task)
+    }
+
+    fn object(&self, _: usize, inode: &Inode) -> Option<Arc<str>> {
+        self.hooks().inode_getsecctx(inode)
+    }
+}
+
+/// Contexts that were read from records.
+#[derive(Default)]
+pub(in crate::audit) struct KnownLabels {
+    pub(in crate::audit) subject: Option<Arc<str>>,
+    pub(in crate::audit) objects: Vec<Option<Arc<str>>>,
+}
+
+impl Labels for KnownLabels {
+    fn subject(&self, _: &Task) -> Option<Arc<str>> {
+        self.subject.clone()
+    }
+
+    fn object(&self, item: usize, _: &Inode) -> Option<Arc<str>> {
+        self.objects.get(item)?.clone()
+    }
+}
+
+/// A condition, with the file that its `exe=` names.
+pub(super) struct Check {
+    pub(super) condition: Condition,
+    pub(super) exe: Option<FileId>,
+}
+
+/// A condition on something that is not known never holds, whatever its operator.
+#[derive(Clone, Copy)]
+pub(super) struct Facts<'a> {
+    pub(super) task: Option<&'a Task>,
+    pub(super) call: Option<&'a Syscall<'a>>,
+    pub(super) kind: Option<RecordType>,
+    pub(super) labels: &'a dyn Labels,
+    pub(super) ignored: &'a IgnoredFilesystems,
+}
+
+impl Facts<'_> {
+    pub(super) fn satisfy(&self, check: &Check) -> bool {
+        match check.condition {
+            Condition::Number(field, op, value) => self.number_holds(field, op, value),
+            Condition::Compare(left, equal, right) => self.any(left, |left| {
+                self.any(right, |right| (left == right) == equal)
+            }),
+            Condition::Exe(equal, ref path) => self.task.is_some_and(|task| {
+                let runs_it = task.exe.as_ref().is_some_and(|exe| {
+                    exe.path == path.as_bytes() || (exe.id.is_some() && exe.id == check.exe)
+                });
+                runs_it == equal
+            }),
+            Condition::Label(side, part, op, ref text) => {
+                let holds = |context: Arc<str>| label::holds(&context, part, op, text);
+                match side {
+                    Side::Subject => (self.task)
+                        .and_then(|task| self.labels.subject(task))
+                        .is_some_and(holds),
+                    Side::Object => (self.inodes())
+                        .filter_map(|(item, inode)| self.labels.object(item, inode))
+                        .any(holds),
+                }
+            }
+        }
+    }
+
+    fn number_holds(&self, field: Field, op: Op, value: u32) -> bool {
+        match (field, op, self.task) {
+            (Field::Gid | Field::Egid, Op::Equal | Op::NotEqual, Some(task)) => {
+                let member = task_value(field, task) == value
+                    || task.cred.groups.iter().any(|group| group.0 == value);
+                member == (op == Op::Equal)
+            }
+            (Field::FileType, Op::NotEqual, _) => !self.any(field, |found| found == value),
+            _ => self.any(field, |found| op.holds(found, value)),
+        }
+    }
+
+    /// Whether any value of `field` passes `test`.
+    fn any(&self, field: Field, test: impl Fn(u32) -> bool) -> bool {
+        match (field.about(), self.task, self.call) {
+            (About::Task, Some(task), _) => test(task_value(field, task)),
+            (About::Call, _, Some(call)) if field == Field::SockFamily => {
+                (call.sockaddr).is_some_and(|address| test(address.family().0.into()))
+            }
+            (About::Call, Some(task), Some(call)) => test(value(field, task, call)),
+            (About::Files, ..) => (self.inodes())
+                .filter_map(|(_, inode)| file_value(field, inode))
+                .any(test),
+            (About::Record, ..) => self.kind.is_some_and(|kind| test(kind.number().into())),
+            _ => false,
+        }
+    }
+
+    fn inodes(&self) -> impl Iterator<Item = (usize, &Inode)> {
+        let paths = self.call.map_or(&[][..], |call| call.paths);
+        (paths.iter().enumerate())
+            .filter(|(_, path)| !self.ignored.hide(path))
+            .filter_map(|(item, path)| Some((item, path.inode?)))
+    }
+}
+
+/// The value of a field that [has one](Field::has_one_value). Linux compares the low 32 bits.
+#[inline(always)]
+pub(super) fn value(field: Field, task: &Task, call: &Syscall<'_>) -> u32 {
+    match field {
+        Field::Exit => call.exit() as u32,
+        Field::Success => call.result.is_ok().into(),
+        Field::A0 => call.args[0] as u32,
+        Field::A1 => call.args[1] as u32,
+        Field::A2 => call.args[2] as u32,
+        Field::A3 => call.args[3] as u32,
+        _ => task_value(field, task),
+    }
+}
+
+#[inline(always)]
+fn task_value(field: Field, task: &Task) -> u32 {
+    match field {
+        Field::Auid => task.loginuid.0,
+        Field::Uid => task.cred.uid.0,
+        Field::Euid => task.cred.euid.0,
+        Field::Suid => task.cred.suid.0,
+        Field::Fsuid => task.cred.fsuid.0,
+        Field::Gid => task.cred.gid.0,
+        Field::Egid => task.cred.egid.0,
+        Field::Sgid => task.cred.sgid.0,
+        Field::Fsgid => task.cred.fsgid.0,
+        Field::Pid => task.tgid.0,
+        Field::Ppid => task.ppid.0,
+        Field::Session => task.session.unwrap_or(u32::MAX),
+        Field::Personality => task.personality,
+        _ => unreachable!("not a field of the task"),
+    }
+}
+
+fn file_value(field: Field, inode: &Inode) -> Option<u32> {
+    match field {
+        Field::ObjUid => Some(inode.uid().0),
+        Field::ObjGid => Some(inode.gid().0),
+        Field::FileType => Some(inode.mode().0 & libc::S_IFMT),
+        Field::DevMajor => inode.id().map(|id| id.dev.major()),
+        Field::DevMinor => inode.id().map(|id| id.dev.minor()),
+        Field::Inode => inode.id().map(|id| id.ino as u32),
+        _ => None,
+    }
+}
+
+/// The `never` rules of the filesystem list, each a series of tests on `f_type`.
+pub(super) struct IgnoredFilesystems(pub(super) Vec<Vec<(Op, u32)>>);
+
+impl IgnoredFilesystems {
+    /// Whether rules and records pass over this path.
+    #[inline]
+    pub(super) fn hide(&self, path: &TouchedPath<'_>) -> bool {
+        !self.0.is_empty() && path.inode.is_some_and(|inode| self.hold(inode))
+    }
+
+    #[inline(never)]
+    fn hold(&self, inode: &Inode) -> bool {
+        let magic = inode.stat().fs_magic;
+        magic != 0 && (self.0.iter()).any(|tests| tests.iter().all(|&(op, m)| op.holds(magic, m)))
+    }
+}

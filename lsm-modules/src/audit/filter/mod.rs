@@ -1,0 +1,286 @@
+//! The compiled rules. Nothing here takes a lock or allocates while it filters.
+//!
+//! An exit rule is filed in one of three places: under the path that it watches, under each of its
+//! few calls, or in a short list of broad rules. A search looks in all three for the earliest rule
+//! that matches, watches first, and stops in each at the best position so far.
+
+mod compact;
+mod compile;
+mod facts;
+mod gate;
+mod label;
+mod watches;
+
+use compact::{CompactRule, Entry, Span, Traits};
+pub(super) use compile::compile;
+use facts::{Check, Facts, IgnoredFilesystems};
+pub(super) use facts::{KnownLabels, Labels};
+pub(super) use gate::{Gate, GatePlan};
+use watches::Watches;
+
+use super::calls::{self, CALLS, CallSet, Classes};
+use super::rules::{Action, Condition, Rule, Settings};
+use crate::record::RecordType;
+use crate::{Inode, PathRole, Syscall, Task, TouchedPath};
+
+/// A position after every rule.
+const NO_RULE: u16 = u16::MAX;
+
+pub(super) struct Filter {
+    /// One more than there are calls, since a slot's entries end where the next one's start.
+    slots: Box<[Slot; CALLS + 1]>,
+    classes: &'static Classes,
+    entries: Box<[Entry]>,
+    broad: Box<[Entry]>,
+    call_sets: Box<[CallSet]>,
+    watches: Watches,
+    rules: Box<[CompactRule]>,
+    checks: Box<[Check]>,
+    keys: Box<[Keys]>,
+    ignored: IgnoredFilesystems,
+    /// Whether the task list has an `always` rule.
+    records_tasks: bool,
+    task: Box<[PlainRule]>,
+    user: Box<[PlainRule]>,
+    exclude: Box<[PlainRule]>,
+    pub(super) settings: Settings,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Slot {
+    start: u32,
+    /// Of all the watches that name this call.
+    watches: Traits,
+}
+
+/// A rule of a list that is not searched on every call.
+struct PlainRule {
+    action: Action,
+    checks: Box<[Check]>,
+    keys: Keys,
+}
+
+/// A rule's keys as a record gives them: joined by 0x01, and empty if there are none.
+#[derive(Clone)]
+pub(super) struct Keys(Box<str>);
+
+impl Keys {
+    fn of(rule: &Rule) -> Self {
+        Self(rule.joined_keys().into())
+    }
+}
+
+/// What the task list says of a task.
+#[derive(Clone)]
+pub(super) enum Standing<K> {
+    Filtered,
+    Exempt,
+    Recorded(K),
+}
+
+/// A call that is to be decided.
+pub(super) struct Search<'a> {
+    pub(super) task: &'a Task,
+    pub(super) call: &'a Syscall<'a>,
+    pub(super) labels: &'a dyn Labels,
+}
+
+impl Filter {
+    /// Whether `syscall_exit` has any work to do.
+    pub(super) fn audits_calls(&self) -> bool {
+        !self.rules.is_empty() || !self.task.is_empty()
+    }
+
+    /// The keys to record the call with, or `None` if it is not recorded.
+    ///
+    /// `auditable` says that the call has made a record of its own, such as an AVC. `at_fork` gives
+    /// the task's standing, if the task list was checked when it was made.
+    #[inline(always)]
+    pub(super) fn decide<'a>(
+        &'a self,
+        search: &Search<'_>,
+        auditable: bool,
+        at_fork: impl FnOnce() -> Option<&'a Standing<Keys>>,
+    ) -> Option<&'a str> {
+        let (arch, slot) = (search.call.arch, calls::slot(search.call.number));
+        let traits = Traits::of_call(arch, self.classes[arch as usize][slot].access(search.call));
+        let always = self.first_match(search, slot, traits, NO_RULE);
+        if always == NO_RULE && !auditable && !self.records_tasks {
+            return None;
+        }
+        self.confirm(search, traits, always, auditable, at_fork())
+    }
+
+    /// Exemptions and `never` rules matter only to a call that would otherwise be recorded.
+    #[cold]
+    fn confirm<'a>(
+        &'a self,
+        search: &Search<'_>,
+        traits: Traits,
+        always: u16,
+        auditable: bool,
+        at_fork: Option<&'a Standing<Keys>>,
+    ) -> Option<&'a str> {
+        let standing = match at_fork {
+            Some(Standing::Exempt) => Standing::Exempt,
+            Some(Standing::Recorded(keys)) if self.records_tasks => Standing::Recorded(keys),
+            Some(_) => Standing::Filtered,
+            None => self.standing(search.task, search.labels),
+        };
+        match standing {
+            Standing::Exempt => return None,
+            Standing::Recorded(keys) => return Some(&keys.0),
+            Standing::Filtered => {}
+        }
+        let keys = match self.keys.get(usize::from(always)) {
+            Some(keys) => &keys.0,
+            None if auditable && self.audits_calls() => "",
+            None => return None,
+        };
+        let slot = calls::slot(search.call.number);
+        (self.first_match(search, slot, traits.for_never(), always) == always).then_some(keys)
+    }
+
+    /// The earliest rule before `best` that has these traits and matches, or else `best`.
+    #[inline(always)]
+    fn first_match(&self, search: &Search<'_>, slot: usize, traits: Traits, mut best: u16) -> u16 {
+        if self.slots[slot].watches.meets(traits) {
+            best = self.first_watch(search, slot, traits, best);
+        }
+        let (start, end) = (self.slots[slot].start, self.slots[slot + 1].start);
+        if start != end {
+            let indexed = &self.entries[start as usize..end as usize];
+            best = self.scan(indexed, search, slot, traits, best);
+        }
+        self.scan(&self.broad, search, slot, traits, best)
+    }
+
+    #[inline(never)]
+    fn first_watch(&self, search: &Search<'_>, slot: usize, traits: Traits, mut best: u16) -> u16 {
+        let mut visit = |rules: Span| {
+            best = self.scan_watches(rules, search, slot, traits, best);
+        };
+        for path in self.visible(search.call) {
+            if let Some(rules) = path.inode.and_then(|inode| self.watches.by_id(inode.id()?)) {
+                visit(rules);
+            }
+            (self.watches).by_text(search.call.cwd, path.path, &mut visit);
+        }
+        best
+    }
+
+    #[inline(never)]
+    fn scan_watches(
+        &self,
+        rules: Span,
+        search: &Search<'_>,
+        slot: usize,
+        traits: Traits,
+        best: u16,
+    ) -> u16 {
+        self.scan(&self.entries[rules.range()], search, slot, traits, best)
+    }
+
+    /// Whatever depends on the call alone is worked out before this loop, and an entry that does
+    /// not apply falls straight through to the next.
+    #[inline(always)]
+    fn scan(
+        &self,
+        entries: &[Entry],
+        search: &Search<'_>,
+        slot: usize,
+        traits: Traits,
+        best: u16,
+    ) -> u16 {
+        for entry in entries {
+            if !entry.traits.meets(traits) {
+                continue;
+            }
+            if entry.rule >= best {
+                break;
+            }
+            let calls = self.call_sets.get(usize::from(entry.calls));
+            if calls.is_none_or(|calls| calls.contains(slot)) && self.matches(entry.rule, search) {
+                return entry.rule;
+            }
+        }
+        best
+    }
+
+    #[inline(always)]
+    fn matches(&self, rule: u16, search: &Search<'_>) -> bool {
+        let rule = &self.rules[usize::from(rule)];
+        (rule.tests.iter().map_while(Option::as_ref)).all(|t| t.passes(search.task, search.call))
+            && (rule.checks.is_empty() || self.passes_checks(rule.checks, search))
+    }
+
+    #[cold]
+    fn passes_checks(&self, checks: Span, search: &Search<'_>) -> bool {
+        let facts = Facts {
+            call: Some(search.call),
+            ..self.facts(Some(search.task), None, search.labels)
+        };
+        (self.checks[checks.range()].iter()).all(|check| facts.satisfy(check))
+    }
+
+    pub(super) fn task_list_needs_labels(&self) -> bool {
+        (self.task.iter().flat_map(|rule| &rule.checks))
+            .any(|check| matches!(check.condition, Condition::Label(..)))
+    }
+
+    pub(super) fn standing(&self, task: &Task, labels: &dyn Labels) -> Standing<&Keys> {
+        match first(&self.task, self.facts(Some(task), None, labels)) {
+            None => Standing::Filtered,
+            Some(rule) if rule.action == Action::Never => Standing::Exempt,
+            Some(rule) => Standing::Recorded(&rule.keys),
+        }
+    }
+
+    /// Whether the exclude list, or for a program's message the user list, drops a record.
+    pub(super) fn drops(&self, task: Option<&Task>, kind: RecordType, labels: &dyn Labels) -> bool {
+        let facts = self.facts(task, Some(kind), labels);
+        first(&self.exclude, facts).is_some()
+            || (kind.is_user_message()
+                && first(&self.user, facts).is_some_and(|rule| rule.action == Action::Never))
+    }
+
+    /// The call's paths, less those that the filesystem list hides.
+    #[inline]
+    pub(super) fn visible<'a>(
+        &self,
+        call: &Syscall<'a>,
+    ) -> impl Iterator<Item = &'a TouchedPath<'a>> {
+        call.paths.iter().filter(|path| !self.ignored.hide(path))
+    }
+
+    /// The position of a rule on each watched path that no longer names the file that it did.
+    pub(super) fn stale_watches(&self, call: &Syscall<'_>) -> impl Iterator<Item = usize> {
+        call.paths.iter().filter_map(|path| {
+            let id = path.inode.and_then(Inode::id)?;
+            let rule = self.entries[self.watches.exactly(call.cwd, path.path)?.range()][0].rule;
+            let bound = self.watches.by_id(id).unwrap_or_default();
+            let is_bound = self.entries[bound.range()].iter().any(|e| e.rule == rule);
+            let is_gone = path.role == PathRole::Delete && call.result.is_ok();
+            (is_bound == is_gone).then_some(rule.into())
+        })
+    }
+
+    fn facts<'a>(
+        &'a self,
+        task: Option<&'a Task>,
+        kind: Option<RecordType>,
+        labels: &'a dyn Labels,
+    ) -> Facts<'a> {
+        Facts {
+            task,
+            call: None,
+            kind,
+            labels,
+            ignored: &self.ignored,
+        }
+    }
+}
+
+fn first<'a>(rules: &'a [PlainRule], facts: Facts<'_>) -> Option<&'a PlainRule> {
+    (rules.iter()).find(|rule| rule.checks.iter().all(|check| facts.satisfy(check)))
+}

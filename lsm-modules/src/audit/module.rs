@@ -1,0 +1,389 @@
+//! The module: its hooks, and the handle that changes it while they run.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
+
+use lsm_core::{Init, Key, Stack, Switch, module};
+
+use super::changes::Changes;
+use super::config::{Config, Locate};
+use super::daemon::Daemon;
+use super::filter::{self, Filter, Gate, GatePlan, Keys, KnownLabels, Search, Standing};
+use super::rules::{Enabled, List};
+use super::shared::Shared;
+use super::{Error, Problem, Rule, RuleSet, event};
+use crate::rcu::{Guard, Rcu};
+use crate::record::{Body, Log, Record, RecordType, Stamp};
+use crate::{Errno, FileId, Hooks, Pid, Security, Syscall, Task};
+
+/// Leaves room in a line that the standard readers accept, even in hex.
+const MAX_MESSAGE_BYTES: usize = 4096;
+
+/// The `audit` module, and through `stack.module::<Audit>()` its handle.
+///
+/// The handle checks no privilege. Linux asks `CAP_AUDIT_CONTROL` of a task that changes rules or
+/// registers, and `CAP_AUDIT_WRITE` of one that sends a message; that is the host's to ask.
+pub struct Audit {
+    gate: Gate,
+    shared: Arc<Shared>,
+    at_fork: Key<Task, OnceLock<Standing<Keys>>>,
+    log: Log,
+    switch: Switch,
+    locate: Locate,
+    /// Held by whoever changes the filter. Calls never wait for it.
+    source: Mutex<Source>,
+}
+
+/// What the filter in force was compiled from.
+struct Source {
+    rules: RuleSet,
+    /// The files that the rules' paths name, for those that exist.
+    files: HashMap<String, FileId>,
+}
+
+impl Source {
+    fn new(rules: RuleSet, locate: &Locate) -> Self {
+        let files = (rules.rules().flat_map(Rule::paths))
+            .filter_map(|path| Some((path.into(), locate(Path::new(path))?)))
+            .collect();
+        Self { rules, files }
+    }
+
+    fn compile(&self) -> (Filter, GatePlan) {
+        filter::compile(&self.rules, &|path| self.files.get(path).copied())
+    }
+}
+
+#[module(name = "audit", last)]
+impl Hooks for Audit {
+    fn task_alloc(&self, _parent: &Task, child: &Task) -> Result<(), Errno> {
+        self.check_task_list(child);
+        Ok(())
+    }
+
+    fn syscall_exit(&self, task: &Task, call: &Syscall<'_>) {
+        if self.may_record(task, call) {
+            self.filter_and_record(task, call);
+        }
+    }
+}
+
+impl Audit {
+    pub(super) fn new(config: Config, cx: &mut Init<Security>) -> Result<Self, Error> {
+        let source = Source::new(config.rules, &config.locate);
+        let (filter, gate) = source.compile();
+        let switch = cx.switch(Security::SYSCALL_EXIT, filter.audits_calls());
+        let shared = Arc::new(Shared {
+            filter: Rcu::new(filter),
+            daemon: Daemon::new(),
+            on_loss: config.on_loss,
+            on_panic: config.on_panic,
+        });
+        shared.accepts(&source.rules)?;
+        let auditor: Weak<Shared> = Arc::downgrade(&shared);
+        if !config.log.attach(auditor) {
+            return Err(Error::LogInUse);
+        }
+        config.log.set_limits(source.rules.settings.limits);
+        let changes = Changes::made(None).between(&RuleSet::new(), &source.rules);
+        let audit = Self {
+            gate: Gate::new(&gate),
+            shared,
+            at_fork: cx.blob(),
+            log: config.log,
+            switch,
+            locate: config.locate,
+            source: Mutex::new(source),
+        };
+        audit.send_changes(None, audit.stamp_changes(None, changes));
+        Ok(audit)
+    }
+
+    /// The rules and settings in force.
+    pub fn rules(&self) -> RuleSet {
+        self.source().rules.clone()
+    }
+
+    /// Puts `rules` and their settings in place of those in force. `by` is the task that asked.
+    ///
+    /// A call is filtered by the old rules or by the new, never by a mixture, and does not wait.
+    /// Each difference is logged.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Locked`], which is logged; [`Error::NoPanicHandler`]; [`Error::Stack`] if the hook
+    /// cannot be switched on. The old rules then stay.
+    pub fn replace(&self, by: Option<&Task>, rules: RuleSet) -> Result<(), Error> {
+        self.change(by, |_| Ok(rules)).map(drop)
+    }
+
+    /// Runs auditctl commands, one to a line, on the rules in force: all of them, or on an error
+    /// none. Returns the lines that were skipped because of a `-i` among them.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Rules`], or as [`replace`](Self::replace).
+    pub fn apply(&self, by: Option<&Task>, text: impl AsRef<[u8]>) -> Result<Vec<Problem>, Error> {
+        self.change(by, |old| {
+            let mut rules = old.reopened();
+            rules.apply(text).map(|()| rules)
+        })
+    }
+
+    /// Whether [`syscall_exit`](Hooks::syscall_exit) would record this call, unless the exclude
+    /// list drops its records. It takes no lock and allocates nothing.
+    #[inline]
+    pub fn would_record(&self, task: &Task, call: &Syscall<'_>) -> bool {
+        self.may_record(task, call) && self.filter_only(task, call)
+    }
+
+    /// Makes `task`'s process the audit daemon. Its calls are not recorded, and its records pass
+    /// the backlog and rate limits. Unregister it before its process number can be used again.
+    ///
+    /// # Errors
+    ///
+    /// `EEXIST` if there is a daemon; `EINVAL` for process number 0.
+    pub fn register_daemon(&self, task: &Task) -> Result<(), Errno> {
+        let old = self.daemon();
+        let outcome = self.shared.daemon.register(task);
+        self.log_daemon(task, task.tgid, old, outcome)
+    }
+
+    /// Ends `task`'s time as the audit daemon.
+    ///
+    /// # Errors
+    ///
+    /// `EACCES` unless it is the daemon.
+    pub fn unregister_daemon(&self, task: &Task) -> Result<(), Errno> {
+        let old = self.daemon();
+        let outcome = self.shared.daemon.unregister(task);
+        self.log_daemon(task, Pid(0), old, outcome)
+    }
+
+    /// The audit daemon's process, if there is one.
+    pub fn daemon(&self) -> Option<Pid> {
+        self.shared.daemon.pid()
+    }
+
+    /// Records a message from `task`, such as a `USER_LOGIN`, unless the user list or the exclude
+    /// list drops it or auditing is off. `stack` gives the task's label.
+    ///
+    /// # Errors
+    ///
+    /// `EINVAL` if `kind` is not one that programs may send, or `text` is over 4,096 bytes.
+    pub fn user_message(
+        &self,
+        stack: &Stack<Security>,
+        task: &Task,
+        kind: RecordType,
+        text: impl AsRef<[u8]>,
+    ) -> Result<(), Errno> {
+        let text = text.as_ref();
+        if !kind.is_user_message() || text.len() > MAX_MESSAGE_BYTES {
+            return Err(Errno::EINVAL);
+        }
+        let filter = self.shared.filter.read();
+        let is_off = filter.settings.enabled == Enabled::Off && kind != RecordType::USER_AVC;
+        if is_off || filter.drops(Some(task), kind, stack) {
+            return Ok(());
+        }
+        drop(filter);
+        let body = event::user_message(task, stack, text);
+        let record = Record::new(kind, self.log.stamp(), body);
+        self.log.send(vec![record], self.shared.daemon.is(task));
+        Ok(())
+    }
+}
+
+/// The path of a call.
+impl Audit {
+    /// All that a call costs when no rule can match it.
+    #[inline(always)]
+    fn may_record(&self, task: &Task, call: &Syscall<'_>) -> bool {
+        self.gate.admits(call) || task.event.is_open()
+    }
+
+    #[inline(never)]
+    fn filter_only(&self, task: &Task, call: &Syscall<'_>) -> bool {
+        let filter = self.shared.filter.read();
+        (self.decide(&filter, task, call, task.event.is_open())).is_some()
+    }
+
+    #[inline(never)]
+    fn filter_and_record(&self, task: &Task, call: &Syscall<'_>) {
+        let stamp = task.event.close();
+        let filter = self.shared.filter.read();
+        if let Some(keys) = self.decide(&filter, task, call, stamp.is_some()) {
+            let records = event::records(&filter, task, call, keys);
+            self.record(filter, call, stamp, records);
+        }
+    }
+
+    #[inline(always)]
+    fn decide<'a>(
+        &self,
+        filter: &'a Filter,
+        task: &'a Task,
+        call: &Syscall<'_>,
+        auditable: bool,
+    ) -> Option<&'a str> {
+        if self.shared.daemon.is(task) {
+            return None;
+        }
+        let labels = call.stack;
+        filter.decide(&Search { task, call, labels }, auditable, || {
+            self.at_fork.try_get(&task.blobs)?.get()
+        })
+    }
+
+    #[cold]
+    fn record(
+        &self,
+        filter: Guard<'_, Filter>,
+        call: &Syscall<'_>,
+        stamp: Option<Stamp>,
+        records: event::Records,
+    ) {
+        let stale: Vec<_> = filter.stale_watches(call).collect();
+        // Sending can wait, and can run the host's code.
+        drop(filter);
+        self.rebind(&stale);
+        if !records.is_empty() {
+            let stamp = stamp.unwrap_or_else(|| self.log.stamp());
+            let event = (records.into_iter()).map(|(kind, body)| Record::new(kind, stamp, body));
+            self.log.send(event.collect(), false);
+        }
+    }
+
+    fn check_task_list(&self, child: &Task) {
+        let filter = self.shared.filter.read();
+        // This hook has no stack to ask for labels, so such rules are left to each call.
+        if let Some(at_fork) = self.at_fork.try_get(&child.blobs)
+            && !filter.task_list_needs_labels()
+        {
+            at_fork.get_or_init(|| match filter.standing(child, &KnownLabels::default()) {
+                Standing::Filtered => Standing::Filtered,
+                Standing::Exempt => Standing::Exempt,
+                Standing::Recorded(keys) => Standing::Recorded(keys.clone()),
+            });
+        }
+    }
+}
+
+/// Changes of configuration.
+impl Audit {
+    fn source(&self) -> MutexGuard<'_, Source> {
+        self.source.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn change(
+        &self,
+        by: Option<&Task>,
+        edit: impl FnOnce(&RuleSet) -> Result<RuleSet, Error>,
+    ) -> Result<Vec<Problem>, Error> {
+        let mut source = self.source();
+        let edited = edit(&source.rules);
+        let (changes, outcome) = if source.rules.settings.enabled == Enabled::Locked {
+            let attempt = Changes::refused(by).of_locked(&source.rules, edited.ok());
+            (attempt, Err(Error::Locked))
+        } else {
+            let new = Source::new(edited?, &self.locate);
+            self.shared.accepts(&new.rules)?;
+            self.publish(&new)?;
+            let changes = Changes::made(by).between(&source.rules, &new.rules);
+            *source = new;
+            (changes, Ok(source.rules.waived().to_vec()))
+        };
+        let records = self.stamp_changes(by, changes);
+        drop(source);
+        self.send_changes(by, records);
+        outcome
+    }
+
+    fn publish(&self, source: &Source) -> Result<(), Error> {
+        let (filter, gate) = source.compile();
+        let audits_calls = filter.audits_calls();
+        if audits_calls {
+            self.switch.set(true)?;
+        }
+        self.log.set_limits(filter.settings.limits);
+        (self.gate).change(&gate, || self.shared.filter.replace(filter));
+        if !audits_calls {
+            // A hook that stays on is slower, but behind a shut gate it records nothing.
+            let _ = self.switch.set(false);
+        }
+        Ok(())
+    }
+
+    /// Follows the watches of these exit rules to the files that their paths now name.
+    fn rebind(&self, positions: &[usize]) {
+        if positions.is_empty() {
+            return;
+        }
+        // If a change is under way, the next record of the path tries again.
+        let Ok(mut source) = self.source.try_lock() else {
+            return;
+        };
+        let Source { rules, files } = &mut *source;
+        let watches = (positions.iter())
+            .filter_map(|&position| rules.list(List::Exit).nth(position)?.watch.as_ref());
+        let mut changed = false;
+        for watch in watches {
+            let now = (self.locate)(Path::new(&watch.path));
+            let before = match now {
+                Some(id) => files.insert(watch.path.clone(), id),
+                None => files.remove(&watch.path),
+            };
+            changed |= before != now;
+        }
+        if changed {
+            self.shared.filter.replace(source.compile().0);
+        }
+    }
+
+    fn log_daemon(
+        &self,
+        task: &Task,
+        new: Pid,
+        old: Option<Pid>,
+        outcome: Result<(), Errno>,
+    ) -> Result<(), Errno> {
+        let by = Some(task);
+        let changes = outcome.map_or(Changes::refused(by), |()| Changes::made(by));
+        let body = changes.setting("audit_pid", new.0, old.map_or(0, |old| old.0));
+        let records = self.stamp_changes(by, vec![body]);
+        if !records.is_empty() {
+            // The daemon drains the backlog, so it must not wait for room as it comes or goes.
+            self.log.send(records, outcome.is_ok());
+        }
+        outcome
+    }
+
+    fn stamp_changes(&self, by: Option<&Task>, changes: Vec<Body>) -> Vec<Record> {
+        let kind = RecordType::CONFIG_CHANGE;
+        if (self.shared.filter.read()).drops(by, kind, &KnownLabels::default()) {
+            return Vec::new();
+        }
+        let record = |body| Record::new(kind, self.log.stamp(), body);
+        changes.into_iter().map(record).collect()
+    }
+
+    /// Sends them together, so that a long rule file cannot wait on a backlog that it filled.
+    fn send_changes(&self, by: Option<&Task>, records: Vec<Record>) {
+        if !records.is_empty() {
+            let exempt = by.is_some_and(|task| self.shared.daemon.is(task));
+            self.log.send(records, exempt);
+        }
+    }
+}
+
+impl fmt::Debug for Audit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Audit")
+            .field("daemon", &self.daemon())
+            .field("log", &self.log)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,252 @@
+//! The fields and operators of `-F` and `-C`.
+
+use std::fmt;
+
+use super::List;
+use super::value;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(in crate::audit) enum Condition {
+    Number(Field, Op, u32),
+    /// `-C`, with the lesser field first. The flag is true for `=`.
+    Compare(Field, bool, Field),
+    /// The flag is true for `=`.
+    Exe(bool, String),
+    Label(Side, Part, Op, String),
+}
+
+impl fmt::Display for Condition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let equality = |equal: &bool| if *equal { Op::Equal } else { Op::NotEqual };
+        match self {
+            Self::Number(field, op, number) => {
+                write!(f, "-F {field}{op}{}", value::show(*field, *number))
+            }
+            Self::Compare(left, equal, right) => write!(f, "-C {left}{}{right}", equality(equal)),
+            Self::Exe(equal, path) => write!(f, "-F exe{}{}", equality(equal), Word(path)),
+            Self::Label(side, part, op, text) => {
+                let name = name_of(LABELS, (*side, *part));
+                write!(f, "-F {name}{op}{}", Word(text))
+            }
+        }
+    }
+}
+
+/// Text as one word of a rule file.
+pub(super) struct Word<'a>(pub(super) &'a str);
+
+impl fmt::Display for Word<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.replace(' ', "\\ "))
+    }
+}
+
+/// A field whose value is a number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(in crate::audit) enum Field {
+    Auid,
+    Uid,
+    Euid,
+    Suid,
+    Fsuid,
+    Gid,
+    Egid,
+    Sgid,
+    Fsgid,
+    Pid,
+    Ppid,
+    Session,
+    Personality,
+    Exit,
+    Success,
+    A0,
+    A1,
+    A2,
+    A3,
+    SockFamily,
+    ObjUid,
+    ObjGid,
+    DevMajor,
+    DevMinor,
+    Inode,
+    FileType,
+    MsgType,
+    FsType,
+}
+
+/// What a [`Field`] describes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::audit) enum About {
+    Task,
+    Call,
+    /// Each file that the call touched: one match is enough.
+    Files,
+    Record,
+    Filesystem,
+}
+
+impl About {
+    pub(super) fn is_known_on(self, list: List) -> bool {
+        match self {
+            Self::Task => list != List::Filesystem,
+            Self::Call | Self::Files => list == List::Exit,
+            Self::Record => matches!(list, List::Exclude | List::User),
+            Self::Filesystem => list == List::Filesystem,
+        }
+    }
+}
+
+pub(super) const FIELDS: &[(&str, Field)] = &[
+    ("auid", Field::Auid),
+    ("loginuid", Field::Auid),
+    ("uid", Field::Uid),
+    ("euid", Field::Euid),
+    ("suid", Field::Suid),
+    ("fsuid", Field::Fsuid),
+    ("gid", Field::Gid),
+    ("egid", Field::Egid),
+    ("sgid", Field::Sgid),
+    ("fsgid", Field::Fsgid),
+    ("pid", Field::Pid),
+    ("ppid", Field::Ppid),
+    ("sessionid", Field::Session),
+    ("pers", Field::Personality),
+    ("exit", Field::Exit),
+    ("success", Field::Success),
+    ("a0", Field::A0),
+    ("a1", Field::A1),
+    ("a2", Field::A2),
+    ("a3", Field::A3),
+    ("saddr_fam", Field::SockFamily),
+    ("obj_uid", Field::ObjUid),
+    ("obj_gid", Field::ObjGid),
+    ("devmajor", Field::DevMajor),
+    ("devminor", Field::DevMinor),
+    ("inode", Field::Inode),
+    ("filetype", Field::FileType),
+    ("msgtype", Field::MsgType),
+    ("fstype", Field::FsType),
+];
+
+impl Field {
+    pub(in crate::audit) fn about(self) -> About {
+        use Field::*;
+        match self {
+            Auid | Uid | Euid | Suid | Fsuid | Gid | Egid | Sgid | Fsgid => About::Task,
+            Pid | Ppid | Session | Personality => About::Task,
+            Exit | Success | A0 | A1 | A2 | A3 | SockFamily => About::Call,
+            ObjUid | ObjGid | DevMajor | DevMinor | Inode | FileType => About::Files,
+            MsgType => About::Record,
+            FsType => About::Filesystem,
+        }
+    }
+
+    pub(super) fn is_user(self) -> bool {
+        use Field::*;
+        matches!(self, Auid | Uid | Euid | Suid | Fsuid | ObjUid)
+    }
+
+    pub(super) fn is_group(self) -> bool {
+        use Field::*;
+        matches!(self, Gid | Egid | Sgid | Fsgid | ObjGid)
+    }
+
+    /// Whether a test of this field looks at exactly one number. `gid=` and `egid=` also search the
+    /// supplementary groups, as in Linux.
+    pub(in crate::audit) fn has_one_value(self) -> bool {
+        matches!(self.about(), About::Task | About::Call)
+            && !matches!(self, Self::Gid | Self::Egid | Self::SockFamily)
+    }
+}
+
+impl fmt::Display for Field {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(name_of(FIELDS, *self))
+    }
+}
+
+/// Whose security context a rule tests.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(in crate::audit) enum Side {
+    Subject,
+    Object,
+}
+
+/// A part of a security context.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(in crate::audit) enum Part {
+    User,
+    Role,
+    Type,
+    Low,
+    High,
+}
+
+pub(super) const LABELS: &[(&str, (Side, Part))] = &[
+    ("subj_user", (Side::Subject, Part::User)),
+    ("subj_role", (Side::Subject, Part::Role)),
+    ("subj_type", (Side::Subject, Part::Type)),
+    ("subj_sen", (Side::Subject, Part::Low)),
+    ("subj_clr", (Side::Subject, Part::High)),
+    ("obj_user", (Side::Object, Part::User)),
+    ("obj_role", (Side::Object, Part::Role)),
+    ("obj_type", (Side::Object, Part::Type)),
+    ("obj_lev_low", (Side::Object, Part::Low)),
+    ("obj_lev_high", (Side::Object, Part::High)),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(in crate::audit) enum Op {
+    Equal,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+    AnyBit,
+    AllBits,
+}
+
+/// The longer of two operators that start alike comes first.
+pub(super) const OPS: &[(&str, Op)] = &[
+    ("!=", Op::NotEqual),
+    ("<=", Op::LessOrEqual),
+    (">=", Op::GreaterOrEqual),
+    ("&=", Op::AllBits),
+    ("=", Op::Equal),
+    ("<", Op::Less),
+    (">", Op::Greater),
+    ("&", Op::AnyBit),
+];
+
+impl Op {
+    pub(in crate::audit) fn holds(self, left: u32, right: u32) -> bool {
+        match self {
+            Self::Equal => left == right,
+            Self::NotEqual => left != right,
+            Self::Less => left < right,
+            Self::LessOrEqual => left <= right,
+            Self::Greater => left > right,
+            Self::GreaterOrEqual => left >= right,
+            Self::AnyBit => left & right != 0,
+            Self::AllBits => left & right == right,
+        }
+    }
+}
+
+impl fmt::Display for Op {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(name_of(OPS, *self))
+    }
+}
+
+pub(super) fn named<T: Copy>(table: &[(&str, T)], name: &str) -> Option<T> {
+    let entry = table.iter().find(|entry| entry.0 == name);
+    entry.map(|entry| entry.1)
+}
+
+/// The first name of `value`, or "" if it has none.
+pub(super) fn name_of<T: PartialEq>(table: &[(&'static str, T)], value: T) -> &'static str {
+    let entry = table.iter().find(|entry| entry.1 == value);
+    entry.map_or("", |entry| entry.0)
+}

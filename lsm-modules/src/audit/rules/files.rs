@@ -1,0 +1,61 @@
+//! Reading a rule file, or a `rules.d` folder.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use crate::audit::Error;
+
+const MAX_FILE_BYTES: u64 = 16 << 20;
+
+pub(super) fn read(path: &Path) -> Result<Vec<u8>, Error> {
+    let mut text = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut text))
+        .and_then(|length| match length as u64 > MAX_FILE_BYTES {
+            true => Err(io::Error::other("a rule file can have at most 16 MiB")),
+            false => Ok(text),
+        })
+        .map_err(|error| failed(path, error))
+}
+
+/// The folder's `*.rules` files, in the order of `ls -v`, as `augenrules` takes them.
+pub(super) fn list(folder: &Path) -> Result<Vec<PathBuf>, Error> {
+    let mut names = fs::read_dir(folder)
+        .and_then(|entries| {
+            (entries.map(|entry| Ok(entry?.file_name()))).collect::<io::Result<Vec<_>>>()
+        })
+        .map_err(|error| failed(folder, error))?;
+    names.retain(|name| name.as_bytes().ends_with(b".rules") && !name.as_bytes().starts_with(b"."));
+    if names.is_empty() {
+        let error = io::Error::new(io::ErrorKind::NotFound, "the folder has no *.rules file");
+        return Err(failed(folder, error));
+    }
+    names.sort_by_cached_key(|name| {
+        let stem = Path::new(name).file_stem().unwrap_or(name);
+        (version_key(stem.as_bytes()), name.clone())
+    });
+    Ok(names.iter().map(|name| folder.join(name)).collect())
+}
+
+/// Numbers compare by value. In the text between them, letters come before other characters.
+fn version_key(mut name: &[u8]) -> Vec<(Vec<(bool, u8)>, u128)> {
+    let mut key = Vec::new();
+    while !name.is_empty() {
+        let (text, rest) = name.split_at(name.iter().take_while(|b| !b.is_ascii_digit()).count());
+        let (digits, rest) = rest.split_at(rest.iter().take_while(|b| b.is_ascii_digit()).count());
+        let text = text.iter().map(|&b| (!b.is_ascii_alphabetic(), b));
+        let number = digits.iter().fold(0_u128, |number, digit| {
+            (number.saturating_mul(10)).saturating_add((digit - b'0').into())
+        });
+        key.push((text.collect(), number));
+        name = rest;
+    }
+    key
+}
+
+fn failed(path: &Path, error: io::Error) -> Error {
+    let path = path.into();
+    Error::Read { path, error }
+}

@@ -1,0 +1,57 @@
+//! The module's state that its log also consults.
+
+use super::config::LossHandler;
+use super::daemon::Daemon;
+use super::filter::{Filter, KnownLabels};
+use super::rules::Failure;
+use super::{Error, RuleSet};
+use crate::Task;
+use crate::rcu::Rcu;
+use crate::record::{Auditor, Body, Loss, RecordType, Route};
+
+pub(super) struct Shared {
+    pub(super) filter: Rcu<Filter>,
+    pub(super) daemon: Daemon,
+    pub(super) on_loss: Option<LossHandler>,
+    pub(super) on_panic: Option<LossHandler>,
+}
+
+impl Shared {
+    /// Rules that ask to stop the host on a loss are refused if nothing would stop it.
+    pub(super) fn accepts(&self, rules: &RuleSet) -> Result<(), Error> {
+        match (rules.settings.failure, &self.on_panic) {
+            (Failure::Panic, None) => Err(Error::NoPanicHandler),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Auditor for Shared {
+    fn route(&self, task: Option<&Task>, kind: RecordType, body: &Body) -> Route {
+        // There is no stack here to ask, but an AVC record names its subject.
+        let labels = KnownLabels {
+            subject: body.value("scontext").map(Into::into),
+            objects: Vec::new(),
+        };
+        let filter = self.filter.read();
+        if filter.drops(task, kind, &labels) {
+            Route::Excluded
+        } else if task.is_some_and(|task| self.daemon.is(task)) {
+            Route::FromDaemon
+        } else if filter.audits_calls() && !kind.is_user_message() {
+            Route::WithCall
+        } else {
+            Route::Alone
+        }
+    }
+
+    fn lost(&self, loss: Loss) {
+        let failure = self.filter.read().settings.failure;
+        if let Some(report) = self.on_loss.as_ref().filter(|_| failure != Failure::Silent) {
+            report(loss);
+        }
+        if let Some(panic) = self.on_panic.as_ref().filter(|_| failure == Failure::Panic) {
+            panic(loss);
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! How another module's records meet a call's. Only the crate can send such records.
+
+use std::iter;
+
+use lsm_core::{Blobs, Stack};
+
+use super::{Audit, Config, RuleSet};
+use crate::record::{Body, Log, RecordType};
+use crate::{Arch, Cred, Errno, Pid, Security, Syscall, Task};
+
+fn deny(log: &Log, task: &Task) {
+    let mut body = Body::new();
+    body.text("avc:  denied")
+        .field("scontext", "u:r:httpd_t:s0");
+    log.submit(Some(task), RecordType::AVC, body);
+}
+
+fn task() -> Task {
+    Task::new(Pid(7), Cred::root(), Blobs::empty())
+}
+
+/// The records, as `TYPE:EVENT`, of a call with two denials and then of a call with none.
+fn denied_call(rules: &str, prepare: impl FnOnce(&Audit)) -> String {
+    let (log, consumer) = Log::to_consumer();
+    let config = Config::new(log.clone()).rules(RuleSet::parse(rules).unwrap());
+    let builder = Stack::<Security>::builder().module_with(|cx| config.init(cx));
+    let (stack, task) = (builder.build().unwrap(), task());
+    prepare(stack.module().unwrap());
+    let drain = || iter::from_fn(|| consumer.try_recv()).collect::<Vec<_>>();
+    let before = drain().len() as u32;
+
+    deny(&log, &task);
+    deny(&log, &task);
+    let mut records = drain();
+    for _ in 0..2 {
+        let call = Syscall::new(&stack, Arch::X86_64, 39, [0; 4], Err(Errno::EACCES));
+        stack.hooks().syscall_exit(&task, &call);
+    }
+    let later = drain();
+    assert!(later.iter().all(|record| record.kind() != RecordType::AVC));
+    records.extend(later);
+    for pair in records
+        .windows(2)
+        .filter(|pair| pair[0].serial() == pair[1].serial())
+    {
+        assert_eq!(pair[0].time(), pair[1].time());
+    }
+    let shown = records
+        .iter()
+        .map(|r| format!("{}:{}", r.kind(), r.serial() - before));
+    shown.collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn a_denial_is_sent_at_once_and_its_call_joins_it() {
+    for (rules, expected) in [
+        ("-w /other", "AVC:1 AVC:1 SYSCALL:1 EOE:1"),
+        (
+            "-a always,exit",
+            "AVC:1 AVC:1 SYSCALL:1 EOE:1 SYSCALL:2 EOE:2",
+        ),
+        ("-a never,exit", "AVC:1 AVC:1"),
+        ("-a never,task", "AVC:1 AVC:1"),
+        ("", "AVC:1 AVC:2"),
+        ("-a always,exit\n-e 0", "AVC:1 AVC:2"),
+        ("-w /other\n-a never,exclude -F subj_type=httpd_t", ""),
+    ] {
+        assert_eq!(denied_call(rules, |_| ()), expected, "{rules}");
+    }
+}
+
+#[test]
+fn the_daemon_s_denials_stand_alone_and_pass_the_limits() {
+    let register = |audit: &Audit| audit.register_daemon(&task()).unwrap();
+    assert_eq!(
+        denied_call("-a always,exit\n-b 1\n-r 1", register),
+        "AVC:1 AVC:2"
+    );
+}
+
+#[test]
+fn a_log_needs_no_audit_module() {
+    let ((log, consumer), task) = (Log::to_consumer(), task());
+    deny(&log, &task);
+    let line = consumer.try_recv().unwrap().to_string();
+    assert!(line.starts_with("type=AVC msg=audit("));
+    assert!(line.ends_with(":1): avc:  denied scontext=u:r:httpd_t:s0"));
+    assert!(!task.event.is_open());
+}

@@ -1,0 +1,11 @@
+//! The audit module, its rules and its log, through the public API.
+#![cfg(feature = "audit")]
+
+mod backlog;
+mod control;
+mod filter;
+mod host;
+mod records;
+mod replay;
+mod syntax;
+mod tools;
