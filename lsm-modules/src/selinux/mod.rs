@@ -1,1 +1,40 @@
-//! SELinux on real policies.
+//! SELinux: binary policies, a caching security server, and the `selinux` module.
+//!
+//! There are three layers, and each is usable without those above it.
+//!
+//! | Layer | Use it to |
+//! |---|---|
+//! | [`Policy`], [`FileContexts`] | Ask a policy about contexts: decisions, transitions, explanations, labels for paths. |
+//! | [`Server`] | Enforce a policy on a host's own classes, with a cache, reloading and audit records. |
+//! | [`Config`], [`Selinux`] | Enforce it on the [standard hooks](crate::Hooks). |
+//!
+//! Nothing here talks to the kernel's SELinux.
+
+mod error;
+mod file_contexts;
+mod module;
+mod policy;
+mod server;
+
+pub use error::Error;
+pub use file_contexts::FileContexts;
+pub use module::{Config, Selinux};
+pub use policy::{Class, Context, Decision, Explanation, Policy, Reason};
+pub use server::{Permissions, Server, Sid};
+
+use std::io::Read;
+use std::path::Path;
+
+/// Reads a file, or enough of it to show that it is longer than `limit`.
+fn read_file(path: &Path, limit: usize) -> Result<Vec<u8>, Error> {
+    let read = || {
+        let file = std::fs::File::open(path)?;
+        let most = limit as u64 + 1;
+        let mut bytes = Vec::with_capacity(file.metadata()?.len().min(most) as usize);
+        file.take(most).read_to_end(&mut bytes).map(|_| bytes)
+    };
+    read().map_err(|source| Error::Read {
+        path: path.into(),
+        source,
+    })
+}

@@ -1,0 +1,208 @@
+//! Getting SIDs: for texts, for new objects, and for what the policy labels.
+
+use super::{ClassIndex, Server, SidIndex, State};
+use crate::record::{Body, RecordType};
+use crate::selinux::Error;
+use crate::selinux::policy::{ClassId, Label, MAX_CONTEXT_LEN};
+use crate::{Errno, Protocol, Task};
+use std::net::IpAddr;
+use std::sync::Arc;
+
+/// A context that may not be in the table yet.
+pub(super) enum Found {
+    Sid(SidIndex),
+    Valid(Label),
+    Invalid(String),
+}
+
+impl Server {
+    /// The SID of what `find` gives. Under the write lock `find` runs again, since a label
+    /// means nothing once the policy has changed.
+    pub(super) fn intern(
+        &self,
+        find: impl Fn(&State) -> Result<Found, Error>,
+    ) -> Result<SidIndex, Error> {
+        let state = self.read();
+        let known = match find(&state)? {
+            Found::Sid(sid) => Some(sid),
+            Found::Valid(label) => state.sids.find_label(&label),
+            Found::Invalid(text) => state.sids.find_text(&text),
+        };
+        drop(state);
+        if let Some(sid) = known {
+            return Ok(sid);
+        }
+        let state = &mut *self.write();
+        let sid = match find(state)? {
+            Found::Sid(sid) => return Ok(sid),
+            Found::Valid(label) => state.sids.add_valid(&state.policy, label)?,
+            Found::Invalid(text) => state.sids.add_invalid(&text)?,
+        };
+        self.texts.publish(&state.sids, sid);
+        Ok(sid)
+    }
+
+    pub(in crate::selinux) fn valid_sid(&self, text: &str) -> Result<SidIndex, Error> {
+        self.intern(|state| match state.sids.find_text(text) {
+            Some(sid) if state.sids.valid_label(sid).is_some() => Ok(Found::Sid(sid)),
+            _ => state.policy.label(text).map(Found::Valid),
+        })
+    }
+
+    /// The SID of a stored label. An invalid one keeps its text, for a policy that knows it.
+    pub(in crate::selinux) fn restored_sid(&self, text: &str) -> Result<SidIndex, Error> {
+        if text.is_empty() || text.len() > MAX_CONTEXT_LEN {
+            return Ok(SidIndex::UNLABELED);
+        }
+        self.intern(|state| {
+            Ok(match state.sids.find_text(text) {
+                Some(sid) => Found::Sid(sid),
+                None => state
+                    .policy
+                    .label(text)
+                    .map_or_else(|_| Found::Invalid(text.into()), Found::Valid),
+            })
+        })
+    }
+
+    pub(in crate::selinux) fn is_valid(&self, text: &str) -> bool {
+        self.read().policy.label(text).is_ok()
+    }
+
+    pub(in crate::selinux) fn text(&self, sid: SidIndex) -> Arc<str> {
+        self.texts.get(sid)
+    }
+
+    /// The SID of a process or object that `task`, labelled `source`, creates.
+    pub(in crate::selinux) fn new_sid(
+        &self,
+        task: &Task,
+        [source, target]: [SidIndex; 2],
+        class: ClassIndex,
+        name: Option<&[u8]>,
+    ) -> Result<SidIndex, Errno> {
+        let found = self
+            .intern(|state| state.new_context(source, target, state.classes.get(class).id, name));
+        let Err(Error::InvalidContext { context, .. }) = &found else {
+            return found.map_err(errno);
+        };
+        let mut body = Body::new();
+        body.field("op", "security_compute_sid")
+            .untrusted("invalid_context", context);
+        body.field("scontext", self.text(source))
+            .field("tcontext", self.text(target));
+        body.field("tclass", &self.read().classes.get(class).name);
+        self.refuse(task, body, Errno::EACCES)?;
+        self.restored_sid(context).map_err(errno)
+    }
+
+    pub(in crate::selinux) fn port_sid(
+        &self,
+        protocol: Protocol,
+        port: u16,
+    ) -> Result<SidIndex, Errno> {
+        self.intern(|state| Ok(state.found(state.policy.port_label(protocol, port))))
+            .map_err(errno)
+    }
+
+    pub(in crate::selinux) fn node_sid(&self, address: IpAddr) -> Result<SidIndex, Errno> {
+        self.intern(|state| Ok(state.found(state.policy.node_label(address))))
+            .map_err(errno)
+    }
+
+    /// Applies the `validatetrans` statements to a change of label from `old` to `new`.
+    pub(in crate::selinux) fn permit_relabel(
+        &self,
+        task: &Task,
+        [actor, old]: [SidIndex; 2],
+        new: &str,
+        class: ClassIndex,
+    ) -> Result<(), Errno> {
+        let state = self.read();
+        let State {
+            policy,
+            sids,
+            classes,
+            ..
+        } = &*state;
+        let class = classes.get(class);
+        let parsed = policy.label(new).ok();
+        let labels = (
+            sids.label(old),
+            parsed.as_ref().or(policy.unlabeled()),
+            sids.label(actor),
+        );
+        if let (Some(old), Some(new), Some(actor)) = labels
+            && class
+                .id
+                .is_none_or(|id| policy.allows_relabel(old, new, actor, id))
+        {
+            return Ok(());
+        }
+        let mut body = Body::new();
+        body.field("op", "security_validate_transition")
+            .field("seresult", "denied");
+        body.field("oldcontext", sids.text(old))
+            .field("newcontext", new);
+        body.field("taskcontext", sids.text(actor))
+            .field("tclass", &class.name);
+        drop(state);
+        self.refuse(task, body, Errno::EPERM)
+    }
+
+    pub(in crate::selinux) fn is_bounded_by(&self, new: SidIndex, old: SidIndex) -> bool {
+        let state = self.read();
+        let labels = state.sids.label(new).zip(state.sids.label(old));
+        labels.is_some_and(|(new, old)| state.policy.is_bounded_by(new, old))
+    }
+
+    /// Reports a failure that is not about a permission, and enforces it unless permissive.
+    fn refuse(&self, task: &Task, body: Body, errno: Errno) -> Result<(), Errno> {
+        self.submit(Some(task), RecordType::SELINUX_ERR, body);
+        if self.is_enforcing() {
+            Err(errno)
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl State {
+    fn found(&self, label: Option<&Label>) -> Found {
+        match label {
+            Some(label) => self
+                .sids
+                .find_label(label)
+                .map_or_else(|| Found::Valid(label.clone()), Found::Sid),
+            None => Found::Sid(SidIndex::UNLABELED),
+        }
+    }
+
+    pub(super) fn new_context(
+        &self,
+        source: SidIndex,
+        target: SidIndex,
+        class: Option<ClassId>,
+        name: Option<&[u8]>,
+    ) -> Result<Found, Error> {
+        let (Some(creator), Some(related)) = (self.sids.label(source), self.sids.label(target))
+        else {
+            return Ok(Found::Sid(SidIndex::UNLABELED));
+        };
+        let label = self.policy.new_label(creator, related, class, name)?;
+        // A reload can leave two SIDs with one label, and an exec must still see "no change".
+        Ok(if label == *creator {
+            Found::Sid(source)
+        } else {
+            Found::Valid(label)
+        })
+    }
+}
+
+/// The error of a hook that could not get a SID.
+pub(in crate::selinux) fn errno(error: Error) -> Errno {
+    match error {
+        Error::Limit { .. } => Errno::ENOMEM,
+        _ => Errno::EACCES,
+    }
+}

@@ -1,0 +1,362 @@
+//! The security server: a policy in force, with its SIDs and its cache.
+
+mod cache;
+mod check;
+mod classes;
+mod labels;
+mod sids;
+mod texts;
+
+pub(super) use check::{About, Object, Party};
+pub(super) use classes::{ClassIndex, Request};
+pub(super) use labels::errno;
+pub(super) use sids::SidIndex;
+
+use super::policy::PolicyCapability;
+use super::{Error, Policy};
+use crate::record::{Body, Log, RecordType};
+use crate::{Errno, Task};
+use cache::Cache;
+use classes::Classes;
+use sids::{MAX_CONTEXTS, Sids};
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use texts::Texts;
+
+/// A short name for a context in one [`Server`]. It lasts as long as the server, across reloads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Sid {
+    server: u32,
+    index: SidIndex,
+}
+
+/// One or more permissions of a class, in one [`Server`]. They too last across reloads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Permissions {
+    server: u32,
+    request: Request,
+}
+
+/// A policy in force: what the kernel's security server and libselinux's AVC are together.
+///
+/// Any number of threads may ask while others reload. Once a call that changes the policy, a
+/// boolean or the mode has returned, no check gives an answer from before it.
+///
+/// The cache holds 16,384 decisions in 256 KiB. The table of contexts holds 65,000.
+///
+/// ```
+/// use lsm_modules::selinux::{Policy, Server};
+///
+/// let server = Server::new(Policy::embedded());
+/// let read = server.permissions("file", &["open", "read"])?;
+/// let user = server.sid("user_u:user_r:user_t:s0")?;
+/// let secret = server.sid("system_u:object_r:secret_t:s0")?;
+/// assert!(server.check(user, secret, read).is_err());
+///
+/// server.set_booleans(&[("user_read_secrets", true)])?;
+/// assert!(server.check(user, secret, read).is_ok());
+/// # Ok::<(), lsm_modules::selinux::Error>(())
+/// ```
+pub struct Server {
+    /// Tells this server's SIDs and permissions from another's.
+    id: u32,
+    cache: Cache,
+    texts: Texts,
+    /// Counts the changes that can alter an answer. Never zero.
+    generation: AtomicU64,
+    /// The policy's `open_perms`, which every open needs without a lock.
+    checks_open: AtomicBool,
+    log: Option<Log>,
+    /// Boxed, to keep the lock's writes off the cache lines that every check reads.
+    state: Box<RwLock<State>>,
+}
+
+#[repr(align(64))]
+struct State {
+    policy: Policy,
+    enforcing: bool,
+    sids: Sids,
+    classes: Classes,
+    /// The booleans that the host has set, which a reload keeps.
+    overrides: BTreeMap<String, bool>,
+}
+
+impl Server {
+    /// Enforces `policy`, and keeps no records.
+    pub fn new(policy: Policy) -> Self {
+        static SERVERS: AtomicU32 = AtomicU32::new(0);
+        let sids = Sids::new(&policy, MAX_CONTEXTS);
+        Self {
+            texts: Texts::new(&sids),
+            id: SERVERS.fetch_add(1, Relaxed),
+            cache: Cache::new(),
+            generation: AtomicU64::new(1),
+            checks_open: policy.has(PolicyCapability::OpenPerms).into(),
+            log: None,
+            state: Box::new(RwLock::new(State {
+                sids,
+                policy,
+                enforcing: true,
+                classes: Classes::default(),
+                overrides: BTreeMap::new(),
+            })),
+        }
+    }
+
+    /// Sends `log` an AVC record for each denial, and a record of each change of policy or mode.
+    #[must_use]
+    pub fn with_log(mut self, log: Log) -> Self {
+        self.log = Some(log);
+        self.forget_answers(&mut self.write());
+        self
+    }
+
+    /// Lowers the number of contexts that the table may hold from 65,000.
+    #[must_use]
+    pub fn with_max_contexts(self, limit: usize) -> Self {
+        self.write().sids.limit = limit.min(MAX_CONTEXTS);
+        self
+    }
+
+    /// The SID of a context. Fails if the context is invalid, or is new and the table is full.
+    pub fn sid(&self, context: &str) -> Result<Sid, Error> {
+        self.valid_sid(context).map(|index| self.wrap(index))
+    }
+
+    /// The SID of a context that the host had stored. If the context is invalid, it counts as
+    /// unlabelled until a reload makes it valid. Fails only if the table is full.
+    pub fn restore(&self, context: &str) -> Result<Sid, Error> {
+        self.restored_sid(context).map(|index| self.wrap(index))
+    }
+
+    /// A SID's context, to store or show. It stays the same when a reload makes it invalid.
+    pub fn context(&self, sid: Sid) -> Result<Arc<str>, Error> {
+        Ok(self.text(self.index(sid)?))
+    }
+
+    /// Looks up permissions by name, for [`check`](Self::check). Do it once, and keep the result.
+    ///
+    /// A name that the policy lacks follows its `handle_unknown` setting: `deny` and `allow`
+    /// settle every check of it, and `reject` makes this call, or a later reload, fail.
+    pub fn permissions(&self, class: &str, names: &[&str]) -> Result<Permissions, Error> {
+        if names.is_empty() {
+            return Err(Error::NoPermission);
+        }
+        let state = &mut *self.write();
+        let (request, grew) = state.classes.register(&state.policy, class, names)?;
+        if grew {
+            self.cache.clear();
+        }
+        Ok(Permissions {
+            server: self.id,
+            request,
+        })
+    }
+
+    /// Checks that `source` has all of `permissions` on `target`, and logs as the policy says.
+    ///
+    /// A denial is `EACCES`. So is any argument that came from another server.
+    #[inline]
+    pub fn check(&self, source: Sid, target: Sid, permissions: Permissions) -> Result<(), Errno> {
+        self.check_about(source, target, permissions, About::default)
+    }
+
+    /// Like [`check`](Self::check), with the object's `name` in any record.
+    #[inline]
+    pub fn check_named(
+        &self,
+        source: Sid,
+        target: Sid,
+        permissions: Permissions,
+        name: &[u8],
+    ) -> Result<(), Errno> {
+        let about = move || About {
+            object: Object::Named(name),
+            ..About::default()
+        };
+        self.check_about(source, target, permissions, about)
+    }
+
+    /// The SID of something that `source` creates: see [`Policy::transition`].
+    pub fn transition(
+        &self,
+        source: Sid,
+        target: Sid,
+        class: &str,
+        name: Option<&[u8]>,
+    ) -> Result<Sid, Error> {
+        let (source, target) = (self.index(source)?, self.index(target)?);
+        let index = self.intern(|state| {
+            let class = state
+                .policy
+                .class_id(class)
+                .ok_or_else(|| Error::UnknownClass(class.into()))?;
+            state.new_context(source, target, Some(class), name)
+        })?;
+        Ok(self.wrap(index))
+    }
+
+    /// The policy in force, with the booleans as they are now.
+    pub fn policy(&self) -> Policy {
+        self.read().policy.clone()
+    }
+
+    /// Puts another policy in force. On failure the old one stays.
+    ///
+    /// Booleans set by [`set_booleans`](Self::set_booleans) keep their values. A SID whose
+    /// context is invalid in the new policy counts as unlabelled.
+    pub fn reload(&self, mut policy: Policy) -> Result<(), Error> {
+        let mut state = self.write();
+        let kept = state
+            .overrides
+            .iter()
+            .filter(|(name, _)| policy.has_boolean(name));
+        let kept: Vec<_> = kept.map(|(name, &value)| (name.as_str(), value)).collect();
+        policy.set_booleans(&kept)?;
+        (state.classes, state.sids) =
+            (state.classes.convert(&policy)?, state.sids.convert(&policy));
+        self.texts.publish(&state.sids, SidIndex::UNLABELED);
+        self.checks_open
+            .store(policy.has(PolicyCapability::OpenPerms), Relaxed);
+        // Freed after the lock is released.
+        let _old = std::mem::replace(&mut state.policy, policy);
+        self.forget_answers(&mut state);
+        drop(state);
+        self.announce(
+            RecordType::MAC_POLICY_LOAD,
+            format_args!("lsm=selinux res=1"),
+        );
+        Ok(())
+    }
+
+    /// Sets booleans together: all of them or, if a name is unknown, none.
+    pub fn set_booleans(&self, values: &[(&str, bool)]) -> Result<(), Error> {
+        let mut state = self.write();
+        let before = state.policy.clone();
+        state.policy.set_booleans(values)?;
+        state
+            .overrides
+            .extend(values.iter().map(|&(name, value)| (name.into(), value)));
+        self.forget_answers(&mut state);
+        let after = state.policy.clone();
+        drop(state);
+        for ((name, old), (_, new)) in before
+            .booleans()
+            .zip(after.booleans())
+            .filter(|(a, b)| a.1 != b.1)
+        {
+            let (old, new) = (u8::from(old), u8::from(new));
+            self.announce(
+                RecordType::MAC_CONFIG_CHANGE,
+                format_args!("bool={name} val={new} old_val={old}"),
+            );
+        }
+        Ok(())
+    }
+
+    /// Whether denials are enforced. If not, they are only logged.
+    pub fn is_enforcing(&self) -> bool {
+        self.read().enforcing
+    }
+
+    /// Changes between enforcing and permissive mode.
+    pub fn set_enforcing(&self, enforcing: bool) {
+        let mut state = self.write();
+        if std::mem::replace(&mut state.enforcing, enforcing) == enforcing {
+            return;
+        }
+        self.forget_answers(&mut state);
+        drop(state);
+        let (old, new) = (u8::from(!enforcing), u8::from(enforcing));
+        self.announce(
+            RecordType::MAC_STATUS,
+            format_args!("enforcing={new} old_enforcing={old} lsm=selinux res=1"),
+        );
+    }
+
+    #[inline(always)]
+    fn check_about<'a>(
+        &self,
+        source: Sid,
+        target: Sid,
+        permissions: Permissions,
+        about: impl FnOnce() -> About<'a>,
+    ) -> Result<(), Errno> {
+        if source.server != self.id || target.server != self.id || permissions.server != self.id {
+            return Err(Errno::EACCES);
+        }
+        self.permit(source.index, target.index, permissions.request, about)
+    }
+
+    /// Takes the state to show that the caller holds the write lock.
+    fn forget_answers(&self, _locked: &mut State) {
+        self.cache.clear();
+        self.generation.fetch_add(1, Release);
+    }
+
+    /// A check made after reading this value is good for as long as the value stays.
+    #[inline(always)]
+    pub(super) fn generation(&self) -> u64 {
+        self.generation.load(Acquire)
+    }
+
+    #[inline]
+    pub(super) fn checks_open(&self) -> bool {
+        self.checks_open.load(Relaxed)
+    }
+
+    pub(super) fn has(&self, capability: PolicyCapability) -> bool {
+        self.read().policy.has(capability)
+    }
+
+    pub(super) fn wrap(&self, index: SidIndex) -> Sid {
+        Sid {
+            server: self.id,
+            index,
+        }
+    }
+
+    #[inline]
+    pub(super) fn index(&self, sid: Sid) -> Result<SidIndex, Error> {
+        if sid.server == self.id {
+            Ok(sid.index)
+        } else {
+            Err(Error::Foreign)
+        }
+    }
+
+    fn announce(&self, kind: RecordType, text: fmt::Arguments) {
+        let mut body = Body::new();
+        body.text(text);
+        self.submit(None, kind, body);
+    }
+
+    /// This can run the host's code, which may call back: hold no lock.
+    fn submit(&self, task: Option<&Task>, kind: RecordType, body: Body) {
+        if let Some(log) = &self.log {
+            log.submit(task, kind, body);
+        }
+    }
+
+    // No code of the host's runs under the lock, and changes are prepared before they are
+    // stored, so a poisoned lock still guards a whole state.
+    fn read(&self) -> RwLockReadGuard<'_, State> {
+        self.state.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn write(&self) -> RwLockWriteGuard<'_, State> {
+        self.state.write().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Server")
+            .field("policy", &self.policy())
+            .field("enforcing", &self.is_enforcing())
+            .finish_non_exhaustive()
+    }
+}
