@@ -73,7 +73,8 @@ pub enum Placement {
 /// The hooks that the module type `M` implements.
 pub struct Implemented<S, M> {
     shims: BTreeMap<usize, Shim>,
-    types: PhantomData<fn(S, M) -> (S, M)>,
+    /// Invariant: the shims suit exactly this `M`.
+    types: PhantomData<*mut (S, M)>,
 }
 
 impl<S: HookSet, M: Module<S>> Implemented<S, M> {

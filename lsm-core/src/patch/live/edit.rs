@@ -81,35 +81,59 @@ impl Edit {
 const PAGE_BYTES: usize = 4096;
 
 /// Makes the edits and waits until every thread sees them. One that has been made already is
-/// accepted; any other bytes are an error. On an error, some edits may have been made.
+/// accepted; any other bytes are an error.
+///
+/// On an error it tries to put the old bytes back. That can fail too, and leave some edits made.
 ///
 /// # Safety
 ///
 /// The edits must not overlap, and the program must be sound with any subset of them made.
-pub(super) unsafe fn apply(
-    writer: &mut dyn CodeWriter,
-    mut edits: Vec<Edit>,
-) -> Result<(), Fallback> {
+pub(super) unsafe fn apply(writer: &mut dyn CodeWriter, edits: Vec<Edit>) -> Result<(), Fallback> {
+    let mut journal = Vec::new();
+    let applied = spans(writer, edits).and_then(|spans| {
+        for Span { at, old, new } in spans {
+            journal.push((at, old));
+            // SAFETY: only the edits change anything, and the caller vouches for those. A flip
+            // cannot be seen half made: see `Arch::jump_and_no_op` and `Arch::JOINS_FLIPS`.
+            unsafe { writer.write(at, &new) }?;
+        }
+        writer.synchronize()
+    });
+    if applied.is_err() {
+        for (at, old) in journal {
+            // SAFETY: this unmakes some of the edits, which leaves a subset of them made.
+            _ = unsafe { writer.write(at, &old) };
+        }
+    }
+    applied
+}
+
+/// Neighbouring edits, with the code between them.
+struct Span {
+    at: Address,
+    old: Vec<u8>,
+    new: Vec<u8>,
+}
+
+/// Groups edits into writes, and checks the bytes that they replace.
+fn spans(writer: &mut dyn CodeWriter, mut edits: Vec<Edit>) -> Result<Vec<Span>, Fallback> {
     edits.sort_unstable_by_key(|edit| edit.at);
     let joins = |edit: &Edit| Native::JOINS_FLIPS || !edit.flips;
-    let together = |a: &Edit, b: &Edit| {
-        joins(a) && joins(b) && a.at.0 / PAGE_BYTES == b.at.0 / PAGE_BYTES
-    };
-    let mut span = Vec::new();
-    for group in edits.chunk_by(together) {
-        let (start, last) = (group[0].at, &group[group.len() - 1]);
-        span.resize(last.at.0 - start.0 + last.new.len(), 0);
-        writer.read(start, &mut span)?;
+    let page = |edit: &Edit| edit.at.0 / PAGE_BYTES;
+    let groups = edits.chunk_by(|a, b| joins(a) && joins(b) && page(a) == page(b));
+    let spans = groups.map(|group| {
+        let (at, last) = (group[0].at, &group[group.len() - 1]);
+        let mut old = alloc::vec![0; last.at.0 - at.0 + last.new.len()];
+        writer.read(at, &mut old)?;
+        let mut new = old.clone();
         for edit in group {
-            let bytes = &mut span[edit.at.0 - start.0..][..edit.new.len()];
+            let bytes = &mut new[edit.at.0 - at.0..][..edit.new.len()];
             if *bytes != edit.old && *bytes != edit.new {
                 return Err(Fallback::UnexpectedCode);
             }
             bytes.copy_from_slice(&edit.new);
         }
-        // SAFETY: only the edits change anything, and the caller vouches for those. A flip cannot
-        // be seen half made: see `Arch::jump_and_no_op` and `Arch::JOINS_FLIPS`.
-        unsafe { writer.write(start, &span) }?;
-    }
-    writer.synchronize()
+        Ok(Span { at, old, new })
+    });
+    spans.collect()
 }

@@ -86,17 +86,11 @@ fn prepare<S: HookSet>(
             hook.removals.clear();
             hook.switched = false;
         }
-        edits.extend(hook.fills.iter().cloned());
+        edits.append(&mut hook.fills);
         edits.extend(hook.openings.iter().chain(&hook.removals).map(Edit::rehearsal));
     }
     // SAFETY: the gates are closed, so nothing can reach the blanks; rehearsals change nothing.
-    if let Err(reason) = unsafe { edit::apply(&mut *writer, edits) } {
-        // Blank again, so that another boot can try. If this fails too, the code stays unreachable.
-        let fills = hooks.into_iter().flat_map(|hook| hook.fills);
-        // SAFETY: as above. Only bytes that are exactly what this boot wrote are replaced.
-        _ = unsafe { edit::apply(&mut *writer, fills.map(Edit::reversed).collect()) };
-        return Err(reason);
-    }
+    unsafe { edit::apply(&mut *writer, edits) }?;
     Ok(Prepared {
         open,
         writer,
