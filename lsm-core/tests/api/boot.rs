@@ -1,0 +1,218 @@
+//! Booting, each scenario in a process of its own.
+
+use std::panic::catch_unwind;
+use std::sync::Barrier;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+
+use lsm_core::{Backend, Error, Fallback, Stack, hooks, module};
+
+use crate::fixture::{
+    CAN_PATCH, Denied, Host, Scripted, Security, best_backend, in_own_process, in_own_processes,
+    scripted,
+};
+
+fn assert_not_booted() {
+    assert!(Stack::<Security>::booted().is_none());
+    let panic = catch_unwind(Security::unused).unwrap_err();
+    let message: &String = panic.downcast_ref().unwrap();
+    assert!(message.starts_with("`Security::unused` was called before boot"));
+}
+
+#[test]
+fn a_call_before_boot_panics_and_building_does_not_boot() {
+    in_own_process(|| {
+        assert_not_booted();
+        let stack = Stack::<Security>::builder().build().unwrap();
+        assert_eq!(
+            *stack.report().backend(),
+            Backend::Portable(Fallback::NotBooted)
+        );
+        assert_not_booted();
+    });
+}
+
+#[test]
+fn a_second_boot_is_an_error_and_sets_nothing_up() {
+    in_own_process(|| {
+        scripted(Stack::builder(), 0..1).boot().unwrap();
+        let second = Stack::builder().module_with(|_| -> Result<Scripted, Error> { panic!() });
+        assert!(matches!(second.boot(), Err(Error::AlreadyBooted)));
+        assert_eq!(Host::Booted.decide(1), (Err(Denied(0)), vec![0]));
+    });
+}
+
+#[test]
+fn of_racing_boots_exactly_one_wins() {
+    in_own_process(|| {
+        let start = &Barrier::new(4);
+        let winners: Vec<u32> = thread::scope(|scope| {
+            let boot = |number| {
+                scope.spawn(move || {
+                    start.wait();
+                    scripted(Stack::builder(), number..=number)
+                        .boot()
+                        .map(|_| number)
+                })
+            };
+            let threads = [0, 1, 2, 3].map(boot).into_iter();
+            threads.filter_map(|t| t.join().unwrap().ok()).collect()
+        });
+        assert_eq!(winners.len(), 1);
+        assert_eq!(Host::Booted.decide(0).1, winners);
+    });
+}
+
+#[test]
+fn a_failed_boot_changes_nothing_and_can_be_tried_again() {
+    in_own_process(|| {
+        let builder = || scripted(Stack::builder(), 0..2);
+        builder().order("m0,m9").boot().unwrap_err();
+        assert_not_booted();
+
+        let failing = builder().module_with(|_| Err::<Scripted, _>("no policy file"));
+        let message = failing.boot().unwrap_err().to_string();
+        assert_eq!(
+            message,
+            "module `scripted` could not be set up: no policy file"
+        );
+        assert_not_booted();
+
+        let panics = |_: &mut _| -> Result<Scripted, Error> { panic!() };
+        catch_unwind(|| builder().module_with(panics).boot()).unwrap_err();
+        assert_not_booted();
+
+        let crowded = scripted(Stack::builder(), 0..17).require_patched();
+        assert!(matches!(crowded.boot(), Err(Error::NotPatched(_))));
+        let contrary = builder().portable().require_patched();
+        assert!(matches!(
+            contrary.boot(),
+            Err(Error::NotPatched(Fallback::Requested))
+        ));
+        assert_not_booted();
+
+        assert_eq!(*builder().boot().unwrap().backend(), best_backend());
+        assert_eq!(Host::Booted.decide(0b10), (Err(Denied(1)), vec![0, 1]));
+    });
+}
+
+#[test]
+fn only_a_hook_with_more_modules_than_slots_falls_back() {
+    in_own_process(|| {
+        let report = scripted(Stack::builder(), 0..17).boot().unwrap();
+        assert_eq!(Host::Booted.decide(1 << 16).0, Err(Denied(16)));
+        if CAN_PATCH {
+            let text = report.backend().to_string();
+            assert_eq!(text, "partly patched (a hook has 17 modules and 16 slots)");
+            let backend = |hook: lsm_core::HookId<_>| report.hooks()[hook.index()].backend();
+            assert!(matches!(backend(Security::DECIDE), Backend::Portable(_)));
+            assert_eq!(*backend(Security::UNUSED), Backend::Patched);
+        }
+    });
+}
+
+#[test]
+fn the_booted_stack_gives_its_modules_and_report() {
+    in_own_process(|| {
+        let report = scripted(Stack::builder(), 0..3)
+            .order("m2,m0")
+            .boot()
+            .unwrap();
+        let stack = Stack::<Security>::booted().unwrap();
+        assert_eq!(stack.report(), report);
+        let named = |name| stack.module_named::<Scripted>(name);
+        assert!(std::ptr::eq(stack.module().unwrap(), named("m2").unwrap()));
+        assert!(named("m0").is_some() && named("m1").is_none());
+        let expected = format!(
+            "order: m2,m0\n\
+             module m2: on (listed)\nmodule m0: on (listed)\nmodule m1: off (not listed)\n\
+             hook decide: m2,m0\nhook query: m2,m0\nhook notify: m2,m0\nhook run: m2,m0\n\
+             hooks with no module: 1\nback end: {}",
+            best_backend()
+        );
+        assert_eq!(report.to_string(), expected);
+    });
+}
+
+#[hooks(Early, before_boot = allow)]
+trait EarlyHooks {
+    fn lone(&self, value: u32) -> Result<(), Denied>;
+    fn shared(&self, value: u32) -> Result<(), Denied>;
+    fn empty(&self, value: u32) -> Result<(), Denied>;
+}
+
+struct Odd;
+
+#[module(name = "odd")]
+impl EarlyHooks for Odd {
+    fn lone(&self, value: u32) -> Result<(), Denied> {
+        if value % 2 == 1 {
+            Err(Denied(value))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn shared(&self, value: u32) -> Result<(), Denied> {
+        self.lone(value)
+    }
+}
+
+struct Idle;
+
+#[module(name = "idle")]
+impl EarlyHooks for Idle {
+    fn shared(&self, _: u32) -> Result<(), Denied> {
+        Ok(())
+    }
+}
+
+#[test]
+fn booting_under_calling_threads_gives_no_wrong_verdict() {
+    in_own_processes(20, |_| {
+        let (start, booted) = (Barrier::new(5), AtomicBool::new(false));
+        let caller = || {
+            assert_eq!(Early::lone(1), Ok(()));
+            start.wait();
+            let (mut enforcing, mut calls_after_boot) = (false, 0);
+            while calls_after_boot < 1000 {
+                if booted.load(Ordering::SeqCst) {
+                    enforcing = true;
+                    calls_after_boot += 1;
+                }
+                for hook in [Early::lone, Early::shared] {
+                    // Once a thread has been denied, it is never allowed again.
+                    let verdict = hook(7);
+                    enforcing |= verdict.is_err();
+                    assert_eq!(verdict.err(), enforcing.then_some(Denied(7)));
+                    assert_eq!((hook(8), Early::empty(7)), (Ok(()), Ok(())));
+                }
+            }
+        };
+        thread::scope(|scope| {
+            (0..4).for_each(|_| _ = scope.spawn(caller));
+            start.wait();
+            let report = Stack::<Early>::builder().module(Idle).module(Odd).boot();
+            booted.store(true, Ordering::SeqCst);
+            assert_eq!(*report.unwrap().backend(), best_backend());
+        });
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn boot_leaves_no_writable_code_and_no_open_descriptor() {
+    in_own_process(|| {
+        let state = || {
+            let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
+            let writable_code = maps.lines().filter(|line| line.contains(" rwx")).count();
+            (
+                writable_code,
+                std::fs::read_dir("/proc/self/fd").unwrap().count(),
+            )
+        };
+        let before = state();
+        let report = scripted(Stack::builder(), 0..3).boot().unwrap();
+        assert_eq!((report.backend(), state()), (&best_backend(), before));
+    });
+}

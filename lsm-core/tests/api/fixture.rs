@@ -1,0 +1,204 @@
+//! A hook set whose modules do as each call tells them, and a way to boot it many times.
+
+use std::convert::Infallible;
+use std::process::Command;
+use std::{env, thread};
+
+use lsm_core::{Backend, Builder, Fallback, Switch, hooks, module};
+
+pub const CAN_PATCH: bool = cfg!(all(
+    feature = "std",
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+));
+
+/// The back end that a plain boot gives on this target.
+pub fn best_backend() -> Backend {
+    match CAN_PATCH {
+        true => Backend::Patched,
+        false => Backend::Portable(Fallback::Unsupported),
+    }
+}
+
+/// Runs `scenario` once for each case, each time in a new process, since boot is once per process.
+pub fn in_own_processes(cases: u64, scenario: impl FnOnce(u64)) {
+    const CASE: &str = "LSM_TEST_CASE";
+    const FINISHED: &str = "scenario finished";
+    if let Ok(case) = env::var(CASE) {
+        scenario(case.parse().unwrap());
+        return println!("{FINISHED}");
+    }
+    let test = thread::current().name().unwrap().to_owned();
+    for case in 0..cases {
+        // The kernel cannot start an emulated program by itself.
+        let runner = env::var("LSM_TEST_RUNNER").unwrap_or_default();
+        let mut words: Vec<_> = runner.split_whitespace().map(Into::into).collect();
+        words.push(env::current_exe().unwrap());
+        let output = Command::new(&words[0])
+            .args(&words[1..])
+            .args([&test, "--exact", "--nocapture", "--include-ignored"])
+            .env(CASE, case.to_string())
+            .output()
+            .unwrap();
+        let (out, err) = (output.stdout, String::from_utf8_lossy(&output.stderr));
+        let finished = String::from_utf8_lossy(&out).contains(FINISHED);
+        let status = output.status;
+        assert!(status.success() && finished, "case {case}: {status}\n{err}");
+    }
+}
+
+pub fn in_own_process(scenario: impl FnOnce()) {
+    in_own_processes(1, |_| scenario());
+}
+
+/// Which module denied.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Denied(pub u32);
+
+#[hooks(Security)]
+pub trait Hooks {
+    /// Module `n` logs itself in `seen`, and denies if bit `n` of `deniers` is set.
+    fn decide(&self, deniers: u32, seen: &mut Vec<u32>) -> Result<(), Denied>;
+    fn query(&self, answerers: u32, seen: &mut Vec<u32>) -> Option<&str>;
+    fn notify(&self, seen: &mut Vec<u32>);
+    /// Each module calls `action` with its number.
+    fn run(&self, action: &dyn Fn(u32) -> Result<(), Denied>) -> Result<(), Denied>;
+    fn unused(&self) -> Result<(), Denied>;
+}
+
+pub struct Scripted {
+    number: u32,
+    label: String,
+}
+
+impl Scripted {
+    pub fn new(number: u32) -> Self {
+        let label = format!("m{number}");
+        Self { number, label }
+    }
+}
+
+fn decide(number: u32, deniers: u32, seen: &mut Vec<u32>) -> Result<(), Denied> {
+    seen.push(number);
+    match deniers >> number & 1 {
+        0 => Ok(()),
+        _ => Err(Denied(number)),
+    }
+}
+
+#[module(name = "scripted")]
+impl Hooks for Scripted {
+    fn decide(&self, deniers: u32, seen: &mut Vec<u32>) -> Result<(), Denied> {
+        decide(self.number, deniers, seen)
+    }
+
+    fn query(&self, answerers: u32, seen: &mut Vec<u32>) -> Option<&str> {
+        let answers = decide(self.number, answerers, seen).is_err();
+        answers.then_some(&self.label)
+    }
+
+    fn notify(&self, seen: &mut Vec<u32>) {
+        seen.push(self.number);
+    }
+
+    fn run(&self, action: &dyn Fn(u32) -> Result<(), Denied>) -> Result<(), Denied> {
+        action(self.number)
+    }
+}
+
+/// Offers `Scripted` modules named `m0`, `m1` and so on.
+pub fn scripted(
+    builder: Builder<Security>,
+    numbers: impl Iterator<Item = u32>,
+) -> Builder<Security> {
+    numbers.fold(builder, |builder, number| {
+        builder.module_as(format!("m{number}"), Scripted::new(number))
+    })
+}
+
+/// Module `N`, whose only hook is a switchable `decide`.
+pub struct Switched<const N: u32>(pub Switch);
+
+macro_rules! switched_modules {
+    ($($number:literal $name:literal)*) => {$(
+        #[module(name = $name)]
+        impl Hooks for Switched<$number> {
+            fn decide(&self, deniers: u32, seen: &mut Vec<u32>) -> Result<(), Denied> {
+                decide($number, deniers, seen)
+            }
+        }
+    )*
+
+    /// Offers a `Switched` module named as `scripted` would, and passes its switch to `keep`.
+    pub fn switched(
+        builder: Builder<Security>,
+        number: u32,
+        on: bool,
+        keep: impl FnOnce(Switch) + 'static,
+    ) -> Builder<Security> {
+        let switch = move |cx: &mut lsm_core::Init<Security>| {
+            let switch = cx.switch(Security::DECIDE, on);
+            keep(switch.clone());
+            Ok::<_, Infallible>(switch)
+        };
+        match number {
+            $($number => builder.module_with(|cx| switch(cx).map(Switched::<$number>)),)*
+            _ => panic!("no switched module {number}"),
+        }
+    }
+    };
+}
+
+switched_modules! {
+    0 "m0" 1 "m1" 2 "m2" 3 "m3" 4 "m4" 5 "m5" 6 "m6" 7 "m7" 8 "m8" 9 "m9"
+    10 "m10" 11 "m11" 12 "m12" 13 "m13" 14 "m14" 15 "m15" 16 "m16" 17 "m17"
+}
+
+/// A stack on one back end.
+pub enum Host {
+    Booted,
+    Built(Box<lsm_core::Stack<Security>>),
+}
+
+impl Host {
+    pub const BACK_ENDS: u64 = 4;
+
+    /// Patched, patched with gated switches, booted but portable, and built.
+    pub fn start(builder: Builder<Security>, back_end: u64) -> Self {
+        let (builder, expected) = match back_end % Self::BACK_ENDS {
+            0 => (builder, best_backend()),
+            1 => (builder.gated_switches(), best_backend()),
+            2 => (builder.portable(), Backend::Portable(Fallback::Requested)),
+            _ => return Self::Built(Box::new(builder.build().unwrap())),
+        };
+        let report = builder.boot().unwrap();
+        if report.hooks().iter().all(|hook| hook.modules().len() <= 16) {
+            assert_eq!(*report.backend(), expected);
+        }
+        Self::Booted
+    }
+
+    pub fn stack(&self) -> &lsm_core::Stack<Security> {
+        match self {
+            Self::Booted => lsm_core::Stack::booted().unwrap(),
+            Self::Built(stack) => stack,
+        }
+    }
+
+    /// The verdict of `decide`, and the modules that it reached.
+    pub fn decide(&self, deniers: u32) -> (Result<(), Denied>, Vec<u32>) {
+        let mut seen = Vec::new();
+        (call!(self, decide(deniers, &mut seen)), seen)
+    }
+}
+
+/// Calls a hook as the host's back end is called.
+macro_rules! call {
+    ($host:expr, $hook:ident($($argument:expr),*)) => {
+        match $host {
+            $crate::fixture::Host::Booted => $crate::fixture::Security::$hook($($argument),*),
+            $crate::fixture::Host::Built(stack) => stack.hooks().$hook($($argument),*),
+        }
+    };
+}
+pub(crate) use call;

@@ -1,0 +1,14 @@
+//! `lsm-core` through its public API.
+
+mod allocations;
+mod behaviour;
+mod blobs;
+mod boot;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod disassembly;
+mod fixture;
+mod guard;
+mod order;
+mod property;
+mod signatures;
+mod switches;

@@ -1,0 +1,143 @@
+//! The shapes of hook and module that must work.
+
+#![forbid(unsafe_code)]
+
+use std::cell::RefCell;
+use std::fmt::Write;
+use std::sync::Arc;
+
+use lsm_core::{HookId, HookKind, Stack, hooks, module};
+
+use crate::fixture::{best_backend, in_own_process};
+
+type Verdict = Result<(), String>;
+
+struct Context<'a> {
+    user: &'a str,
+}
+
+#[hooks(Shapes)]
+trait Hooks: Send + Sync {
+    fn mutable(&self, count: &mut u32, out: &mut dyn Write);
+    fn nested(&self, context: &Context<'_>, names: &RefCell<Vec<&str>>) -> Verdict;
+    fn collect<'a>(&self, name: &'a str, names: &mut Vec<&'a str>);
+    fn longer<'a, 'b: 'a>(&'a self, other: &'b str) -> Option<&'a str>;
+    fn callbacks(&self, _: fn(&str) -> &str, _: &dyn Fn(&str) -> usize) -> Option<usize>;
+    fn by_value(&self, small: u8, wide: u128, many: [u64; 9], real: f64) -> Option<[u128; 4]>;
+    #[cfg(false)]
+    fn compiled_out(&self, missing: Missing);
+    #[cfg(true)]
+    fn r#move(&self, r#in: Option<&str>) -> Verdict;
+}
+
+#[hooks(Second)]
+trait SecondHooks {
+    fn mutable(&self, count: &mut u32);
+}
+
+struct Generic<T>(T);
+
+#[module(name = "generic")]
+impl<T: AsRef<str>> Hooks for Generic<T> {
+    fn mutable(&self, count: &mut u32, out: &mut dyn Write) {
+        *count += 1;
+        out.write_str(self.0.as_ref()).unwrap();
+    }
+
+    fn nested(&self, context: &Context<'_>, names: &RefCell<Vec<&str>>) -> Verdict {
+        names.borrow_mut().push("seen");
+        Err(context.user.into())
+    }
+
+    fn collect<'a>(&self, name: &'a str, names: &mut Vec<&'a str>) {
+        names.push(name);
+    }
+
+    fn longer<'a, 'b: 'a>(&'a self, other: &'b str) -> Option<&'a str> {
+        [self.0.as_ref(), other].into_iter().max_by_key(|s| s.len())
+    }
+
+    fn callbacks(&self, trim: fn(&str) -> &str, size: &dyn Fn(&str) -> usize) -> Option<usize> {
+        Some(size(trim(" abc ")))
+    }
+
+    fn by_value(&self, small: u8, wide: u128, many: [u64; 9], real: f64) -> Option<[u128; 4]> {
+        Some([small.into(), wide, many[8].into(), real as u128])
+    }
+
+    #[cfg(false)]
+    fn compiled_out(&self, missing: Missing) {}
+
+    fn r#move(&self, r#in: Option<&str>) -> Verdict {
+        r#in.map_or(Ok(()), |name| Err(name.into()))
+    }
+}
+
+#[module(name = "generic")]
+impl<T> SecondHooks for Generic<T> {
+    fn mutable(&self, count: &mut u32) {
+        *count += 100;
+    }
+}
+
+#[test]
+fn every_shape_works_patched_and_built() {
+    macro_rules! check {
+        ($($hooks:tt)*) => {
+            let (mut count, mut text) = (0, String::new());
+            $($hooks)*mutable(&mut count, &mut text);
+            assert_eq!((count, &*text), (2, "onetwo"));
+
+            let user = String::from("ann");
+            let names = RefCell::new(vec![&*user]);
+            assert_eq!($($hooks)*nested(&Context { user: &user }, &names), Err(user.clone()));
+            $($hooks)*collect(&text, &mut names.borrow_mut());
+            assert_eq!(names.take(), ["ann", "seen", "onetwo", "onetwo"]);
+
+            assert_eq!($($hooks)*longer(&text), Some("onetwo"));
+            assert_eq!($($hooks)*longer(""), Some("one"));
+            assert_eq!($($hooks)*callbacks(str::trim, &str::len), Some(3));
+            assert_eq!($($hooks)*by_value(1, !0, [3; 9], 4.0), Some([1, !0, 3, 4]));
+            assert_eq!($($hooks)*r#move(None), Ok(()));
+            assert_eq!($($hooks)*r#move(Some("x")), Err("x".into()));
+        };
+    }
+    in_own_process(|| {
+        let builder = || {
+            let builder = Stack::<Shapes>::builder().module(Generic("one"));
+            builder.module_as("second", Generic(Arc::<str>::from("two")))
+        };
+        let stack = builder().build().unwrap();
+        check!(stack.hooks().);
+        assert_eq!(*builder().boot().unwrap().backend(), best_backend());
+        check!(Shapes::);
+
+        let second = Stack::<Second>::builder()
+            .module(Generic(()))
+            .boot()
+            .unwrap();
+        assert_eq!(*second.backend(), best_backend());
+        let mut count = 0;
+        Second::mutable(&mut count);
+        assert_eq!(count, 100);
+    });
+}
+
+#[test]
+fn hooks_know_their_names_and_kinds() {
+    let names: Vec<_> = HookId::<Shapes>::all().map(HookId::name).collect();
+    assert_eq!(
+        names,
+        [
+            "mutable",
+            "nested",
+            "collect",
+            "longer",
+            "callbacks",
+            "by_value",
+            "move"
+        ]
+    );
+    let kinds = [Shapes::MOVE, Shapes::LONGER, Shapes::MUTABLE].map(HookId::kind);
+    assert_eq!(kinds, [HookKind::Decide, HookKind::Query, HookKind::Notify]);
+}

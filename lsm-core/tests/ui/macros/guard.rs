@@ -1,0 +1,20 @@
+use lsm_core::guard;
+
+#[guard]
+fn no_call() -> Result<(), ()> { Ok(()) }
+
+#[guard(Security::file_open)]
+fn not_called() -> Result<(), ()> { Ok(()) }
+
+#[guard(Security::file_open(0), Security::file_open(1))]
+fn two_calls() -> Result<(), ()> { Ok(()) }
+
+#[guard(Security::file_open(0))]
+fn no_result() {}
+
+trait Files {
+    #[guard(Security::file_open(0))]
+    fn no_body(&self) -> Result<(), ()>;
+}
+
+fn main() {}

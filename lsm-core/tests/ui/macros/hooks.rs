@@ -1,0 +1,29 @@
+use lsm_core::hooks;
+
+#[hooks(Security)]
+trait Hooks {
+    fn default_body(&self) -> Result<(), ()> { Err(()) }
+    async fn asynchronous(&self) -> Result<(), ()>;
+    fn generic<T>(&self, value: &T);
+    fn anonymous(&self, value: impl Copy);
+    fn exclusive(&mut self);
+    fn no_receiver();
+    fn boolean(&self) -> bool;
+    unsafe fn dangerous(&self);
+    const LIMIT: usize;
+    more_hooks!();
+}
+
+#[hooks(Generic)]
+trait GenericHooks<T> {}
+
+#[hooks]
+trait Unnamed {}
+
+#[hooks(Early, before_boot = deny)]
+trait EarlyHooks {}
+
+#[hooks(Misplaced)]
+struct NotATrait;
+
+fn main() {}
