@@ -1,0 +1,390 @@
+//! The one description of the standard types: Linux's names, and where each value comes from.
+//!
+//! The header, the BTF and the views are all made from it. A field that the host's types do not
+//! hold is left out, so that a program that needs it is refused instead of reading a made-up value.
+
+use super::arg::{Arg, Object};
+use super::ctype::{Getter, Member, Record, Source, Type};
+use super::view::{Kind, Step};
+use crate::bpf::maps::word;
+use crate::{Dev, Iattr, OpenFlags, SetTime};
+
+const fn int(name: &'static str, size: usize, signed: bool) -> Type {
+    Type::Int { name, size, signed }
+}
+
+pub const CHAR: Type = int("char", 1, true);
+pub const UCHAR: Type = int("unsigned char", 1, false);
+pub const SHORT: Type = int("short", 2, true);
+pub const USHORT: Type = int("unsigned short", 2, false);
+pub const INT: Type = int("int", 4, true);
+pub const UINT: Type = int("unsigned int", 4, false);
+pub const LONG: Type = int("long", 8, true);
+pub const ULONG: Type = int("unsigned long", 8, false);
+const LONG_LONG: Type = int("long long", 8, true);
+const ULONG_LONG: Type = int("unsigned long long", 8, false);
+pub const STRING: Type = Type::Pointer(&Type::Const(&CHAR));
+pub const VOID_POINTER: Type = Type::Pointer(&Type::Void);
+
+macro_rules! typedefs {
+    ($($constant:ident $name:literal = $ty:expr;)*) => {
+        $(pub const $constant: Type = Type::Typedef($name, &$ty);)*
+        /// All of them: programs and libbpf's headers use more than the structs do.
+        pub const TYPEDEFS: &[Type] = &[$($constant),*];
+    };
+}
+
+typedefs! {
+    UAPI_U8 "__u8" = UCHAR;
+    UAPI_U16 "__u16" = USHORT;
+    UAPI_U32 "__u32" = UINT;
+    UAPI_U64 "__u64" = ULONG_LONG;
+    UAPI_S8 "__s8" = int("signed char", 1, true);
+    UAPI_S16 "__s16" = SHORT;
+    UAPI_S32 "__s32" = INT;
+    UAPI_S64 "__s64" = LONG_LONG;
+    U8 "u8" = UAPI_U8;
+    U16 "u16" = UAPI_U16;
+    U32 "u32" = UAPI_U32;
+    U64 "u64" = UAPI_U64;
+    S8 "s8" = UAPI_S8;
+    S16 "s16" = UAPI_S16;
+    S32 "s32" = UAPI_S32;
+    S64 "s64" = UAPI_S64;
+    UINT8 "uint8_t" = U8;
+    UINT16 "uint16_t" = U16;
+    UINT32 "uint32_t" = U32;
+    UINT64 "uint64_t" = U64;
+    INT8 "int8_t" = S8;
+    INT16 "int16_t" = S16;
+    INT32 "int32_t" = S32;
+    INT64 "int64_t" = S64;
+    BE16 "__be16" = UAPI_U16;
+    BE32 "__be32" = UAPI_U32;
+    BE64 "__be64" = UAPI_U64;
+    LE16 "__le16" = UAPI_U16;
+    LE32 "__le32" = UAPI_U32;
+    LE64 "__le64" = UAPI_U64;
+    SUM16 "__sum16" = UAPI_U16;
+    WSUM "__wsum" = UAPI_U32;
+    BOOL "bool" = int("_Bool", 1, false);
+    SIZE "size_t" = ULONG;
+    SSIZE "ssize_t" = LONG;
+    UINTPTR "uintptr_t" = ULONG;
+    PID "pid_t" = INT;
+    UID "uid_t" = UINT;
+    GID "gid_t" = UINT;
+    UMODE "umode_t" = USHORT;
+    FMODE "fmode_t" = UINT;
+    DEV "dev_t" = U32;
+    INO "ino_t" = ULONG;
+    LOFF "loff_t" = LONG_LONG;
+    SA_FAMILY "sa_family_t" = USHORT;
+}
+
+const fn record(name: &'static str, members: &'static [Member]) -> Record {
+    Record {
+        name,
+        is_union: false,
+        members,
+    }
+}
+
+const fn member(name: &'static str, ty: Type, source: Source) -> Member {
+    Member { name, ty, source }
+}
+
+const fn part(name: &'static str, ty: Type) -> Member {
+    member(name, ty, Source::Parts)
+}
+
+const fn link(name: &'static str, ty: Type, to: Kind, step: Step, optional: bool) -> Member {
+    member(name, ty, Source::Link { to, step, optional })
+}
+
+/// A pointer to a struct.
+macro_rules! pointer {
+    ($record:ident) => {
+        $crate::bpf::abi::ctype::Type::Pointer(&$crate::bpf::abi::ctype::Type::Record(&$record))
+    };
+    (const $record:ident) => {
+        $crate::bpf::abi::ctype::Type::Pointer(&$crate::bpf::abi::ctype::Type::Const(
+            &$crate::bpf::abi::ctype::Type::Record(&$record),
+        ))
+    };
+}
+pub(super) use pointer;
+
+/// A [`Getter`] of an integer or of bytes. A `?` in the expression makes it give zero.
+macro_rules! getter {
+    (bytes |$arg:ident| $bytes:expr) => {{
+        extern "C" fn get(arg: &Arg<'_>, offset: usize) -> u64 {
+            fn rest<'a>($arg: &Arg<'a>, offset: usize) -> Option<&'a [u8]> {
+                $bytes.get(offset..)
+            }
+            rest(arg, offset).map_or(0, word)
+        }
+        get
+    }};
+    (|$arg:ident| $value:expr) => {{
+        extern "C" fn get(arg: &Arg<'_>, offset: usize) -> u64 {
+            fn value($arg: &Arg<'_>) -> Option<u64> {
+                Some($value as u64)
+            }
+            value(arg).unwrap_or(0) >> (8 * offset)
+        }
+        get
+    }};
+}
+
+/// A member whose value the host holds.
+macro_rules! host {
+    ($name:ident: $ty:expr, $($getter:tt)*) => {
+        member(stringify!($name), $ty, Source::Host(getter!($($getter)*)))
+    };
+}
+
+pub const INTEGER: Getter = getter!(|a| match a.object {
+    Object::Int(value) => value,
+    _ => 0,
+});
+pub const PID_TGID: Getter =
+    getter!(|a| (a.pids()).map(|(pid, tgid)| u64::from(tgid.0) << 32 | u64::from(pid.0))?);
+pub const UID_GID: Getter =
+    getter!(|a| (a.cred()).map(|cred| u64::from(cred.gid.0) << 32 | u64::from(cred.uid.0))?);
+
+/// The kernel's own encoding, which is not that of `stat(2)`.
+pub fn kernel_dev(dev: Dev) -> u32 {
+    dev.major() << 20 | dev.minor() & 0xf_ffff
+}
+
+/// The `FMODE_READ`, `FMODE_WRITE` and `FMODE_EXEC` bits.
+fn file_mode(flags: OpenFlags) -> u32 {
+    (flags.bits().wrapping_add(1) & 3) | (flags & OpenFlags::EXEC).bits()
+}
+
+/// The `ATTR_*` bits.
+fn changed(attr: &Iattr) -> u32 {
+    let given = |time| matches!(time, Some(SetTime::At(_)));
+    let bits = [
+        (0, attr.mode.is_some()),
+        (1, attr.uid.is_some()),
+        (2, attr.gid.is_some()),
+        (3, attr.size.is_some()),
+        (4, attr.atime.is_some()),
+        (5, attr.mtime.is_some()),
+        (7, given(attr.atime)),
+        (8, given(attr.mtime)),
+        (13, attr.through_file),
+    ];
+    bits.iter().map(|&(bit, set)| u32::from(set) << bit).sum()
+}
+
+static KUID_FIELDS: Record = record("", &[part("val", UID)]);
+static KGID_FIELDS: Record = record("", &[part("val", GID)]);
+static CAP_FIELDS: Record = record("", &[part("val", U64)]);
+const KUID: Type = Type::Typedef("kuid_t", &Type::Record(&KUID_FIELDS));
+const KGID: Type = Type::Typedef("kgid_t", &Type::Record(&KGID_FIELDS));
+const CAPS: Type = Type::Typedef("kernel_cap_t", &Type::Record(&CAP_FIELDS));
+
+pub static CRED: Record = record(
+    "cred",
+    &[
+        host!(uid: KUID, |a| a.cred()?.uid.0),
+        host!(gid: KGID, |a| a.cred()?.gid.0),
+        host!(suid: KUID, |a| a.cred()?.suid.0),
+        host!(sgid: KGID, |a| a.cred()?.sgid.0),
+        host!(euid: KUID, |a| a.cred()?.euid.0),
+        host!(egid: KGID, |a| a.cred()?.egid.0),
+        host!(fsuid: KUID, |a| a.cred()?.fsuid.0),
+        host!(fsgid: KGID, |a| a.cred()?.fsgid.0),
+        host!(cap_inheritable: CAPS, |a| a.cred()?.cap_inheritable.bits()),
+        host!(cap_permitted: CAPS, |a| a.cred()?.cap_permitted.bits()),
+        host!(cap_effective: CAPS, |a| a.cred()?.cap_effective.bits()),
+        host!(cap_bset: CAPS, |a| a.cred()?.cap_bounding.bits()),
+        host!(cap_ambient: CAPS, |a| a.cred()?.cap_ambient.bits()),
+    ],
+);
+
+#[rustfmt::skip]
+pub static TASK: Record = record("task_struct", &[
+    host!(pid: PID, |a| a.pids()?.0.0),
+    host!(tgid: PID, |a| a.pids()?.1.0),
+    link("real_parent", pointer!(TASK), Kind::Task, Step::Parent, true),
+    link("parent", pointer!(TASK), Kind::Task, Step::Parent, true),
+    link("real_cred", pointer!(const CRED), Kind::Cred, Step::Same, false),
+    link("cred", pointer!(const CRED), Kind::Cred, Step::Same, false),
+    link("mm", pointer!(MM), Kind::Mm, Step::Same, false),
+    host!(comm: Type::Array(&CHAR, 16), bytes |a| a.as_task()?.comm.padded()),
+    host!(loginuid: KUID, |a| a.as_task()?.loginuid.0),
+    host!(sessionid: UINT, |a| a.as_task()?.session.unwrap_or(u32::MAX)),
+    host!(personality: UINT, |a| a.as_task()?.personality),
+]);
+
+#[rustfmt::skip]
+pub static MM: Record = record("mm_struct", &[
+    link("exe_file", pointer!(FILE), Kind::File, Step::Exe, true),
+]);
+
+pub static SUPER_BLOCK: Record = record(
+    "super_block",
+    &[
+        host!(s_dev: DEV, |a| kernel_dev(a.file_id()?.dev)),
+        host!(s_magic: ULONG, |a| a.inode?.stat().fs_magic),
+    ],
+);
+
+#[rustfmt::skip]
+pub static INODE: Record = record("inode", &[
+    host!(i_mode: UMODE, |a| a.inode?.mode().0),
+    host!(i_uid: KUID, |a| a.inode?.uid().0),
+    host!(i_gid: KGID, |a| a.inode?.gid().0),
+    link("i_sb", pointer!(SUPER_BLOCK), Kind::SuperBlock, Step::Same, false),
+    host!(i_ino: ULONG, |a| a.file_id()?.ino),
+    host!(i_nlink: UINT, |a| a.inode?.stat().nlink),
+    host!(i_rdev: DEV, |a| kernel_dev(a.inode?.stat().rdev)),
+    host!(i_size: LOFF, |a| a.inode?.stat().size),
+]);
+
+#[rustfmt::skip]
+pub static QSTR: Record = record("qstr", &[
+    host!(len: U32, |a| a.name()?.len()),
+    link("name", Type::Pointer(&Type::Const(&UCHAR)), Kind::Name, Step::Same, false),
+]);
+
+#[rustfmt::skip]
+pub static DENTRY: Record = record("dentry", &[
+    link("d_parent", pointer!(DENTRY), Kind::Dentry, Step::Up, true),
+    part("d_name", Type::Record(&QSTR)),
+    link("d_inode", pointer!(INODE), Kind::Inode, Step::Same, true),
+    link("d_sb", pointer!(SUPER_BLOCK), Kind::SuperBlock, Step::Same, true),
+]);
+
+#[rustfmt::skip]
+pub static PATH: Record = record("path", &[
+    link("dentry", pointer!(DENTRY), Kind::Dentry, Step::Same, false),
+]);
+
+/// `f_path` comes first, so that a pointer to it is a pointer to the file: see `View::as_path`.
+#[rustfmt::skip]
+pub static FILE: Record = record("file", &[
+    part("f_path", Type::Record(&PATH)),
+    link("f_inode", pointer!(INODE), Kind::Inode, Step::Same, false),
+    host!(f_flags: UINT, |a| a.as_file()?.flags.bits()),
+    host!(f_mode: FMODE, |a| file_mode(a.as_file()?.flags)),
+]);
+
+#[rustfmt::skip]
+pub static BINPRM: Record = record("linux_binprm", &[
+    link("file", pointer!(FILE), Kind::File, Step::Same, false),
+    link("cred", pointer!(CRED), Kind::Cred, Step::Same, false),
+    link("filename", STRING, Kind::Text, Step::Same, false),
+    link("interp", STRING, Kind::Text, Step::Same, false),
+    host!(argc: INT, |a| a.as_binprm()?.argv.len()),
+    host!(secureexec: UINT, |a| a.as_binprm()?.secure_exec),
+]);
+
+pub static IATTR: Record = record(
+    "iattr",
+    &[
+        host!(ia_valid: UINT, |a| changed(a.attributes()?)),
+        host!(ia_mode: UMODE, |a| a.attributes()?.mode?.0),
+        host!(ia_uid: KUID, |a| a.attributes()?.uid?.0),
+        host!(ia_gid: KGID, |a| a.attributes()?.gid?.0),
+        host!(ia_size: LOFF, |a| a.attributes()?.size?),
+    ],
+);
+
+static SOCK_COMMON: Record = record(
+    "sock_common",
+    &[host!(skc_family: USHORT, |a| a.as_socket()?.family.0)],
+);
+
+pub static SOCK: Record = record(
+    "sock",
+    &[
+        part("__sk_common", Type::Record(&SOCK_COMMON)),
+        host!(sk_type: U16, |a| a.as_socket()?.kind.get()),
+        host!(sk_protocol: U16, |a| a.as_socket()?.protocol.0),
+    ],
+);
+
+pub static SOCKET: Record = record(
+    "socket",
+    &[
+        host!(type: SHORT, |a| a.as_socket()?.kind.get()),
+        link("sk", pointer!(SOCK), Kind::Sock, Step::Same, false),
+    ],
+);
+
+pub static MSGHDR: Record = record(
+    "msghdr",
+    &[
+        link("msg_name", VOID_POINTER, Kind::Address, Step::Same, true),
+        host!(msg_namelen: INT, |a| a.address()?.as_bytes().len()),
+    ],
+);
+
+/// What every socket address is viewed as. Programs cast it to the structs below.
+pub static ADDRESS_BYTES: Record = record(
+    "",
+    &[host!(bytes: Type::Array(&UCHAR, 128), bytes |a| a.address()?.as_bytes())],
+);
+
+pub static SOCKADDR: Record = record(
+    "sockaddr",
+    &[
+        part("sa_family", SA_FAMILY),
+        part("sa_data", Type::Array(&CHAR, 14)),
+    ],
+);
+
+static IN_ADDR: Record = record("in_addr", &[part("s_addr", BE32)]);
+
+static SOCKADDR_IN: Record = record(
+    "sockaddr_in",
+    &[
+        part("sin_family", SA_FAMILY),
+        part("sin_port", BE16),
+        part("sin_addr", Type::Record(&IN_ADDR)),
+        part("__pad", Type::Array(&UCHAR, 8)),
+    ],
+);
+
+static IN6_UNION: Record = Record {
+    name: "",
+    is_union: true,
+    members: &[
+        part("u6_addr8", Type::Array(&UAPI_U8, 16)),
+        part("u6_addr16", Type::Array(&BE16, 8)),
+        part("u6_addr32", Type::Array(&BE32, 4)),
+    ],
+};
+
+static IN6_ADDR: Record = record("in6_addr", &[part("in6_u", Type::Record(&IN6_UNION))]);
+
+static SOCKADDR_IN6: Record = record(
+    "sockaddr_in6",
+    &[
+        part("sin6_family", USHORT),
+        part("sin6_port", BE16),
+        part("sin6_flowinfo", BE32),
+        part("sin6_addr", Type::Record(&IN6_ADDR)),
+        part("sin6_scope_id", UAPI_U32),
+    ],
+);
+
+static SOCKADDR_UN: Record = record(
+    "sockaddr_un",
+    &[
+        part("sun_family", SA_FAMILY),
+        part("sun_path", Type::Array(&CHAR, 108)),
+    ],
+);
+
+/// Types that programs reach only by a cast.
+pub static CAST_TARGETS: [Type; 3] = [
+    Type::Record(&SOCKADDR_IN),
+    Type::Record(&SOCKADDR_IN6),
+    Type::Record(&SOCKADDR_UN),
+];

@@ -1,0 +1,31 @@
+//! Every limit on an object. `docs/bpf.md` states them.
+
+pub const OBJECT_BYTES: usize = 16 << 20;
+pub const SECTIONS: usize = 1024;
+pub const SYMBOLS: usize = 65_536;
+pub const NAME_BYTES: usize = 512;
+pub const FUNCTIONS: usize = 1024;
+/// In one program, with the functions that it calls.
+pub const PROGRAM_INSTRUCTIONS: usize = 65_536;
+/// In all the programs of an object.
+pub const OBJECT_INSTRUCTIONS: usize = 262_144;
+pub const CORE_RELOCATIONS: usize = 32_768;
+
+pub const FRAME_BYTES: usize = 512;
+pub const CALL_DEPTH: usize = 8;
+pub const DEFAULT_FUEL: u32 = 1 << 22;
+/// Leaves room for the largest single charge in a `u32`.
+pub const MOST_FUEL: u32 = 1 << 30;
+/// Ring buffer records that one run may hold unsubmitted.
+pub const RESERVATIONS: usize = 8;
+
+/// Sections of global data count as maps.
+pub const MAPS: usize = 100;
+/// For all the maps of an object.
+pub const MAP_BYTES: u64 = 256 << 20;
+/// Values in one map.
+pub const MAP_SLOTS: u64 = 1 << 24;
+pub const KEY_BYTES: u32 = 4096;
+
+pub const TRACE_LINES: usize = 1024;
+pub const TRACE_LINE_BYTES: usize = 1024;

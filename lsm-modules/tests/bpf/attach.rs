@@ -1,0 +1,95 @@
+//! Attaching and detaching.
+
+use lsm_core::{Blobs, HookId, Stack};
+use lsm_modules::bpf::{Config, Error, Object};
+use lsm_modules::*;
+
+use crate::host::*;
+
+#[test]
+fn attaching_needs_bpf_in_the_order() {
+    let builder = Stack::<Security>::builder().module_with(|cx| Config::new().init(cx));
+    let stack = builder.order("none").build().unwrap();
+    let object = Object::load(&object_file("eperm.v3")).unwrap();
+    assert!(matches!(object.attach(&stack), Err(Error::Inactive)));
+}
+
+#[test]
+fn a_link_outlives_its_object_and_its_stack() {
+    let (stack, other) = (stack(), stack());
+    let attach = || {
+        Object::load(&object_file("eperm.v3"))
+            .unwrap()
+            .attach(&stack)
+            .unwrap()
+    };
+    let (old, new) = (attach(), attach());
+    drop(old);
+    assert_eq!((open(&stack), open(&other)), (Err(Errno::EPERM), Ok(())));
+    drop(new);
+    assert_eq!(open(&stack), Ok(()));
+    let last = attach();
+    drop(stack);
+    drop(last);
+}
+
+#[test]
+fn every_standard_hook_takes_a_program() {
+    let (stack, task, file, socket) = (stack(), task(), file("/a", 0), socket());
+    let (t, d, i, mode) = (&task, &file.dentry(), &*file.inode, Mode(0));
+    let mut bprm = Binprm::new(t, crate::host::file("/b", 0), Blobs::empty());
+    let (name, address) = (
+        XattrName::new(&stack, b"user.a"),
+        SockAddr::unix(b"/s").unwrap(),
+    );
+    for object in on_each_engine("every_hook") {
+        let hooks = object.programs().iter().map(|program| program.hook());
+        assert!(hooks.eq(HookId::<Security>::all().map(|hook| hook.name())));
+        let (_link, h) = (object.attach(&stack).unwrap(), stack.hooks());
+        let verdicts = [
+            h.capable(t, Cap::KILL),
+            h.d_instantiate(d, None),
+            h.inode_init_security(t, None, d),
+            h.inode_permission(t, d, Access::READ),
+            h.inode_create(t, i, b"/c", mode),
+            h.inode_mkdir(t, i, b"/c", mode),
+            h.inode_mknod(t, i, b"/c", mode, Dev(0)),
+            h.inode_symlink(t, i, b"/c", b"a"),
+            h.inode_link(t, d, i, b"/c"),
+            h.inode_unlink(t, i, d),
+            h.inode_rmdir(t, i, d),
+            h.inode_rename(t, i, d, i, b"/c", None),
+            h.inode_readlink(t, d),
+            h.inode_getattr(t, d),
+            h.inode_setattr(t, d, &Iattr::default()),
+            h.inode_getxattr(t, d, &name),
+            h.inode_listxattr(t, d),
+            h.inode_setxattr(t, d, &name, b""),
+            h.inode_removexattr(t, d, &name),
+            h.file_open(t, &file),
+            h.file_permission(t, &file, Access::READ),
+            h.mmap_file(t, None, Prot::READ, MapFlags::PRIVATE),
+            h.task_alloc(t, t),
+            h.task_kill(t, t, Signal(0)),
+            h.bprm_creds_for_exec(t, &mut bprm),
+            h.bprm_check_security(t, &bprm),
+            h.socket_create(t, &socket),
+            h.socket_bind(t, &socket, &address),
+            h.socket_connect(t, &socket, &address),
+            h.socket_sendmsg(t, &socket, None, 0),
+            h.socket_recvmsg(t, &socket, 0),
+        ];
+        assert_eq!(verdicts, [Err(Errno::EACCES); _]);
+        let answers = (
+            h.inode_getsecctx(i),
+            h.task_getsecctx(t),
+            h.ismaclabel(b"a"),
+        );
+        assert_eq!(answers, (None, None, None));
+        h.inode_post_setxattr(t, d, &name, b"");
+        h.file_release(t, &file);
+        h.bprm_committing_creds(t, &bprm);
+        h.syscall_exit(t, &Syscall::new(&stack, Arch::X86_64, 0, [0; 4], Ok(0)));
+        assert_eq!(int(&object, "runs") as usize, object.programs().len());
+    }
+}

@@ -1,0 +1,80 @@
+//! Objects that must not load.
+
+use std::cell::Cell;
+use std::panic;
+
+use lsm_modules::bpf::{Engine, Loader, Object};
+
+use crate::host::*;
+
+fn refusal(bytes: &[u8]) -> String {
+    Object::load(bytes).unwrap_err().to_string()
+}
+
+#[test]
+fn what_is_missing_is_named() {
+    for (case, name) in [
+        ("hook", "unknown hook `sb_mount`"),
+        ("section", "`kprobe/do_exit`"),
+        ("helper", "`bpf_send_signal`"),
+        ("map", "map `recent`: type BPF_MAP_TYPE_LRU_HASH"),
+        ("memory", "bytes in maps: the limit is 268435456"),
+        ("field", "unknown field `f_pos` of `struct file___linux`"),
+        ("extern", "`elsewhere` is not defined"),
+        ("empty", "no program"),
+    ] {
+        let error = refusal(&object_file(&format!("refused.{case}")));
+        assert!(error.contains(name), "{error}");
+    }
+}
+
+#[test]
+fn other_files_are_told_apart() {
+    assert!(refusal(b"").contains("empty"));
+    assert!(refusal(b"#include \"vmlinux.h\"\n").contains("not an ELF file"));
+    assert!(refusal(&vec![0; (16 << 20) + 1]).contains("the limit is 16777216"));
+    let changed = |at: usize, to| {
+        let mut bytes = object_file("deny_exec");
+        bytes[at] = to;
+        refusal(&bytes)
+    };
+    assert!(changed(5, 2).contains("big-endian"));
+    assert!(changed(18, 62).contains("another machine"));
+}
+
+#[test]
+fn names_from_the_object_stay_text() {
+    let mut bytes = object_file("refused.hook");
+    while let Some(at) = bytes.windows(8).position(|name| name == b"sb_mount") {
+        bytes[at..][..8].copy_from_slice(b"a\n\x1b[2Jbc");
+    }
+    assert_eq!(refusal(&bytes), r"unknown hook `a\n\u{1b}[2Jbc`");
+}
+
+#[test]
+fn a_damaged_object_never_panics() {
+    // The loader catches a dependency's panic, which would not save a host that aborts on one.
+    thread_local!(static PANICS: Cell<u32> = const { Cell::new(0) });
+    let previous = panic::take_hook();
+    panic::set_hook(Box::new(move |info| {
+        PANICS.set(PANICS.get() + 1);
+        previous(info);
+    }));
+    let loader = Loader::new().engine(Engine::Interpreter);
+    let mut rng = fastrand::Rng::with_seed(5);
+    for name in ["deny_connect", "arguments", "maps"] {
+        let bytes = object_file(name);
+        for len in (0..bytes.len()).step_by(97) {
+            assert!(loader.load(&bytes[..len]).is_err());
+        }
+        for _ in 0..600 {
+            let mut bytes = bytes.clone();
+            for _ in 0..rng.u8(1..4) {
+                let at = rng.usize(..bytes.len());
+                bytes[at] = [0, 0xff, bytes[at] ^ 1 << rng.u8(..8), rng.u8(..)][rng.usize(..4)];
+            }
+            drop(loader.load(&bytes));
+        }
+    }
+    assert_eq!(PANICS.get(), 0);
+}

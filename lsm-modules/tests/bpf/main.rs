@@ -1,0 +1,17 @@
+//! The BPF module, on each engine.
+
+#![cfg(feature = "bpf")]
+
+mod arguments;
+mod asm;
+mod attach;
+mod bytecode;
+#[cfg(feature = "bpf-jit")]
+mod differential;
+mod examples;
+#[cfg(feature = "bpf-jit")]
+mod generate;
+mod host;
+mod loading;
+mod maps;
+mod verdicts;
