@@ -1,0 +1,109 @@
+//! `lsm bpf`.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::Subcommand;
+use lsm_modules::bpf::{self, Engine, Loader, MapKind};
+
+/// More than any object or program that loads, so that an endless input ends in an error.
+const MOST_INPUT_BYTES: u64 = 32 << 20;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Print the vmlinux.h that programs include
+    #[command(after_help = "\
+Example:
+  lsm bpf header > vmlinux.h
+  clang -O2 -g -target bpf -c policy.bpf.c -o policy.bpf.o")]
+    Header,
+    /// List an object's programs, hooks and maps, or say why it cannot load
+    #[command(after_help = "Example:\n  lsm bpf check policy.bpf.o")]
+    Check {
+        /// The output of `clang -O2 -g -target bpf -c`
+        #[arg(value_name = "FILE.o")]
+        file: PathBuf,
+    },
+    /// Run bytecode, read as hex from standard input, and print r0 in hex
+    #[command(after_help = "\
+r1 points to the memory and r2 holds its length. Helper 5 returns its first argument.
+
+Example:
+  echo '71 10 01 00 00 00 00 00  95 00 00 00 00 00 00 00' | lsm bpf run 'aa bb cc'")]
+    Run {
+        /// Use the interpreter, not the JIT
+        #[arg(long)]
+        interpret: bool,
+        /// The program's memory; spaces are allowed
+        #[arg(value_name = "MEMORY_HEX")]
+        memory: Vec<String>,
+    },
+}
+
+pub fn run(command: Command) -> Result<ExitCode> {
+    let output = match command {
+        Command::Header => bpf::header(),
+        Command::Check { file } => check(&file).with_context(|| file.display().to_string())?,
+        Command::Run { interpret, memory } => run_bytecode(interpret, &memory.join(" "))?,
+    };
+    io::stdout().write_all(output.as_bytes())?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn check(path: &Path) -> Result<String> {
+    let object = bpf::Object::load(&read(File::open(path)?)?)?;
+    let programs = object.programs().iter().map(|program| {
+        let (name, hook) = (program.name().escape_debug(), program.hook());
+        let size = program.instructions();
+        format!("program {name}: hook {hook}, {size} instructions\n")
+    });
+    let maps = object.maps().iter().map(|map| {
+        let (name, kind, most) = (map.name().escape_debug(), map.kind(), map.max_entries());
+        let (key, value) = (map.key_size(), map.value_size());
+        match kind {
+            MapKind::RingBuffer => format!("map {name}: {kind}, {most} bytes\n"),
+            _ => format!(
+                "map {name}: {kind}, key {key} bytes, value {value} bytes, max_entries {most}\n"
+            ),
+        }
+    });
+    Ok(programs.chain(maps).collect())
+}
+
+fn run_bytecode(interpret: bool, memory: &str) -> Result<String> {
+    let mut memory = from_hex(memory).context("the memory is not hex")?;
+    let text = String::from_utf8(read(io::stdin())?).context("the program is not hex in UTF-8")?;
+    let bytecode = from_hex(&text).context("the program is not hex")?;
+    let loader = match interpret {
+        true => Loader::new().engine(Engine::Interpreter),
+        false => Loader::new(),
+    };
+    let program = loader.load_bytecode(&bytecode)?;
+    let r0 = program.run(&mut memory).context("the program faulted")?;
+    Ok(format!("{r0:#x}\n"))
+}
+
+fn read(source: impl Read) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source.take(MOST_INPUT_BYTES + 1).read_to_end(&mut bytes)?;
+    let most = MOST_INPUT_BYTES >> 20;
+    ensure!(
+        bytes.len() as u64 <= MOST_INPUT_BYTES,
+        "the input is larger than {most} MiB"
+    );
+    Ok(bytes)
+}
+
+fn from_hex(text: &str) -> Result<Vec<u8>> {
+    let digits: String = text
+        .trim_start_matches('\u{feff}')
+        .split_whitespace()
+        .collect();
+    if let Some(other) = digits.chars().find(|c| !c.is_ascii_hexdigit()) {
+        bail!("{other:?} is not a hex digit");
+    }
+    Ok(hex::decode(digits)?)
+}
