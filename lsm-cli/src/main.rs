@@ -1,5 +1,9 @@
 //! The `lsm` program.
 
+mod audit;
+mod bpf;
+mod mount;
+mod order;
 mod selinux;
 
 use std::fmt;
@@ -10,7 +14,10 @@ use clap::{Parser, Subcommand};
 
 const EXAMPLES: &str = "\
 Examples:
+  lsm order selinux,bpf
+  lsm mount ./data /mnt/data
   lsm selinux decide --policy policy.33 < queries.txt
+  lsm bpf check deny_exec.o
   lsm audit check /etc/audit/rules.d
 
 Exit status: 0 for success, 1 for bad input, 2 for bad usage.";
@@ -25,14 +32,28 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Show which modules an lsm= list turns on, in what order, and why
+    Order(order::Args),
+    /// Serve a directory, with every operation checked by the modules
+    Mount(mount::Args),
     /// Ask an SELinux policy for decisions, reasons and labels
     #[command(subcommand)]
     Selinux(selinux::Command),
+    /// Check and run BPF programs, and print the header that they include
+    #[command(subcommand)]
+    Bpf(bpf::Command),
+    /// Check audit rules, and try them on a log
+    #[command(subcommand)]
+    Audit(audit::Command),
 }
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
+        Command::Order(args) => order::run(&args),
+        Command::Mount(args) => mount::run(args),
         Command::Selinux(command) => selinux::run(command),
+        Command::Bpf(command) => bpf::run(command),
+        Command::Audit(command) => audit::run(command),
     };
     match outcome {
         Ok(status) => status,

@@ -1,0 +1,96 @@
+//! The system call that each request is audited as.
+//!
+//! Flags, modes and ids stand where the call has them. Pointers and descriptors are 0.
+
+use fuser::RenameFlags;
+use lsm_modules::{Iattr, OpenFlags};
+
+const CWD: u64 = libc::AT_FDCWD.cast_unsigned() as u64;
+
+#[derive(Clone, Copy)]
+pub struct Call {
+    pub name: &'static str,
+    pub number: u32,
+    pub args: [u64; 4],
+    pub only_if_denied: bool,
+}
+
+macro_rules! call {
+    ($number:ident $(, $arg:expr)*) => {
+        Call::new(stringify!($number), libc::$number, &[$($arg as u64),*])
+    };
+}
+pub(super) use call;
+
+impl Call {
+    pub fn new(constant: &'static str, number: libc::c_long, given: &[u64]) -> Self {
+        let mut args = [0; 4];
+        args[..given.len()].copy_from_slice(given);
+        Self {
+            name: constant.trim_start_matches("SYS_"),
+            number: number as u32,
+            args,
+            only_if_denied: false,
+        }
+    }
+
+    /// A call whose first argument is the directory that its path starts from.
+    pub fn at(mut self) -> Self {
+        self.args[0] = CWD;
+        self
+    }
+
+    /// One step of a path. The call that it belongs to is unknown, and follows as a request of
+    /// its own unless this one is denied.
+    pub fn lookup() -> Self {
+        Self {
+            name: "lookup",
+            only_if_denied: true,
+            ..call!(SYS_openat, CWD, 0, libc::O_PATH)
+        }
+    }
+
+    pub fn open(flags: OpenFlags, mode: u32) -> Self {
+        if flags.contains(OpenFlags::EXEC) {
+            call!(SYS_execve)
+        } else {
+            call!(SYS_openat, CWD, 0, flags.bits(), mode)
+        }
+    }
+
+    pub fn rename(flags: RenameFlags) -> Self {
+        if flags.is_empty() {
+            call!(SYS_renameat, CWD, 0, CWD)
+        } else {
+            call!(SYS_renameat2, CWD, 0, CWD)
+        }
+    }
+
+    pub fn setattr(attr: &Iattr) -> Self {
+        if let Some(size) = attr.size {
+            if attr.through_file {
+                call!(SYS_ftruncate, 0, size)
+            } else {
+                call!(SYS_truncate, 0, size)
+            }
+        } else if let Some(mode) = attr.mode {
+            call!(SYS_fchmodat, CWD, 0, mode.permissions())
+        } else if attr.atime.is_some() || attr.mtime.is_some() {
+            call!(SYS_utimensat, CWD)
+        } else {
+            let uid = attr.uid.map_or(u32::MAX, |uid| uid.0);
+            let chown = call!(
+                SYS_fchownat,
+                CWD,
+                0,
+                uid,
+                attr.gid.map_or(u32::MAX, |gid| gid.0)
+            );
+            // The kernel sends an empty change of its own before it writes to a set-id file.
+            Self {
+                only_if_denied: attr.uid.is_none() && attr.gid.is_none(),
+                ..chown
+            }
+        }
+    }
+}

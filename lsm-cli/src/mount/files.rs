@@ -1,0 +1,248 @@
+//! Opening files and directories, and using them.
+
+use std::ffi::OsStr;
+use std::io::{self, IoSlice};
+use std::mem::MaybeUninit;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
+
+use fuser::{FileHandle, INodeNo, ReplyDirectory};
+use lsm_modules::{
+    Access, Binprm, Cap, Errno, File, FileType, Iattr, Mode, OpenFlags, Security, Task,
+};
+use rustix::fs::{self as sys, FallocateFlags, OFlags, RawDir, SeekFrom};
+use rustix::io::ReadWriteFlags;
+
+use super::entries::{Entry, NewMode};
+use super::server::{Op, Server};
+use super::source::Backing;
+use super::stat;
+use super::tree::{Name, Object};
+
+/// An open file or directory.
+pub struct Handle {
+    pub backing: Arc<Backing>,
+    pub file: File,
+    pub opener: Arc<Task>,
+}
+
+/// The flags that mean the same underneath. Each write says for itself whether it appends.
+fn backing_flags(flags: OpenFlags) -> OFlags {
+    let kept = OFlags::ACCMODE | OFlags::TRUNC | OFlags::SYNC | OFlags::NOATIME | OFlags::DIRECTORY;
+    OFlags::from_bits_retain(flags.bits()) & kept
+}
+
+impl Op<'_> {
+    pub fn open(&mut self, number: INodeNo, flags: OpenFlags) -> io::Result<FileHandle> {
+        let object = self.object(number)?;
+        // The kernel asks for no other kind, and opening one could block or reach a device.
+        if !matches!(
+            object.inode.file_type(),
+            FileType::Regular | FileType::Directory
+        ) {
+            return Err(Errno::EACCES.into());
+        }
+        self.permission(&object, flags.access())?;
+        let file = self.check_open(&object, flags)?;
+
+        if flags.contains(OpenFlags::EXEC) {
+            let mut bprm = Binprm::new(
+                &self.task,
+                file,
+                self.server
+                    .modules
+                    .stack
+                    .blobs()
+                    .map_err(io::Error::other)?,
+            );
+            bprm.nosuid = true;
+            let backing = Security::bprm_creds_for_exec(&self.task, &mut bprm)
+                .and_then(|()| Security::bprm_check_security(&self.task, &bprm))
+                .map_err(io::Error::from)
+                // As the server: running a program takes no permission to read it.
+                .and_then(|()| object.backing.reopen(OFlags::RDONLY));
+            return self.hand_out(number, bprm.file, backing);
+        }
+        let backing = self.check_truncation(&object, flags).and_then(|()| {
+            self.act(&[Cap::FOWNER], || {
+                object.backing.reopen(backing_flags(flags))
+            })
+        });
+        self.hand_out(number, file, backing)
+    }
+
+    fn check_open(&self, object: &Object, flags: OpenFlags) -> io::Result<File> {
+        let blobs = self
+            .server
+            .modules
+            .stack
+            .blobs()
+            .map_err(io::Error::other)?;
+        let file = File::new(object.path.clone(), object.inode.clone(), flags, blobs);
+        Security::file_open(&self.task, &file)?;
+        Ok(file)
+    }
+
+    fn check_truncation(&mut self, object: &Object, flags: OpenFlags) -> io::Result<()> {
+        if flags.contains(OpenFlags::TRUNC) {
+            let mut attr = Iattr::default();
+            (attr.size, attr.through_file) = (Some(0), true);
+            Security::inode_setattr(&self.task, &object.dentry(), &attr)?;
+            self.keep_set_id_if_capable(object.inode.mode().0);
+        }
+        Ok(())
+    }
+
+    /// Gives the client a file that passed `file_open`, or releases it if the rest failed.
+    fn hand_out(
+        &mut self,
+        number: INodeNo,
+        file: File,
+        backing: io::Result<Backing>,
+    ) -> io::Result<FileHandle> {
+        let backing = Arc::new(backing.inspect_err(|_| Security::file_release(&self.task, &file))?);
+        self.server.tree.opened(number, &backing);
+        self.server.last_handle += 1;
+        let handle = FileHandle(self.server.last_handle);
+        self.server.handles.insert(
+            handle,
+            Arc::new(Handle {
+                backing,
+                file,
+                opener: self.task.clone(),
+            }),
+        );
+        Ok(handle)
+    }
+
+    pub fn create(
+        &mut self,
+        name: &Name,
+        mode: NewMode,
+        flags: OpenFlags,
+    ) -> io::Result<(Entry, FileHandle)> {
+        let (dir, path) = self.may_create(name)?;
+        Security::inode_create(&self.task, &dir.inode, &path, mode.masked())?;
+        self.keep_set_id_if_capable(mode.mode.0);
+
+        // Always exclusive: what has appeared since the lookup has passed no check, and may be a
+        // symbolic link. `ESTALE` has the kernel start again and find it.
+        let exclusive = backing_flags(flags) | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+        let backing: Backing = match self.act(&[], || {
+            mode.apply(|mode| sys::openat(&dir.backing, &name.name[..], exclusive, mode))
+        }) {
+            Err(error)
+                if error.kind() == io::ErrorKind::AlreadyExists
+                    && flags.bits() & OFlags::EXCL.bits() == 0 =>
+            {
+                return Err(Errno::ESTALE.into());
+            }
+            created => created?.into(),
+        };
+        let (entry, file) = self.adopt(&dir, name, backing.try_clone()?, |op, object| {
+            op.check_open(object, flags)
+        })?;
+        let handle = self.hand_out(entry.number, file, Ok(backing))?;
+        Ok((entry, handle))
+    }
+
+    pub fn read(&mut self, handle: &Handle, offset: u64, size: u32) -> io::Result<Vec<u8>> {
+        // The kernel reads a program to run it, which was checked when it was opened.
+        if !handle.file.flags.contains(OpenFlags::EXEC) {
+            Security::file_permission(&self.task, &handle.file, Access::READ)?;
+        }
+        let mut data = vec![0; size as usize];
+        let len = rustix::io::pread(&*handle.backing, &mut data[..], offset)?;
+        data.truncate(len);
+        self.returned = len as u64;
+        Ok(data)
+    }
+
+    /// Writes at `offset`, or with `None` at the end.
+    pub fn write(&mut self, handle: &Handle, offset: Option<u64>, data: &[u8]) -> io::Result<u32> {
+        self.may_write(handle, offset.is_none())?;
+        let flags = if offset.is_none() {
+            ReadWriteFlags::APPEND
+        } else {
+            ReadWriteFlags::empty()
+        };
+        let data = [IoSlice::new(data)];
+        let len = self.act(&[], || {
+            Ok(rustix::io::pwritev2(
+                &*handle.backing,
+                &data,
+                offset.unwrap_or(0),
+                flags,
+            )?)
+        })?;
+        self.returned = len as u64;
+        Ok(len as u32)
+    }
+
+    pub fn fallocate(
+        &mut self,
+        handle: &Handle,
+        mode: FallocateFlags,
+        offset: u64,
+        len: u64,
+    ) -> io::Result<()> {
+        self.may_write(handle, FallocateFlags::KEEP_SIZE.contains(mode))?;
+        self.act(&[], || {
+            Ok(sys::fallocate(&*handle.backing, mode, offset, len)?)
+        })
+    }
+
+    fn may_write(&mut self, handle: &Handle, only_appends: bool) -> io::Result<()> {
+        let file = &handle.file;
+        Security::file_permission(&self.task, file, Access::WRITE)?;
+        // `fcntl` drops `O_APPEND`, and a mapping ignores it, without a word to the server.
+        if file.flags.contains(OpenFlags::APPEND) && !only_appends {
+            Security::inode_permission(&self.task, &file.dentry(), Access::WRITE)?;
+        }
+        self.keep_set_id_if_capable(file.inode.mode().0);
+        Ok(())
+    }
+
+    pub fn readdir(
+        &mut self,
+        handle: &Handle,
+        offset: u64,
+        reply: &mut ReplyDirectory,
+    ) -> io::Result<()> {
+        Security::file_permission(&self.task, &handle.file, Access::READ)?;
+        sys::seek(&*handle.backing, SeekFrom::Start(offset))?;
+        let mut buffer = [MaybeUninit::uninit(); 8192];
+        let mut entries = RawDir::new(&*handle.backing, &mut buffer);
+        while let Some(entry) = entries.next() {
+            let entry = entry?;
+            let name = entry.file_name().to_bytes();
+            let mode = match entry.file_type() {
+                sys::FileType::Unknown => {
+                    let found = sys::statat(&*handle.backing, name, sys::AtFlags::SYMLINK_NOFOLLOW);
+                    found.map_or(0, |stat| stat.st_mode)
+                }
+                known => known.as_raw_mode(),
+            };
+            let (number, next) = (INodeNo(entry.ino()), entry.next_entry_cookie());
+            let is_full = reply.add(
+                number,
+                next,
+                stat::kind(Mode(mode)),
+                OsStr::from_bytes(name),
+            );
+            if is_full {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Server {
+    /// The kernel closes a file later and on its own, so the hook gets the task that opened it.
+    pub fn release(&mut self, handle: FileHandle) {
+        if let Some(handle) = self.handles.remove(&handle) {
+            Security::file_release(&handle.opener, &handle.file);
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! The served directory, reached only from its descriptor.
+
+use std::fs::{self, Metadata};
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::path::Path;
+
+use lsm_modules::FileId;
+use rustix::fs::{Mode, OFlags, ResolveFlags};
+use rustix::io::Errno;
+
+/// An inode of the served directory. Holding it keeps it the same, whatever becomes of its name.
+pub struct Backing(fs::File);
+
+impl Backing {
+    /// Opens `path` below this directory for no access. The kernel refuses a path that would pass
+    /// through a symbolic link or a mount point, or leave the directory; a symbolic link at the
+    /// end is opened itself.
+    pub fn below(&self, path: &[u8]) -> io::Result<Self> {
+        let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        let resolve = ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS | ResolveFlags::NO_XDEV;
+        Ok(rustix::fs::openat2(self, path, flags, Mode::empty(), resolve)?.into())
+    }
+
+    /// A path to this very inode, for calls that take no `O_PATH` descriptor. It ends at a
+    /// symbolic link rather than following it.
+    pub fn proc_path(&self) -> String {
+        format!("/proc/self/fd/{}", self.0.as_raw_fd())
+    }
+
+    pub fn reopen(&self, flags: OFlags) -> io::Result<Self> {
+        Ok(rustix::fs::open(self.proc_path(), flags | OFlags::CLOEXEC, Mode::empty())?.into())
+    }
+
+    pub fn try_clone(&self) -> io::Result<Self> {
+        self.0.try_clone().map(Self)
+    }
+
+    pub fn metadata(&self) -> io::Result<Metadata> {
+        self.0.metadata()
+    }
+
+    /// The value of an extended attribute, if it is set.
+    pub fn xattr(&self, name: &[u8]) -> io::Result<Option<Vec<u8>>> {
+        match sized(|buffer| rustix::fs::getxattr(self.proc_path(), name, buffer)) {
+            Err(Errno::NODATA) => Ok(None),
+            value => Ok(Some(value?)),
+        }
+    }
+
+    /// The names of the extended attributes, each ending in a NUL.
+    pub fn xattr_names(&self) -> io::Result<Vec<u8>> {
+        Ok(sized(|buffer| {
+            rustix::fs::listxattr(self.proc_path(), buffer)
+        })?)
+    }
+}
+
+/// Runs a call that fills a buffer: a small one, and failing that the largest that Linux fills.
+fn sized(call: impl Fn(&mut [u8]) -> Result<usize, Errno>) -> Result<Vec<u8>, Errno> {
+    let fill = |size| {
+        let mut buffer = vec![0; size];
+        let len = call(&mut buffer)?;
+        buffer.truncate(len);
+        Ok(buffer)
+    };
+    match fill(256) {
+        Err(Errno::RANGE) => fill(64 * 1024),
+        filled => filled,
+    }
+}
+
+impl From<OwnedFd> for Backing {
+    fn from(fd: OwnedFd) -> Self {
+        Self(fd.into())
+    }
+}
+
+impl AsFd for Backing {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+/// The served directory. Paths are rooted at it: `/etc/shadow`.
+pub struct Source {
+    pub root: Backing,
+    pub fs_magic: u32,
+}
+
+impl Source {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let root = Backing::from(rustix::fs::open(path, flags, Mode::empty())?);
+        let fs_magic = rustix::fs::fstatfs(&root)?.f_type as u32;
+        Ok(Self { root, fs_magic })
+    }
+
+    pub fn find(&self, path: &[u8]) -> io::Result<Backing> {
+        match path.strip_prefix(b"/").unwrap_or(path) {
+            [] => self.root.try_clone(),
+            relative => self.root.below(relative),
+        }
+    }
+
+    pub fn id_of(&self, path: &[u8]) -> Option<FileId> {
+        let metadata = self.find(path).and_then(|found| found.metadata()).ok()?;
+        Some((&metadata).into())
+    }
+}
+
+/// The path of the entry `name` in `dir`.
+pub fn join(dir: &[u8], name: &[u8]) -> Vec<u8> {
+    [dir.strip_suffix(b"/").unwrap_or(dir), name].join(&b'/')
+}

@@ -1,0 +1,133 @@
+//! Extended attributes, among them the label as clients see it.
+
+use std::io;
+
+use fuser::INodeNo;
+use lsm_modules::{Access, Cap, Errno, Security, Stat, XattrName};
+use rustix::fs::{self as sys, XattrFlags};
+
+use super::labels::is_reserved;
+use super::server::Op;
+use super::tree::Object;
+
+const ACCESS_ACL: &[u8] = b"system.posix_acl_access";
+const FILE_CAPS: &[u8] = b"security.capability";
+
+impl Op<'_> {
+    pub fn getxattr(&mut self, number: INodeNo, name: &[u8]) -> io::Result<Vec<u8>> {
+        let object = self.object(number)?;
+        // The kernel looks for file capabilities on its own before a write or a `chown`.
+        if name == FILE_CAPS && !matches!(object.backing.xattr(name), Ok(Some(_))) {
+            self.call.only_if_denied = true;
+            return Err(Errno::ENODATA.into());
+        }
+        let checked = self.xattr_permission(&object, name, Access::READ)?;
+        Security::inode_getxattr(&self.task, &object.dentry(), &checked)?;
+        let value = if checked.is_label() {
+            Security::inode_getsecctx(&object.inode).map(|label| [label.as_bytes(), b"\0"].concat())
+        } else {
+            self.act(&[], || object.backing.xattr(name))?
+        };
+        Ok(value.ok_or(Errno::ENODATA)?)
+    }
+
+    pub fn listxattr(&mut self, number: INodeNo) -> io::Result<Vec<u8>> {
+        let object = self.object(number)?;
+        Security::inode_listxattr(&self.task, &object.dentry())?;
+        let mut listed = Vec::new();
+        for entry in object
+            .backing
+            .xattr_names()?
+            .split_inclusive(|&byte| byte == 0)
+        {
+            let name = &entry[..entry.len() - 1];
+            let is_hidden = is_reserved(name)
+                || XattrName::new(self.server.modules.stack, name).is_label()
+                || (name.starts_with(b"trusted.") && !self.capable(Cap::SYS_ADMIN));
+            if !is_hidden {
+                listed.extend(entry);
+            }
+        }
+        Ok(listed)
+    }
+
+    pub fn setxattr(
+        &mut self,
+        number: INodeNo,
+        name: &[u8],
+        value: &[u8],
+        flags: XattrFlags,
+    ) -> io::Result<()> {
+        let object = self.object(number)?;
+        let checked = self.xattr_permission(&object, name, Access::WRITE)?;
+        Security::inode_setxattr(&self.task, &object.dentry(), &checked, value)?;
+        if !checked.is_label() {
+            if name == ACCESS_ACL {
+                self.keep_set_gid_if_capable(&object, object.inode.mode());
+            }
+            self.act(&privileges(name), || {
+                Ok(sys::setxattr(
+                    object.backing.proc_path(),
+                    name,
+                    value,
+                    flags,
+                )?)
+            })?;
+            // An ACL carries the mode.
+            object
+                .inode
+                .update(&Stat::from(&object.backing.metadata()?));
+        } else if flags.contains(XattrFlags::CREATE) {
+            return Err(Errno::EEXIST.into());
+        } else {
+            self.server
+                .tree
+                .labels
+                .write(&object.backing, value.strip_suffix(b"\0").unwrap_or(value))?;
+        }
+        Security::inode_post_setxattr(&self.task, &object.dentry(), &checked, value);
+        Ok(())
+    }
+
+    pub fn removexattr(&mut self, number: INodeNo, name: &[u8]) -> io::Result<()> {
+        let object = self.object(number)?;
+        let checked = self.xattr_permission(&object, name, Access::WRITE)?;
+        Security::inode_removexattr(&self.task, &object.dentry(), &checked)?;
+        if checked.is_label() {
+            return Err(Errno::EACCES.into());
+        }
+        self.act(&privileges(name), || {
+            Ok(sys::removexattr(object.backing.proc_path(), name)?)
+        })
+    }
+
+    /// The rules of xattr(7) for each namespace. What may not be read seems not to be there.
+    fn xattr_permission<'a>(
+        &mut self,
+        object: &Object,
+        name: &'a [u8],
+        mask: Access,
+    ) -> io::Result<XattrName<'a>> {
+        if is_reserved(name) || (name.starts_with(b"trusted.") && !self.capable(Cap::SYS_ADMIN)) {
+            return Err(if mask == Access::READ {
+                Errno::ENODATA
+            } else {
+                Errno::EPERM
+            }
+            .into());
+        }
+        if name.starts_with(b"user.") {
+            self.permission(object, mask)?;
+        }
+        Ok(XattrName::new(self.server.modules.stack, name))
+    }
+}
+
+/// The privilege that changing the attribute `name` may take.
+fn privileges(name: &[u8]) -> [Cap; 1] {
+    match name {
+        FILE_CAPS => [Cap::SETFCAP],
+        _ if name.starts_with(b"security.") => [Cap::SYS_ADMIN],
+        _ => [Cap::FOWNER],
+    }
+}
