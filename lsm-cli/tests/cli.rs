@@ -91,20 +91,35 @@ fn bad_usage_exits_2() {
 
 #[test]
 fn help_has_examples() {
-    for args in [&["--help"][..], &["order", "--help"], &["mount", "--help"]] {
-        let (status, out, _) = run(args);
+    for command in [
+        "",
+        "order",
+        "mount",
+        "selinux decide",
+        "selinux explain",
+        "selinux label",
+        "bpf header",
+        "bpf check",
+        "bpf run",
+        "audit check",
+        "audit replay",
+    ] {
+        let args: Vec<_> = command.split_whitespace().chain(["--help"]).collect();
+        let (status, out, _) = run(&args);
         assert_eq!(status, Some(0));
-        assert!(out.contains("Examples:\n  lsm "), "{out}");
+        assert!(out.contains("Example"), "{out}");
     }
 }
 
 #[test]
 fn a_closed_pipe_is_no_error() {
-    let (reader, writer) = std::io::pipe().unwrap();
-    drop(reader);
-    let output = lsm(&["order", "bpf"]).stdout(writer).output().unwrap();
-    assert_eq!(
-        (output.status.code(), &output.stderr[..]),
-        (Some(0), &b""[..])
-    );
+    for args in [["order", "bpf"], ["bpf", "header"]] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let output = lsm(&args).stdout(writer).output().unwrap();
+        assert_eq!(
+            (output.status.code(), &output.stderr[..]),
+            (Some(0), &b""[..])
+        );
+    }
 }

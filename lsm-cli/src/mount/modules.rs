@@ -1,6 +1,7 @@
 //! The server's modules: loading what the flags name, booting, and replacing it.
 
 use std::collections::HashMap;
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
@@ -89,6 +90,9 @@ impl Loaded {
         for problem in rules.waived() {
             say(format_args!("skipped: {problem}"));
         }
+        for warning in rules.warnings() {
+            say(format_args!("warning: {warning}"));
+        }
         Ok(Self {
             policy,
             file_contexts,
@@ -100,7 +104,11 @@ impl Loaded {
 }
 
 fn load_object(path: &Path) -> anyhow::Result<Object> {
-    Ok(Object::load(&fs::read(path)?)?)
+    // More than the loader accepts, so it refuses a longer file by its own limit.
+    const ENOUGH: u64 = 64 << 20;
+    let mut bytes = Vec::new();
+    fs::File::open(path)?.take(ENOUGH).read_to_end(&mut bytes)?;
+    Ok(Object::load(&bytes)?)
 }
 
 fn cannot_load(path: &Path) -> impl FnOnce() -> String {

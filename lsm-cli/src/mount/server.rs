@@ -227,7 +227,8 @@ impl Op<'_> {
         if let Some(denial) = &denial {
             denial.print(&self.task, self.call.name, &self.subject);
         }
-        if self.call.only_if_denied && denial.is_none() {
+        let is_denied = denial.is_some() || matches!(errno, Some(Errno::EACCES | Errno::EPERM));
+        if self.call.only_if_denied && !is_denied {
             return;
         }
         let paths: Vec<_> = self

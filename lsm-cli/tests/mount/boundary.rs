@@ -173,3 +173,16 @@ fn the_mount_point_may_be_source_or_lie_inside_it() {
         "[[ $(stat -f -c %T src) == fuse* ]]; cat src/file; touch src/new; chmod 750 src; ls src",
     );
 }
+
+#[test]
+#[ignore = "needs root and /dev/fuse"]
+fn a_caller_that_cannot_be_identified_is_refused() {
+    let site = Site::new();
+    site.sh("echo text >src/file; refused 'another PID namespace' unshare --pid --fork ./lsm mount src mnt");
+    let _server = site.serve(
+        "unshare --pid --fork --kill-child sh -c \
+         'mount -t proc proc /proc; exec ./lsm mount src mnt --allow-other'",
+    );
+    site.sh("denied cat mnt/file");
+    assert!(site.read("stderr").contains("/proc does not show"));
+}

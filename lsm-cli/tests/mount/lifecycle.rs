@@ -19,6 +19,7 @@ fn bad_input_is_refused_before_anything_is_mounted() {
         (". . --lsm selinx", 1, "selinux"),
         (". . --lsm bpf --permissive", 1, "selinux"),
         (". . --bpf junk", 1, "junk"),
+        (". . --bpf /dev/zero", 1, "limit"),
         (". . --audit-rules junk", 1, "junk"),
         (". . --audit-log absent/log", 1, "absent/log"),
         (". . --file-contexts junk", 1, "junk"),
