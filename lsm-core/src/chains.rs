@@ -110,6 +110,7 @@ impl<S: HookSet> Chains<S> {
         &self.modules
     }
 
+    #[allow(dead_code, reason = "only the back end that patches needs it")]
     pub(crate) fn switchboard(&self) -> &Switchboard {
         &self.switchboard
     }

@@ -16,7 +16,7 @@ pub trait HookSet: Sized + 'static {
 
     /// `dyn Trait`, for the trait that declared the hooks.
     #[doc(hidden)]
-    type Hooks: ?Sized + Sync + 'static;
+    type Hooks: ?Sized + Sync + HookTrait<Set = Self> + 'static;
     /// A struct with a field for each hook, whose type names the hook's [`Call`].
     #[doc(hidden)]
     type Calls;

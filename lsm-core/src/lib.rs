@@ -141,7 +141,7 @@ pub mod __private {
     pub use crate::__register as register;
     pub use crate::boot::BootCell;
     pub use crate::hook::{Call, HookInfo, HookTrait, hook_id};
-    pub use crate::module::{Declaration, Implemented, Placement, assert_shareable};
+    pub use crate::module::{Declaration, Describe, Implemented, Placement, assert_shareable};
     pub use crate::outcome::{Argument, Decision, proceed};
     pub use crate::patch::call;
     #[cfg(all(feature = "register", not(target_family = "wasm")))]

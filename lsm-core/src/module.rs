@@ -7,7 +7,7 @@ use core::any::{Any, TypeId};
 use core::marker::PhantomData;
 
 use crate::HookSet;
-use crate::hook::Call;
+use crate::hook::{Call, HookTrait};
 use crate::patch::Shim;
 
 /// A module for the hook set `S`. [`#[module]`](macro@crate::module) implements this; do not
@@ -32,6 +32,33 @@ pub trait Module<S: HookSet>: Send + Sync + 'static {
     fn __as_hooks(&self) -> &S::Hooks
     where
         Self: Sized;
+}
+
+/// What `#[module]` implements, for `H = dyn Trait`. It cannot implement [`Module`] itself: it could
+/// name the set only as `H::Set`, and two such impls for other crates' traits count as overlapping.
+pub trait Describe<H: HookTrait + ?Sized>: Sized + Send + Sync + 'static {
+    /// The arguments of `#[module]`.
+    fn declaration() -> Declaration;
+    /// Adds each hook in the impl.
+    fn list_hooks(implemented: &mut Implemented<H::Set, Self>);
+    /// `self`, as a trait object.
+    fn as_hooks(&self) -> &H;
+}
+
+#[diagnostic::do_not_recommend]
+impl<S: HookSet, M: Describe<S::Hooks>> Module<S> for M {
+    fn __declaration() -> Declaration {
+        M::declaration()
+    }
+
+    fn __list_hooks(implemented: &mut Implemented<S, Self>) {
+        M::list_hooks(implemented);
+    }
+
+    #[inline(always)]
+    fn __as_hooks(&self) -> &S::Hooks {
+        self.as_hooks()
+    }
 }
 
 /// Explains the `Send + Sync` bound on modules.
@@ -143,6 +170,7 @@ impl<S: HookSet> Instance<S> {
     }
 
     /// The function that patched code calls for `hook`, and the `Held<M>` that it expects.
+    #[allow(dead_code, reason = "only the back end that patches needs it")]
     pub(crate) fn entry(&self, hook: usize) -> (Shim, *const ()) {
         (self.shims[&hook], Arc::as_ptr(&self.held).cast())
     }

@@ -175,8 +175,8 @@ fn describe(args: &Args, block: &ItemImpl, hooks_trait: &Path) -> TokenStream {
         #(#cfgs)*
         const _: () = {
             #[automatically_derived]
-            impl #generics #core::Module<#set> for #module #where_clause {
-                fn __declaration() -> #private::Declaration {
+            impl #generics #private::Describe<dyn #hooks_trait> for #module #where_clause {
+                fn declaration() -> #private::Declaration {
                     #shareable
                     #private::Declaration {
                         name: #name,
@@ -185,12 +185,12 @@ fn describe(args: &Args, block: &ItemImpl, hooks_trait: &Path) -> TokenStream {
                     }
                 }
 
-                fn __list_hooks(implemented: &mut #private::Implemented<#set, Self>) {
+                fn list_hooks(implemented: &mut #private::Implemented<#set, Self>) {
                     #(#hooks)*
                 }
 
                 #[inline(always)]
-                fn __as_hooks(&self) -> &(dyn #hooks_trait + 'static) {
+                fn as_hooks(&self) -> &(dyn #hooks_trait + 'static) {
                     self
                 }
             }

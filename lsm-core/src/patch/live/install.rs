@@ -6,7 +6,6 @@ use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::any::TypeId;
 use core::hint::black_box;
-use core::marker::PhantomData;
 use core::mem;
 
 use super::arch::{Arch, Native};
@@ -78,7 +77,7 @@ fn prepare<S: HookSet>(
     let mut writer = open()?;
     let gated_switches = options.gated_switches
         || hooks.iter().any(|hook| hook.switched)
-            && !flips_take_effect(&mut *writer, &jumps, TypeId::of::<Probe<S>>(), probe)?;
+            && !flips_take_effect(&mut *writer, &jumps, probe)?;
 
     let mut edits = Vec::new();
     for hook in &mut hooks {
@@ -99,12 +98,14 @@ fn prepare<S: HookSet>(
     })
 }
 
-struct Probe<S>(PhantomData<S>);
+/// Shared by every hook set's probe, since a linker may fold them.
+struct Probe;
 
 /// A site that no hook uses. It also gives a program with no other site a table of records.
+#[expect(clippy::extra_unused_type_parameters, reason = "puts it in the image that boots `S`")]
 #[inline(never)]
 fn probe<S: HookSet>() -> bool {
-    Native::jump::<Probe<S>>()
+    Native::jump::<Probe>()
 }
 
 /// Whether a change to code that has already run is obeyed. Some emulators miss it, and a hook
@@ -112,10 +113,9 @@ fn probe<S: HookSet>() -> bool {
 fn flips_take_effect(
     writer: &mut dyn CodeWriter,
     jumps: &[Jump],
-    identity: TypeId,
     probe: fn() -> bool,
 ) -> Result<bool, Fallback> {
-    let jumps = jumps.iter().filter(|jump| jump.hook == identity);
+    let jumps = jumps.iter().filter(|jump| jump.hook == TypeId::of::<Probe>());
     let removals = jumps.map(Edit::remove).collect::<Result<Vec<_>, _>>()?;
     let restorations: Vec<_> = removals.iter().cloned().map(Edit::reversed).collect();
     let mut taken_after = |edits| {
