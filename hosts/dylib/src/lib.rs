@@ -1,0 +1,3 @@
+//! Puts the core, the hooks and the modules in a shared library, away from the sites.
+
+pub use modules;
