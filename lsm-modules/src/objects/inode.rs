@@ -19,11 +19,11 @@ pub struct Inode {
     file_type: FileType,
     rdev: Dev,
     fs_magic: u32,
-    mode: AtomicU32,
-    uid: AtomicU32,
-    gid: AtomicU32,
-    nlink: AtomicU32,
-    size: AtomicU64,
+    pub(crate) mode: AtomicU32,
+    pub(crate) uid: AtomicU32,
+    pub(crate) gid: AtomicU32,
+    pub(crate) nlink: AtomicU32,
+    pub(crate) size: AtomicU64,
     /// The modules' state.
     pub blobs: Blobs<Inode>,
 }
