@@ -145,6 +145,9 @@ fn decide(policy: &Policy, out: &mut impl Write) -> Result<()> {
             .take(3)
             .collect();
         match fields[..] {
+            _ if line.trim().contains('\r') => {
+                bail!("line {number} ends in CR alone: use LF or CRLF")
+            }
             [] => {}
             [first, ..] if first.starts_with('#') => {}
             [source, target, class] => {

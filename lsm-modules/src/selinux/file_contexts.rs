@@ -221,13 +221,18 @@ fn for_each_line(
             .take_while(|word| !word.starts_with('#'));
         // No line has four fields, so that many are enough to refuse it.
         let fields: Vec<_> = words.take(4).collect();
-        if !fields.is_empty() {
-            add(&fields).map_err(|problem| Error::FileContexts {
-                file: file.into(),
-                line,
-                problem,
-            })?;
-        }
+        let added = match fields[..] {
+            _ if text.trim().contains('\r') => {
+                Err("a line ends in CR alone: use LF or CRLF".into())
+            }
+            [] => Ok(()),
+            _ => add(&fields),
+        };
+        added.map_err(|problem| Error::FileContexts {
+            file: file.into(),
+            line,
+            problem,
+        })?;
     }
     Ok(())
 }

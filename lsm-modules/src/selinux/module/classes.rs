@@ -95,7 +95,7 @@ pub(super) fn register(server: &Server) -> Result<(), Error> {
 
 #[inline]
 pub(super) fn capability(cap: Cap) -> Request {
-    let class = ClassIndex((CLASSES.len() as u32 + cap.get() / 32) as u16);
+    let class = ClassIndex((CLASSES.len() as u32 + cap.get() / 32) as u8);
     Request {
         class,
         bits: 1 << (cap.get() % 32),
@@ -105,7 +105,7 @@ pub(super) fn capability(cap: Cap) -> Request {
 impl Class {
     #[inline]
     pub fn index(self) -> ClassIndex {
-        ClassIndex(self as u16)
+        ClassIndex(self as u8)
     }
 
     #[inline]

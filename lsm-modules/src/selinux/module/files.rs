@@ -1,7 +1,7 @@
 //! Checks on open files.
 
 use super::Selinux;
-use super::blobs::blob;
+use super::blobs::{Labels, blob};
 use super::classes::{Class, fd, inode, process};
 use super::inodes::access_bits;
 use crate::selinux::server::{About, Object};
@@ -56,10 +56,11 @@ impl Selinux {
         file: &File,
         mask: Access,
     ) -> Result<(), Errno> {
-        if let Some(opened) = self.files.try_get(&file.blobs)
-            && let Some(actor) = self.tasks.try_get(&task.blobs)
+        if let Some(actor) = self.tasks.try_get(&task.blobs)
             && let Some(object) = self.inodes.try_get(&file.inode.blobs)
-            && opened.covers(self.server.generation(), actor.get(), object.get(), mask)
+            && let labels = Labels::load(actor, object)
+            && let Some(opened) = self.files.try_get(&file.blobs)
+            && opened.covers(self.server.generation(), labels, mask)
         {
             return Ok(());
         }

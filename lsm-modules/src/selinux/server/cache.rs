@@ -11,16 +11,49 @@ use super::sids::SidIndex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
-/// Also the most classes, since each must have its own set for a pair of SIDs.
-pub(super) const SETS: usize = 4096;
+/// At least as many as there can be classes, since each needs its own set for a pair of SIDs.
+const SETS: usize = 4096;
 const WAYS: usize = 4;
+
+/// Every bit set, under a tag that no pair of SIDs has.
+const EMPTY: u64 = !0 << 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Entry {
-    /// What a check lets through, permissive mode included.
-    pub granted: u32,
+    /// Every permission but those granted without a record.
+    not_quietly_granted: u32,
+    /// Every permission but those denied without a record.
+    not_quietly_denied: u32,
+}
+
+impl Entry {
+    /// `granted` includes what permissive mode lets through.
+    pub fn new(granted: u32, audited: u32) -> Self {
+        Self {
+            not_quietly_granted: !granted | audited,
+            not_quietly_denied: granted | audited,
+        }
+    }
+
     /// The permissions that may call for a record.
-    pub audited: u32,
+    pub fn audited(self) -> u32 {
+        self.not_quietly_granted & self.not_quietly_denied
+    }
+}
+
+/// A source and a target, in one register.
+#[derive(Clone, Copy)]
+pub(super) struct Pair(u32);
+
+impl Pair {
+    #[inline(always)]
+    pub fn new(source: SidIndex, target: SidIndex) -> Self {
+        Self(u32::from(source.0) << 16 | u32::from(target.0))
+    }
+
+    pub fn sids(self) -> [SidIndex; 2] {
+        [SidIndex((self.0 >> 16) as u16), SidIndex(self.0 as u16)]
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -31,12 +64,11 @@ pub(super) struct Key {
 
 impl Key {
     #[inline(always)]
-    pub fn new(source: SidIndex, target: SidIndex, class: ClassIndex) -> Self {
-        let tag = u32::from(source.0) << 16 | u32::from(target.0);
+    pub fn new(Pair(tag): Pair, class: ClassIndex) -> Self {
         let hash = tag.wrapping_mul(0x9e37_79b1) >> (u32::BITS - SETS.ilog2());
         Self {
             tag,
-            set: (hash ^ u32::from(class.0)) as usize % SETS,
+            set: (hash ^ u32::from(class.0)) as usize,
         }
     }
 
@@ -51,11 +83,18 @@ impl Key {
     }
 }
 
-/// Both words are zero when empty, which grants nothing.
-#[derive(Default)]
 struct Way {
-    granted: AtomicU64,
-    audited: AtomicU64,
+    not_quietly_granted: AtomicU64,
+    not_quietly_denied: AtomicU64,
+}
+
+impl Default for Way {
+    fn default() -> Self {
+        Self {
+            not_quietly_granted: EMPTY.into(),
+            not_quietly_denied: EMPTY.into(),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -80,33 +119,47 @@ impl Cache {
         }
     }
 
+    /// Whether all of `bits` are granted, if that is cached and calls for no record.
     #[inline(always)]
-    pub fn get(&self, key: Key) -> Option<Entry> {
+    pub fn quiet_verdict(&self, key: Key, bits: u32) -> Option<bool> {
         for way in &self.sets[key.set].0 {
-            if let Some(granted) = key.read(&way.granted) {
-                return Some(Entry {
-                    granted,
-                    audited: key.read(&way.audited)?,
-                });
+            if let Some(not_granted) = key.read(&way.not_quietly_granted) {
+                let rest = bits & not_granted;
+                if rest == 0 {
+                    return Some(true);
+                }
+                return (rest & key.read(&way.not_quietly_denied)? == 0).then_some(false);
             }
         }
         None
     }
 
+    pub fn get(&self, key: Key) -> Option<Entry> {
+        self.sets[key.set].0.iter().find_map(|way| {
+            Some(Entry {
+                not_quietly_granted: key.read(&way.not_quietly_granted)?,
+                not_quietly_denied: key.read(&way.not_quietly_denied)?,
+            })
+        })
+    }
+
     pub fn insert(&self, key: Key, entry: Entry) {
         let ways = &self.sets[key.set].0;
         let usable =
-            |way: &&Way| key.read(&way.granted).is_some() || way.granted.load(Relaxed) == 0;
+            |Way {
+                 not_quietly_granted: word,
+                 ..
+             }: &&Way| key.read(word).is_some() || word.load(Relaxed) == EMPTY;
         let evict = || &ways[self.evictions.fetch_add(1, Relaxed) % WAYS];
         let way = ways.iter().find(usable).unwrap_or_else(evict);
-        key.write(&way.audited, entry.audited);
-        key.write(&way.granted, entry.granted);
+        key.write(&way.not_quietly_denied, entry.not_quietly_denied);
+        key.write(&way.not_quietly_granted, entry.not_quietly_granted);
     }
 
     pub fn clear(&self) {
         for way in self.sets.iter().flat_map(|set| &set.0) {
-            way.granted.store(0, Relaxed);
-            way.audited.store(0, Relaxed);
+            way.not_quietly_granted.store(EMPTY, Relaxed);
+            way.not_quietly_denied.store(EMPTY, Relaxed);
         }
     }
 }
@@ -120,11 +173,9 @@ mod tests {
         let cache = Cache::new();
         let keys =
             (1..=40).flat_map(|s| (1..=40).flat_map(move |t| (0..40).map(move |c| (s, t, c))));
-        let keys = keys.map(|(s, t, c)| Key::new(SidIndex(s), SidIndex(t), ClassIndex(c * 100)));
-        let entries = keys.zip((1..).map(|n| Entry {
-            granted: n,
-            audited: !n,
-        }));
+        let keys =
+            keys.map(|(s, t, c)| Key::new(Pair::new(SidIndex(s), SidIndex(t)), ClassIndex(c * 6)));
+        let entries = keys.zip((1..).map(|n| Entry::new(n, 0)));
         for (key, entry) in entries.clone() {
             cache.insert(key, entry);
         }

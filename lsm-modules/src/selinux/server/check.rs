@@ -1,6 +1,6 @@
 //! One access check: the cache, the policy behind it, and the AVC record.
 
-use super::cache::{Entry, Key};
+use super::cache::{Entry, Key, Pair};
 use super::{Request, Server, SidIndex, State};
 use crate::record::{Body, RecordType};
 use crate::selinux::policy::{Label, Vectors};
@@ -48,12 +48,8 @@ impl<'a> About<'a> {
 }
 
 #[inline(always)]
-fn verdict(granted: u32, request: Request) -> Result<(), Errno> {
-    if request.bits & !granted == 0 {
-        Ok(())
-    } else {
-        Err(Errno::EACCES)
-    }
+fn verdict(granted: bool) -> Result<(), Errno> {
+    if granted { Ok(()) } else { Err(Errno::EACCES) }
 }
 
 impl Server {
@@ -65,9 +61,13 @@ impl Server {
         request: Request,
         about: impl FnOnce() -> About<'a>,
     ) -> Result<(), Errno> {
-        match self.cache.get(Key::new(source, target, request.class)) {
-            Some(entry) if entry.audited & request.bits == 0 => verdict(entry.granted, request),
-            _ => self.permit_missed(source, target, request, about),
+        let pair = Pair::new(source, target);
+        match self
+            .cache
+            .quiet_verdict(Key::new(pair, request.class), request.bits)
+        {
+            Some(granted) => verdict(granted),
+            None => self.permit_missed(pair, request, about),
         }
     }
 
@@ -76,12 +76,11 @@ impl Server {
     #[inline(never)]
     fn permit_missed<'a>(
         &self,
-        source: SidIndex,
-        target: SidIndex,
+        pair: Pair,
         request: Request,
         about: impl FnOnce() -> About<'a>,
     ) -> Result<(), Errno> {
-        self.permit_uncached([Party::Sid(source), Party::Sid(target)], request, about())
+        self.permit_uncached(pair.sids().map(Party::Sid), request, about())
     }
 
     pub(in crate::selinux) fn permit_uncached(
@@ -95,7 +94,7 @@ impl Server {
                 return Err(Errno::EACCES);
             }
             [Party::Sid(source), Party::Sid(target)] => {
-                Some(Key::new(source, target, request.class))
+                Some(Key::new(Pair::new(source, target), request.class))
             }
             _ => None,
         };
@@ -122,7 +121,7 @@ impl Server {
 
         let cached = key.and_then(|key| self.cache.get(key));
         let audited = match (cached, &self.log) {
-            (Some(entry), _) => entry.audited,
+            (Some(entry), _) => entry.audited(),
             (None, Some(_)) => {
                 (vectors.allowed & vectors.audit_allow) | !(vectors.allowed | vectors.dont_audit)
             }
@@ -136,14 +135,8 @@ impl Server {
         };
         let entry = match permissive {
             // A denial that is not enforced is reported once, as in Linux.
-            true => Entry {
-                granted: !0,
-                audited: audited & !(reported & denied),
-            },
-            false => Entry {
-                granted: vectors.allowed,
-                audited,
-            },
+            true => Entry::new(!0, audited & !(reported & denied)),
+            false => Entry::new(vectors.allowed, audited),
         };
         if let Some(key) = key.filter(|_| cached != Some(entry)) {
             self.cache.insert(key, entry);
@@ -164,7 +157,7 @@ impl Server {
             drop(state);
             self.submit(about.task, RecordType::AVC, body);
         }
-        verdict(entry.granted, request)
+        verdict(denied == 0 || permissive)
     }
 }
 

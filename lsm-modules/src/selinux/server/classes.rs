@@ -1,12 +1,11 @@
 //! The classes and permissions that a host uses, numbered independently of any policy.
 
-use super::cache::SETS;
 use crate::selinux::Error;
 use crate::selinux::policy::{ClassId, HandleUnknown, Label, Policy, Vectors};
 
 /// A class's position in [`Classes`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(in crate::selinux) struct ClassIndex(pub u16);
+pub(in crate::selinux) struct ClassIndex(pub u8);
 
 /// Some permissions of one class. Bits are given out in the order that names are first used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -43,12 +42,10 @@ impl Classes {
             .iter()
             .position(|class| *class.name == *name)
             .unwrap_or(self.0.len());
-        if index == SETS {
-            return Err(Error::Limit {
-                what: "classes in use",
-                limit: SETS,
-            });
-        }
+        let number = u8::try_from(index).map_err(|_| Error::Limit {
+            what: "classes in use",
+            limit: index,
+        })?;
         let mut class = match self.0.get(index) {
             Some(class) => class.clone(),
             None => Class::new(policy, name)?,
@@ -65,7 +62,7 @@ impl Classes {
         }
         Ok((
             Request {
-                class: ClassIndex(index as u16),
+                class: ClassIndex(number),
                 bits,
             },
             grew,

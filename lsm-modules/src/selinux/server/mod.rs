@@ -40,6 +40,21 @@ pub struct Permissions {
     request: Request,
 }
 
+/// Counts from one the changes that can alter an answer, in the high half of a word.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Generation(u64);
+
+impl Generation {
+    const STEP: u64 = 1 << 32;
+    /// The count stops here rather than wrap, so this value says nothing about changes.
+    pub const LAST: Self = Self(!0 << 32);
+
+    #[inline(always)]
+    pub fn high_bits(self) -> u64 {
+        self.0
+    }
+}
+
 /// A policy in force: what the kernel's security server and libselinux's AVC are together.
 ///
 /// Any number of threads may ask while others reload. Once a call that changes the policy, a
@@ -65,7 +80,7 @@ pub struct Server {
     id: u32,
     cache: Cache,
     texts: Texts,
-    /// Counts the changes that can alter an answer. Never zero.
+    /// A [`Generation`].
     generation: AtomicU64,
     /// The policy's `open_perms`, which every open needs without a lock.
     checks_open: AtomicBool,
@@ -93,7 +108,7 @@ impl Server {
             texts: Texts::new(&sids),
             id: SERVERS.fetch_add(1, Relaxed),
             cache: Cache::new(),
-            generation: AtomicU64::new(1),
+            generation: AtomicU64::new(Generation::STEP),
             checks_open: policy.has(PolicyCapability::OpenPerms).into(),
             log: None,
             state: Box::new(RwLock::new(State {
@@ -294,13 +309,15 @@ impl Server {
     /// Takes the state to show that the caller holds the write lock.
     fn forget_answers(&self, _locked: &mut State) {
         self.cache.clear();
-        self.generation.fetch_add(1, Release);
+        let next = self.generation.load(Relaxed).checked_add(Generation::STEP);
+        self.generation
+            .store(next.unwrap_or(Generation::LAST.0), Release);
     }
 
-    /// A check made after reading this value is good for as long as the value stays.
+    /// A check made after reading this value is good while it stays, unless it is the last.
     #[inline(always)]
-    pub(super) fn generation(&self) -> u64 {
-        self.generation.load(Acquire)
+    pub(super) fn generation(&self) -> Generation {
+        Generation(self.generation.load(Acquire))
     }
 
     #[inline]

@@ -2,6 +2,7 @@
 
 use super::contexts;
 use super::reader::{Reader, Result};
+use crate::selinux::Error;
 use crate::selinux::policy::condition::{Condition, Guard, Operator, Term};
 use crate::selinux::policy::rules::{Effect, Rule};
 use crate::selinux::policy::symbols::{RoleId, Symbols};
@@ -18,6 +19,9 @@ const AUDIT_ALLOW_XPERM: u16 = 0x200;
 const DONT_AUDIT_XPERM: u16 = 0x400;
 /// Set on the conditional rules that the booleans' initial values enable.
 const ENABLED: u16 = 0x8000;
+
+/// Bounds the memory of rules by file name, of which twelve bytes can state 64.
+const MAX_NAME_RULES: usize = 1 << 22;
 
 /// A kind, a driver and 256 bits.
 const XPERM_LEN: usize = 34;
@@ -112,6 +116,7 @@ impl Rules {
         grouped: bool,
     ) -> Result<()> {
         let Symbols { types, classes, .. } = symbols;
+        let mut expanded = 0;
         for _ in 0..r.count(16)? {
             let rules = self
                 .transitions
@@ -125,6 +130,13 @@ impl Rules {
             let (target, class) = (r.id(types)?, r.id(classes)?);
             for _ in 0..r.count(16)? {
                 let (sources, new) = (r.sparse_bitmap()?, r.id(types)?);
+                expanded += sources.iter().count();
+                if expanded > MAX_NAME_RULES {
+                    return Err(Error::Limit {
+                        what: "transitions by file name",
+                        limit: MAX_NAME_RULES,
+                    });
+                }
                 for index in sources.iter() {
                     let source = r.resolve(types, (index as u32).saturating_add(1))?;
                     rules.push(((source, target, class), new));
