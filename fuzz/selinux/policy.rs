@@ -1,0 +1,10 @@
+//! Loads arbitrary bytes as a policy, and questions whatever loads. `run.sh` seeds and runs it.
+
+#![no_main]
+
+#[path = "../../lsm-modules/tests/selinux/exercise.rs"]
+mod exercise;
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    exercise::load_and_question(bytes);
+});

@@ -1,0 +1,111 @@
+//! A stack with the module, and objects to pass to its hooks.
+
+use crate::Records;
+use lsm_core::Stack;
+use lsm_modules::selinux::{Config, Selinux, Server};
+use lsm_modules::{
+    Binprm, Comm, Cred, Dentry, Errno, File, FileType, Gid, Inode, Mode, OpenFlags, Pid, Security,
+    Stat, Task, Uid, XattrName,
+};
+use std::sync::Arc;
+
+pub const USER: &str = "user_u:user_r:user_t:s0";
+pub const ROOT: &str = Config::EMBEDDED_CONTEXT;
+
+pub fn object(ty: &str) -> String {
+    format!("system_u:object_r:{ty}:s0")
+}
+
+pub struct Host {
+    pub stack: Stack<Security>,
+    pub records: Records,
+}
+
+impl Host {
+    pub fn new(config: Config) -> Self {
+        let records = Records::default();
+        let config = config.log(records.log());
+        let stack = Stack::builder()
+            .module_with(|cx| config.init(cx))
+            .build()
+            .unwrap();
+        Self { stack, records }
+    }
+
+    pub fn selinux(&self) -> &Selinux {
+        self.stack.module().unwrap()
+    }
+
+    pub fn server(&self) -> &Server {
+        self.selinux().server()
+    }
+
+    pub fn bare_task(&self) -> Task {
+        let mut task = Task::new(
+            Pid(7),
+            Cred::new(Uid(1000), Gid(1000)),
+            self.stack.blobs().unwrap(),
+        );
+        task.comm = Comm::new("test");
+        task
+    }
+
+    pub fn task(&self, context: &str) -> Task {
+        let task = self.bare_task();
+        self.selinux()
+            .set_task_sid(&task, self.server().sid(context).unwrap())
+            .unwrap();
+        task
+    }
+
+    pub fn bare_inode(&self, file_type: FileType) -> Arc<Inode> {
+        let stat = Stat::new(Mode::new(file_type, 0o777), Uid(1000), Gid(1000));
+        Arc::new(Inode::new(&stat, self.stack.blobs().unwrap()))
+    }
+
+    pub fn inode(&self, file_type: FileType, context: &str) -> Arc<Inode> {
+        let inode = self.bare_inode(file_type);
+        self.stack
+            .hooks()
+            .d_instantiate(&Dentry::new(b"/x", &inode), Some(context.as_bytes()))
+            .unwrap();
+        inode
+    }
+
+    pub fn label(&self, inode: &Inode) -> String {
+        self.stack
+            .hooks()
+            .inode_getsecctx(inode)
+            .unwrap()
+            .to_string()
+    }
+
+    pub fn file(&self, inode: &Arc<Inode>, flags: OpenFlags) -> File {
+        File::new("/x", inode.clone(), flags, self.stack.blobs().unwrap())
+    }
+
+    pub fn open(&self, task: &Task, inode: &Arc<Inode>, flags: OpenFlags) -> Result<File, Errno> {
+        let file = self.file(inode, flags);
+        self.stack.hooks().file_open(task, &file).map(|()| file)
+    }
+
+    pub fn binprm(&self, task: &Task, program: &str) -> Binprm {
+        let file = self.file(&self.inode(FileType::Regular, program), OpenFlags::EXEC);
+        Binprm::new(task, file, self.stack.blobs().unwrap())
+    }
+
+    pub fn relabel(&self, task: &Task, inode: &Inode, context: &str) -> Result<(), Errno> {
+        let (dentry, name) = (
+            Dentry::new(b"/x", inode),
+            XattrName::new(&self.stack, b"security.selinux"),
+        );
+        assert!(name.is_label());
+        self.stack
+            .hooks()
+            .inode_setxattr(task, &dentry, &name, context.as_bytes())?;
+        self.stack
+            .hooks()
+            .inode_post_setxattr(task, &dentry, &name, context.as_bytes());
+        Ok(())
+    }
+}
