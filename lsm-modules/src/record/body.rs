@@ -2,6 +2,9 @@
 
 use std::fmt::{self, Display, Write};
 
+/// `PATH_MAX`. A host can meet longer paths, but the standard readers split a line at 8,970 bytes.
+const MAX_VALUE_BYTES: usize = 4096;
+
 /// A record's text while it is built. It only ever holds printable ASCII.
 #[derive(Debug, Default)]
 pub(crate) struct Body(String);
@@ -21,16 +24,21 @@ impl Body {
         self.name(name).append(value, is_plain)
     }
 
-    /// Appends a field whose value a user chose: quoted if it is plain, else in hex.
+    /// Appends a field whose value a user chose: quoted if it is plain, else in hex. A value that
+    /// is too long is cut, and followed by its length as `NAME_len`.
     pub(crate) fn untrusted(&mut self, name: impl Display, value: impl AsRef<[u8]>) -> &mut Self {
-        let value = value.as_ref();
-        if !value.iter().all(|&byte| is_plain(byte.into())) {
-            return self.hex(name, value);
+        let whole = value.as_ref();
+        let value = &whole[..whole.len().min(MAX_VALUE_BYTES)];
+        if value.iter().all(|&byte| is_plain(byte.into())) {
+            self.name(&name).0.push('"');
+            self.0.extend(value.iter().copied().map(char::from));
+            self.0.push('"');
+        } else {
+            self.hex(&name, value);
         }
-        self.name(name);
-        self.0.push('"');
-        self.0.extend(value.iter().copied().map(char::from));
-        self.0.push('"');
+        if value.len() < whole.len() {
+            self.field(format_args!("{name}_len"), whole.len());
+        }
         self
     }
 
@@ -99,6 +107,14 @@ mod tests {
             };
             assert_eq!(body.into_string(), expected);
         }
+    }
+
+    #[test]
+    fn a_value_too_long_for_the_readers_is_cut() {
+        let mut body = Body::new();
+        body.untrusted("name", [b' '; 50_000]);
+        let expected = format!("name={} name_len=50000", "20".repeat(4096));
+        assert_eq!(body.into_string(), expected);
     }
 
     #[test]
