@@ -211,6 +211,6 @@ impl Class {
 
 #[inline]
 fn open_access(flags: u64) -> Perm {
-    const BOTH: Perm = Perm::READ.union(Perm::WRITE);
-    [Perm::READ, Perm::WRITE, BOTH, BOTH][flags as usize & 3]
+    // The access modes 0, 1, 2 and 3 are read, write, both and both.
+    Perm::from_bits_retain((flags as u8 & 3).min(2) + 1)
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, TryLockError, Weak};
 
 use lsm_core::{Init, Key, Stack, Switch, module};
 
@@ -30,7 +30,7 @@ pub struct Audit {
     shared: Arc<Shared>,
     at_fork: Key<Task, OnceLock<Standing<Keys>>>,
     log: Log,
-    switch: Switch,
+    pub(super) switch: Switch,
     locate: Locate,
     /// Held by whoever changes the filter. Calls never wait for it.
     source: Mutex<Source>,
@@ -311,8 +311,8 @@ impl Audit {
         self.log.set_limits(filter.settings.limits);
         (self.gate).change(&gate, || self.shared.filter.replace(filter));
         if !audits_calls {
-            // A hook that stays on is slower, but behind a shut gate it records nothing.
-            let _ = self.switch.set(false);
+            // Switching off cannot fail.
+            self.switch.set(false)?;
         }
         Ok(())
     }
@@ -323,8 +323,10 @@ impl Audit {
             return;
         }
         // If a change is under way, the next record of the path tries again.
-        let Ok(mut source) = self.source.try_lock() else {
-            return;
+        let mut source = match self.source.try_lock() {
+            Ok(source) => source,
+            Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+            Err(TryLockError::WouldBlock) => return,
         };
         let Source { rules, files } = &mut *source;
         let watches = (positions.iter())

@@ -1,4 +1,4 @@
-//! How another module's records meet a call's. Only the crate can send such records.
+//! What only the crate can see: the hook's switch, and how another module's records meet a call's.
 
 use std::iter;
 
@@ -86,4 +86,21 @@ fn a_log_needs_no_audit_module() {
     assert!(line.starts_with("type=AVC msg=audit("));
     assert!(line.ends_with(":1): avc:  denied scontext=u:r:httpd_t:s0"));
     assert!(!task.event.is_open());
+}
+
+#[test]
+fn the_hook_is_on_only_while_there_are_rules_for_calls() {
+    denied_call("", |audit| {
+        assert!(!audit.switch.is_on());
+        for (change, on) in [
+            ("-a never,exclude -F msgtype=CWD", false),
+            ("-w /a", true),
+            ("-e 0", false),
+            ("-e 1", true),
+            ("-D", false),
+        ] {
+            audit.apply(None, change).unwrap();
+            assert_eq!(audit.switch.is_on(), on, "{change}");
+        }
+    });
 }

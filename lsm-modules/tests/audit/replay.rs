@@ -92,6 +92,7 @@ fn a_bad_line_is_named_and_loses_no_other() {
     let results = replay("-a always,exit", &log);
     assert!(results[0].starts_with("line 2: expected `type="));
     assert_eq!(results[1..], ["line 4: the record has no exe", "1:", "2:"]);
+    assert!(replay("", &log.replace('\n', "\r"))[0].contains("carriage return"));
     let interpreted = "type=CWD msg=audit(11/14/23 22:13:21.000:1) : cwd=/";
     assert!(replay("", interpreted)[0].contains("ausearch --raw"));
     assert!(replay("", &"x".repeat(1 << 20))[0].contains("not an audit log"));

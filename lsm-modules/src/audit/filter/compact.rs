@@ -108,11 +108,10 @@ pub(super) struct CompactRule {
 
 const _: () = assert!(size_of::<CompactRule>() == 64);
 
-/// Any operator on a number, as one branch-free range test.
+/// Any operator on a number, as one test: is the masked value in a range, which may wrap around?
 #[derive(Clone, Copy)]
 pub(super) struct Test {
     field: Field,
-    inside: bool,
     mask: u32,
     low: u32,
     span: u32,
@@ -120,29 +119,29 @@ pub(super) struct Test {
 
 impl Test {
     pub(super) fn new(field: Field, op: Op, value: u32) -> Self {
-        let (inside, mask, low, high) = match op {
-            Op::Equal => (true, u32::MAX, value, value),
-            Op::NotEqual => (false, u32::MAX, value, value),
-            Op::LessOrEqual => (true, u32::MAX, 0, value),
-            Op::Greater => (false, u32::MAX, 0, value),
-            Op::GreaterOrEqual => (true, u32::MAX, value, u32::MAX),
-            Op::Less => (false, u32::MAX, value, u32::MAX),
-            Op::AllBits => (true, value, value, value),
-            Op::AnyBit => (false, value, 0, 0),
+        const ALL: u32 = u32::MAX;
+        let (mask, low, high) = match (op, value) {
+            (Op::Less | Op::AnyBit, 0) | (Op::Greater, ALL) => (0, 1, 1),
+            (Op::Equal, _) => (ALL, value, value),
+            (Op::NotEqual, _) => (ALL, value.wrapping_add(1), value.wrapping_sub(1)),
+            (Op::Less, _) => (ALL, 0, value - 1),
+            (Op::LessOrEqual, _) => (ALL, 0, value),
+            (Op::Greater, _) => (ALL, value + 1, ALL),
+            (Op::GreaterOrEqual, _) => (ALL, value, ALL),
+            (Op::AnyBit, _) => (value, 1, ALL),
+            (Op::AllBits, _) => (value, value, value),
         };
-        let span = high - low;
         Self {
             field,
-            inside,
             mask,
             low,
-            span,
+            span: high.wrapping_sub(low),
         }
     }
 
     #[inline(always)]
     pub(super) fn passes(&self, task: &Task, call: &Syscall<'_>) -> bool {
         let value = facts::value(self.field, task, call) & self.mask;
-        (value.wrapping_sub(self.low) <= self.span) == self.inside
+        value.wrapping_sub(self.low) <= self.span
     }
 }

@@ -51,6 +51,7 @@ pub(in crate::audit) fn compile(set: &RuleSet, locate: Locate<'_>) -> (Filter, G
         classes: &CLASSES,
         entries: entries.into(),
         broad: exit.broad.into(),
+        broad_traits: exit.broad_traits,
         call_sets: exit.call_sets.into(),
         watches,
         rules: exit.rules.into(),
@@ -73,6 +74,7 @@ struct ExitList<'a> {
     keys: Vec<Keys>,
     indexed: Vec<Vec<Entry>>,
     broad: Vec<Entry>,
+    broad_traits: Traits,
     watched: BTreeMap<&'a str, Watched>,
     call_sets: Vec<CallSet>,
     groups: HashMap<&'a CallSet, Group>,
@@ -119,6 +121,7 @@ impl<'a> ExitList<'a> {
             });
         }
         let Some(watch) = &rule.watch else {
+            self.broad_traits.add(entry.traits);
             return self.broad.push(entry);
         };
         group.watches.add(entry.traits);

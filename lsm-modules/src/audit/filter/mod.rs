@@ -10,6 +10,7 @@ mod facts;
 mod gate;
 mod label;
 mod watches;
+mod words;
 
 use compact::{CompactRule, Entry, Span, Traits};
 pub(super) use compile::compile;
@@ -32,6 +33,8 @@ pub(super) struct Filter {
     classes: &'static Classes,
     entries: Box<[Entry]>,
     broad: Box<[Entry]>,
+    /// Of all the broad rules.
+    broad_traits: Traits,
     call_sets: Box<[CallSet]>,
     watches: Watches,
     rules: Box<[CompactRule]>,
@@ -105,7 +108,7 @@ impl Filter {
         let (arch, slot) = (search.call.arch, calls::slot(search.call.number));
         let traits = Traits::of_call(arch, self.classes[arch as usize][slot].access(search.call));
         let always = self.first_match(search, slot, traits, NO_RULE);
-        if always == NO_RULE && !auditable && !self.records_tasks {
+        if always == NO_RULE && !(auditable | self.records_tasks) {
             return None;
         }
         self.confirm(search, traits, always, auditable, at_fork())
@@ -144,77 +147,98 @@ impl Filter {
     /// The earliest rule before `best` that has these traits and matches, or else `best`.
     #[inline(always)]
     fn first_match(&self, search: &Search<'_>, slot: usize, traits: Traits, mut best: u16) -> u16 {
-        if self.slots[slot].watches.meets(traits) {
-            best = self.first_watch(search, slot, traits, best);
+        let (this, next) = (self.slots[slot], self.slots[slot + 1]);
+        if this.watches.meets(traits) {
+            best = self.first_watch(search, traits, best);
         }
-        let (start, end) = (self.slots[slot].start, self.slots[slot + 1].start);
-        if start != end {
-            let indexed = &self.entries[start as usize..end as usize];
-            best = self.scan(indexed, search, slot, traits, best);
+        if this.start != next.start {
+            let indexed = &self.entries[this.start as usize..next.start as usize];
+            best = scan(indexed, traits, best, |entry| {
+                self.matches(search, entry.rule)
+            });
         }
-        self.scan(&self.broad, search, slot, traits, best)
+        if self.broad_traits.meets(traits) {
+            best = self.scan_masked(search, traits, best, &self.broad);
+        }
+        best
     }
 
-    #[inline(never)]
-    fn first_watch(&self, search: &Search<'_>, slot: usize, traits: Traits, mut best: u16) -> u16 {
-        let mut visit = |rules: Span| {
-            best = self.scan_watches(rules, search, slot, traits, best);
-        };
-        for path in self.visible(search.call) {
-            if let Some(rules) = path.inode.and_then(|inode| self.watches.by_id(inode.id()?)) {
-                visit(rules);
+    #[inline(always)]
+    fn first_watch(&self, search: &Search<'_>, traits: Traits, mut best: u16) -> u16 {
+        for path in search.call.paths {
+            if self.watches.may_hold(path.path) {
+                best = self.first_by_text(search, traits, best, path);
             }
-            (self.watches).by_text(search.call.cwd, path.path, &mut visit);
+            if (path.inode.and_then(Inode::id)).is_some_and(|id| self.watches.may_be(id)) {
+                best = self.first_by_id(search, traits, best, path);
+            }
         }
         best
     }
 
     #[inline(never)]
-    fn scan_watches(
+    fn first_by_text(
         &self,
-        rules: Span,
         search: &Search<'_>,
-        slot: usize,
         traits: Traits,
         best: u16,
+        path: &TouchedPath<'_>,
     ) -> u16 {
-        self.scan(&self.entries[rules.range()], search, slot, traits, best)
+        match self.watches.by_text(search.call.cwd, path.path) {
+            Some(found) if !self.ignored.hide(path) => found.fold(best, |best, rules| {
+                self.scan_masked(search, traits, best, &self.entries[rules.range()])
+            }),
+            _ => best,
+        }
     }
 
-    /// Whatever depends on the call alone is worked out before this loop, and an entry that does
-    /// not apply falls straight through to the next.
-    #[inline(always)]
-    fn scan(
+    #[inline(never)]
+    fn first_by_id(
         &self,
+        search: &Search<'_>,
+        traits: Traits,
+        best: u16,
+        path: &TouchedPath<'_>,
+    ) -> u16 {
+        match path.inode.and_then(|inode| self.watches.by_id(inode.id()?)) {
+            Some(rules) if !self.ignored.hide(path) => {
+                self.scan_masked(search, traits, best, &self.entries[rules.range()])
+            }
+            _ => best,
+        }
+    }
+
+    /// Scans entries that were not filed by call, and so may be for other calls.
+    #[inline(never)]
+    fn scan_masked(
+        &self,
+        search: &Search<'_>,
+        traits: Traits,
+        best: u16,
         entries: &[Entry],
-        search: &Search<'_>,
-        slot: usize,
-        traits: Traits,
-        best: u16,
     ) -> u16 {
-        for entry in entries {
-            if !entry.traits.meets(traits) {
-                continue;
-            }
-            if entry.rule >= best {
-                break;
-            }
+        scan(entries, traits, best, |entry| {
             let calls = self.call_sets.get(usize::from(entry.calls));
-            if calls.is_none_or(|calls| calls.contains(slot)) && self.matches(entry.rule, search) {
-                return entry.rule;
+            calls.is_none_or(|calls| calls.contains(calls::slot(search.call.number)))
+                && self.matches(search, entry.rule)
+        })
+    }
+
+    #[inline(never)]
+    fn matches(&self, search: &Search<'_>, rule: u16) -> bool {
+        let Search { task, call, .. } = *search;
+        let rule = &self.rules[usize::from(rule)];
+        for test in &rule.tests {
+            match test {
+                None => break,
+                Some(test) if test.passes(task, call) => {}
+                Some(_) => return false,
             }
         }
-        best
+        rule.checks.is_empty() || self.passes_checks(rule.checks, search)
     }
 
-    #[inline(always)]
-    fn matches(&self, rule: u16, search: &Search<'_>) -> bool {
-        let rule = &self.rules[usize::from(rule)];
-        (rule.tests.iter().map_while(Option::as_ref)).all(|t| t.passes(search.task, search.call))
-            && (rule.checks.is_empty() || self.passes_checks(rule.checks, search))
-    }
-
-    #[cold]
+    #[inline(never)]
     fn passes_checks(&self, checks: Span, search: &Search<'_>) -> bool {
         let facts = Facts {
             call: Some(search.call),
@@ -279,6 +303,18 @@ impl Filter {
             ignored: &self.ignored,
         }
     }
+}
+
+/// The first of `entries` before `best` that matches, or else `best`.
+///
+/// Whatever depends on the call alone is already in `traits`, so an entry that does not apply costs
+/// one test, and the work for one that does is out of line.
+#[inline(always)]
+fn scan(entries: &[Entry], traits: Traits, best: u16, matches: impl Fn(&Entry) -> bool) -> u16 {
+    (entries.iter().filter(|entry| entry.traits.meets(traits)))
+        .take_while(|entry| entry.rule < best)
+        .find(|entry| matches(entry))
+        .map_or(best, |entry| entry.rule)
 }
 
 fn first<'a>(rules: &'a [PlainRule], facts: Facts<'_>) -> Option<&'a PlainRule> {

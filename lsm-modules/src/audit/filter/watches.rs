@@ -4,10 +4,12 @@
 //! slashes as it walks, so it needs no buffer.
 
 use std::collections::BTreeMap;
+use std::iter;
 
 use foldhash::HashMap;
 
 use super::compact::{Entry, Span};
+use super::words::{Component, has_two_dots};
 use crate::FileId;
 
 const ROOT: u32 = 0;
@@ -30,6 +32,8 @@ pub(super) struct Watches {
     by_id: HashMap<FileId, Span>,
     /// One bit for each inode number in `by_id`, modulo 64.
     inode_bits: u64,
+    /// The bytes, modulo 64, that can follow the first slash of a watched path with no `..`.
+    initials: u64,
 }
 
 #[derive(Default)]
@@ -37,19 +41,21 @@ struct Node {
     /// One bit for the first byte of each child's name, modulo 64.
     initials: u64,
     parent: u32,
-    /// The nearest ancestor that is watched as a tree, or else the root.
-    tree_above: u32,
+    /// The nearest ancestor that is watched as a tree.
+    tree_above: Option<u32>,
     name: Span,
+    /// [`Component::last_word`] of the name.
+    last_word: u64,
     /// The rules for this very path, and those among them that also cover what is below it.
     here: Span,
     below: Span,
 }
 
-/// A node, and how many components below it a path has left the tree.
+/// The last node on a path, and whether the path goes on below it.
 #[derive(Clone, Copy)]
 struct Place {
     node: u32,
-    beyond: usize,
+    beyond: bool,
 }
 
 impl Watches {
@@ -85,16 +91,23 @@ impl Watches {
             let parent = nodes[node].parent;
             nodes[node].tree_above = match &nodes[parent as usize] {
                 above if above.below.is_empty() => above.tree_above,
-                _ => parent,
+                _ => Some(parent),
             };
-            let (_, mut bucket) = first_component(parent, &names[nodes[node].name.range()]);
+            let name = Component::at(&names[nodes[node].name.range()], 0, parent);
+            nodes[node].last_word = name.last_word;
+            let mut bucket = name.hash;
             while buckets[bucket % buckets.len()] != FREE {
                 bucket += 1;
             }
             let bucket = bucket % buckets.len();
             buckets[bucket] = node as u32;
         }
+        let initials = match nodes[ROOT as usize].here.is_empty() {
+            true => nodes[ROOT as usize].initials | bit(b'/'.into()) | bit(b'.'.into()),
+            false => u64::MAX,
+        };
         Self {
+            initials,
             nodes: nodes.into(),
             names: names.into(),
             buckets: buckets.into(),
@@ -105,104 +118,142 @@ impl Watches {
         }
     }
 
+    /// A quick test that most files which are not watched fail, if few are.
+    #[inline(always)]
+    pub(super) fn may_be(&self, id: FileId) -> bool {
+        self.inode_bits & bit(id.ino) != 0
+    }
+
     /// The rules that watch the file with this identity, under any name.
     #[inline]
     pub(super) fn by_id(&self, id: FileId) -> Option<Span> {
-        if self.inode_bits & bit(id.ino) == 0 {
-            return None;
-        }
         self.by_id.get(&id).copied()
     }
 
-    /// Visits the rules that watch `path`, and those that watch each tree that holds it.
-    #[inline]
-    pub(super) fn by_text(&self, cwd: Option<&[u8]>, path: &[u8], mut visit: impl FnMut(Span)) {
-        let Some(Place { mut node, beyond }) = self.place(cwd, path) else {
-            return;
-        };
-        let found = &self.nodes[node as usize];
-        let mut rules = if beyond == 0 { found.here } else { found.below };
-        loop {
-            if !rules.is_empty() {
-                visit(rules);
-            }
-            if node == ROOT {
-                return;
-            }
-            node = self.nodes[node as usize].tree_above;
-            rules = self.nodes[node as usize].below;
+    /// A quick test that most paths outside every watch fail, by their first letter.
+    #[inline(always)]
+    pub(super) fn may_hold(&self, path: &[u8]) -> bool {
+        match *path {
+            [b'/', initial, ..] if self.initials & bit(initial.into()) == 0 => has_two_dots(path),
+            _ => true,
         }
+    }
+
+    /// The rules that watch `path`, and those that watch each tree that holds it; `None` if there
+    /// are none.
+    #[inline(always)]
+    pub(super) fn by_text(
+        &self,
+        cwd: Option<&[u8]>,
+        path: &[u8],
+    ) -> Option<impl Iterator<Item = Span>> {
+        let Place { node, beyond } = self.place(cwd, path)?;
+        let found = &self.nodes[node as usize];
+        let rules = if beyond { found.below } else { found.here };
+        if rules.is_empty() && found.tree_above.is_none() {
+            return None;
+        }
+        let tree = |node: Option<u32>| node.map(|node| &self.nodes[node as usize]);
+        let trees = iter::successors(tree(found.tree_above), move |node| tree(node.tree_above));
+        Some(iter::once(rules).chain(trees.map(|node| node.below)))
     }
 
     /// The rules that watch exactly `path`.
     pub(super) fn exactly(&self, cwd: Option<&[u8]>, path: &[u8]) -> Option<Span> {
-        let place = self.place(cwd, path).filter(|place| place.beyond == 0)?;
+        let place = self.place(cwd, path).filter(|place| !place.beyond)?;
         Some(self.nodes[place.node as usize].here).filter(|rules| !rules.is_empty())
     }
 
-    #[inline]
+    #[inline(always)]
     fn place(&self, cwd: Option<&[u8]>, path: &[u8]) -> Option<Place> {
-        let root = Place {
-            node: ROOT,
-            beyond: 0,
+        match path {
+            [b'/', ..] if !has_two_dots(path) => Some(self.descend(ROOT, path, 1)),
+            _ => self.place_slowly(cwd, path),
+        }
+    }
+
+    #[inline(never)]
+    fn place_slowly(&self, cwd: Option<&[u8]>, path: &[u8]) -> Option<Place> {
+        let start = match (path, cwd) {
+            ([b'/', ..], _) => &[],
+            ([_, ..], Some(cwd @ [b'/', ..])) => cwd,
+            _ => return None,
         };
-        match (path, cwd) {
-            ([b'/', rest @ ..], _) => Some(self.walk(root, rest, false)),
-            ([_, ..], Some([b'/', cwd @ ..])) => {
-                Some(self.walk(self.walk(root, cwd, true), path, false))
+        if has_two_dots(start) || has_two_dots(path) {
+            return Some(self.wander([start, path]));
+        }
+        Some(match self.descend(ROOT, start, 1) {
+            place if place.beyond => place,
+            place => self.descend(place.node, path, 0),
+        })
+    }
+
+    /// Follows `path[at..]`, which has no `..`, and so can stop at the first name that is unknown.
+    #[inline(always)]
+    fn descend(&self, mut node: u32, path: &[u8], mut at: usize) -> Place {
+        while let Some(&initial) = path.get(at) {
+            if self.nodes[node as usize].initials & bit(initial.into()) != 0
+                && let Some((child, length)) = self.child(node, path, at)
+            {
+                (node, at) = (child, at + length + 1);
+            } else if matches!(path[at..], [b'/', ..] | [b'.'] | [b'.', b'/', ..]) {
+                at += 1;
+            } else {
+                return Place { node, beyond: true };
             }
-            _ => None,
         }
+        let beyond = false;
+        Place { node, beyond }
     }
 
-    /// Unless `count_all`, it stops counting components once the path cannot return to the tree.
-    fn walk(&self, mut place: Place, mut rest: &[u8], count_all: bool) -> Place {
-        while let [initial, ..] = *rest {
-            let length = match rest {
-                [b'/', ..] => 0,
-                [b'.'] | [b'.', b'/', ..] => 1,
-                [b'.', b'.'] | [b'.', b'.', b'/', ..] => {
-                    match place.beyond {
-                        0 => place.node = self.nodes[place.node as usize].parent,
-                        _ => place.beyond -= 1,
-                    }
-                    2
-                }
-                _ => {
-                    let known = place.beyond == 0
-                        && self.nodes[place.node as usize].initials & bit(initial.into()) != 0;
-                    if known && let Some((child, length)) = self.child(place.node, rest) {
-                        place.node = child;
-                        length
-                    } else {
-                        place.beyond += 1;
-                        if place.beyond == 1 && !count_all && !has_two_dots(rest) {
-                            break;
-                        }
-                        rest.iter().take_while(|&&byte| byte != b'/').count()
-                    }
-                }
-            };
-            rest = rest.get(length + 1..).unwrap_or_default();
+    /// Follows paths that may leave the tree and come back.
+    #[cold]
+    fn wander(&self, paths: [&[u8]; 2]) -> Place {
+        let (mut node, mut outside) = (ROOT, 0_usize);
+        for name in paths
+            .iter()
+            .flat_map(|path| path.split(|&byte| byte == b'/'))
+        {
+            match (name, outside) {
+                (b"" | b".", _) => {}
+                (b"..", 0) => node = self.nodes[node as usize].parent,
+                (b"..", _) => outside -= 1,
+                (_, 1..) => outside += 1,
+                (_, 0) => match self.child(node, name, 0) {
+                    Some((child, _)) => node = child,
+                    None => outside = 1,
+                },
+            }
         }
-        place
+        let beyond = outside > 0;
+        Place { node, beyond }
     }
 
-    /// The child that `path` starts with, and the length of its name.
-    #[inline]
-    fn child(&self, parent: u32, path: &[u8]) -> Option<(u32, usize)> {
-        let (length, mut bucket) = first_component(parent, path);
+    /// The child that `path[at..]` starts with, and the length of its name.
+    #[inline(always)]
+    fn child(&self, parent: u32, path: &[u8], at: usize) -> Option<(u32, usize)> {
+        let wanted = Component::at(path, at, parent);
+        let mut bucket = wanted.hash;
         loop {
             let candidate = self.buckets[bucket & (self.buckets.len() - 1)];
             if candidate == FREE {
                 return None;
             }
             let node = &self.nodes[candidate as usize];
-            if node.parent == parent && self.names[node.name.range()] == path[..length] {
-                return Some((candidate, length));
+            if node.last_word == wanted.last_word
+                && node.parent == parent
+                && node.name.range().len() == wanted.length
+                && (wanted.length < 8 || self.is_name_of(node, &path[at..]))
+            {
+                return Some((candidate, wanted.length));
             }
             bucket += 1;
         }
+    }
+
+    #[inline(never)]
+    fn is_name_of(&self, node: &Node, path: &[u8]) -> bool {
+        path.starts_with(&self.names[node.name.range()])
     }
 }
 
@@ -214,55 +265,4 @@ fn push_in_order(entries: &mut Vec<Entry>, mut rules: Vec<Entry>) -> Span {
 #[inline]
 fn bit(number: u64) -> u64 {
     1 << (number % 64)
-}
-
-/// The length and hash of the first component. Only the rules fill the table, so a caller's choice
-/// of names cannot lengthen its chains.
-#[inline]
-fn first_component(parent: u32, path: &[u8]) -> (usize, usize) {
-    let (mut length, mut hash) = (0, u64::from(parent) << 8);
-    while let Some(&byte) = path.get(length).filter(|&&byte| byte != b'/') {
-        hash = (hash ^ u64::from(byte)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        length += 1;
-    }
-    (length, (hash >> 33) as usize)
-}
-
-/// Whether two dots stand side by side, tested eight bytes at a time.
-#[inline]
-fn has_two_dots(mut text: &[u8]) -> bool {
-    const ONES: u64 = u64::from_ne_bytes([1; 8]);
-    let in_word = |word: &[u8; 8]| {
-        let not_dots = u64::from_le_bytes(*word) ^ (ONES * u64::from(b'.'));
-        // A zero byte for each of the seven pairs that is two dots.
-        let pairs = not_dots | not_dots >> 8 | 0xff << 56;
-        pairs.wrapping_sub(ONES) & !pairs & ONES << 7 != 0
-    };
-    let Some(last) = text.last_chunk() else {
-        return text.windows(2).any(|pair| pair == b"..");
-    };
-    while let Some(word) = text.first_chunk() {
-        if in_word(word) {
-            return true;
-        }
-        text = &text[7..];
-    }
-    in_word(last)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::has_two_dots;
-
-    #[test]
-    fn two_dots_are_found_at_every_offset() {
-        for length in 0..18 {
-            for dots in 0..1_u32 << length {
-                let text: Vec<u8> = (0..length)
-                    .map(|i| b"/."[(dots >> i & 1) as usize])
-                    .collect();
-                assert_eq!(has_two_dots(&text), dots & dots >> 1 != 0, "{dots:b}");
-            }
-        }
-    }
 }

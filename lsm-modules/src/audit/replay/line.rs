@@ -19,9 +19,12 @@ pub(super) struct Line<'a> {
 }
 
 /// The text before any enrichment. Linux writes names that are not ASCII in hex.
-pub(super) fn text(bytes: &[u8]) -> Cow<'_, str> {
+pub(super) fn text(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
+    if bytes.trim_ascii().contains(&b'\r') {
+        return Err("the line has a carriage return inside it; end lines with LF or CRLF".into());
+    }
     let raw = bytes.split(|&byte| byte == ENRICHMENT).next();
-    String::from_utf8_lossy(raw.unwrap_or_default())
+    Ok(String::from_utf8_lossy(raw.unwrap_or_default()))
 }
 
 /// `None` for a blank line, and for the separators that `ausearch` prints.

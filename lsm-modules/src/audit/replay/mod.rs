@@ -103,7 +103,7 @@ impl<R: BufRead> Replay<R> {
     }
 
     fn add_line(&mut self) -> Result<(), String> {
-        let text = line::text(&self.buffer);
+        let text = line::text(&self.buffer)?;
         let Some(line) = line::parse(&text)? else {
             return Ok(());
         };
