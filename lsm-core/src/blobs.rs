@@ -29,8 +29,15 @@ impl LayoutId {
 
     fn unique() -> Self {
         static NEXT: AtomicUsize = AtomicUsize::new(1);
-        let id = NEXT.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |id| id.checked_add(1));
-        Self(id.expect("every blob layout number has been used"))
+        // A plug-in has its own counter. Starting each from a hash of its address keeps them apart.
+        let start = (&raw const NEXT)
+            .addr()
+            .wrapping_mul(0x9e37_79b9_7f4a_7c15_u64 as usize);
+        let count = NEXT.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |n| n.checked_add(1));
+        match Self(start.wrapping_add(count.expect("every blob layout number has been used"))) {
+            Self::EMPTY => Self::unique(),
+            id => id,
+        }
     }
 }
 

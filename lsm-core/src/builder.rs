@@ -71,11 +71,8 @@ impl<S: HookSet> Builder<S> {
     }
 
     /// Offers a module under another name, so that one type can run twice.
-    pub fn module_as<M: Module<S>>(mut self, name: impl Into<String>, module: M) -> Self {
-        let mut candidate = Candidate::new(|_| Ok(module));
-        candidate.profile.name = name.into();
-        self.candidates.push(candidate);
-        self
+    pub fn module_as<M: Module<S>>(self, name: impl Into<String>, module: M) -> Self {
+        self.module(module).rename_last(name.into())
     }
 
     /// Offers a module that has set-up to do, or needs [blobs](Init::blob) or
@@ -91,6 +88,26 @@ impl<S: HookSet> Builder<S> {
     {
         let candidate = Candidate::new(|cx| set_up(cx).map_err(Into::into));
         self.candidates.push(candidate);
+        self
+    }
+
+    /// [`module_with`](Self::module_with), under another name.
+    pub fn module_with_as<M, E>(
+        self,
+        name: impl Into<String>,
+        set_up: impl FnOnce(&mut Init<S>) -> Result<M, E> + 'static,
+    ) -> Self
+    where
+        M: Module<S>,
+        E: Into<Box<dyn core::error::Error + Send + Sync>>,
+    {
+        self.module_with(set_up).rename_last(name.into())
+    }
+
+    fn rename_last(mut self, name: String) -> Self {
+        if let Some(candidate) = self.candidates.last_mut() {
+            candidate.profile.name = name;
+        }
         self
     }
 
@@ -133,8 +150,9 @@ impl<S: HookSet> Builder<S> {
 
     /// Makes [`boot`](Self::boot) fail where it would fall back to the portable dispatcher.
     ///
-    /// Boot tries a write to every site before it commits. Should the system refuse a write
-    /// only after that, boot succeeds and reports [`Backend::Mixed`](crate::Backend::Mixed).
+    /// This covers the sites in the executable or shared library that calls `boot`, which are all
+    /// that boot can see. It tries a write to each before it commits. Should the system refuse a
+    /// write only after that, boot succeeds and reports [`Backend::Mixed`](crate::Backend::Mixed).
     pub fn require_patched(mut self) -> Self {
         self.options.require_patched = true;
         self

@@ -53,7 +53,7 @@ pub enum Error {
         /// The name.
         name: String,
     },
-    /// A [required](crate::Builder::require) module would not run.
+    /// A module that is [required](crate::Builder::require), `first` or `last` would not run.
     #[non_exhaustive]
     RequiredModuleOff {
         /// The module.
@@ -134,7 +134,7 @@ impl fmt::Display for Error {
             ),
             Self::DuplicateName { name } => write!(
                 f,
-                "two modules are named `{name}`; give one another name with `module_as`"
+                "two modules are named `{name}`; give one another name with `module_as` or `module_with_as`"
             ),
             Self::RequiredModuleOff { name, status } => {
                 write!(f, "module `{name}` is required, but is {status}")

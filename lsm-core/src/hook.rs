@@ -26,7 +26,7 @@ pub trait HookSet: Sized + 'static {
     #[doc(hidden)]
     const ALLOW_BEFORE_BOOT: bool;
     #[doc(hidden)]
-    const HOOKS: &'static [HookInfo];
+    const HOOKS: &'static [HookInfo<Self>];
     #[doc(hidden)]
     const CALLS: Self::Calls;
 
@@ -59,21 +59,23 @@ pub trait Call<'module>: Sized {
     fn invoke(&mut self, module: &'module <Self::Set as HookSet>::Hooks) -> Self::Output;
 }
 
-/// What is known of a hook at run time.
-#[derive(Debug)]
-pub struct HookInfo {
+/// What is known of a hook at run time. Tied to its set, since booting a set patches every hook
+/// that it lists.
+pub struct HookInfo<S> {
     pub(crate) name: &'static str,
     kind: HookKind,
     pub(crate) identity: TypeId,
+    set: PhantomData<fn(S) -> S>,
 }
 
-impl HookInfo {
+impl<S> HookInfo<S> {
     /// Describes the hook that `C` calls.
-    pub const fn of<C: Call<'static> + 'static>(name: &'static str) -> Self {
+    pub const fn of<C: Call<'static, Set = S> + 'static>(name: &'static str) -> Self {
         Self {
             name,
             kind: C::Output::KIND,
             identity: TypeId::of::<C>(),
+            set: PhantomData,
         }
     }
 }
@@ -108,6 +110,11 @@ impl<S: HookSet> HookId<S> {
     /// Every hook in the set, in the order declared.
     pub fn all() -> impl ExactSizeIterator<Item = Self> + Clone {
         (0..S::HOOKS.len()).map(hook_id)
+    }
+
+    /// The hook called `name`, if the set has one.
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::all().find(|hook| hook.name() == name)
     }
 
     /// The hook's name as declared, without any `r#`.

@@ -63,7 +63,7 @@ impl<S: HookSet> Init<S> {
     }
 
     /// Declares this module's part in `hook` switchable. Asking for a hook that the module does
-    /// not implement fails the boot, and asking twice gives two handles to one switch.
+    /// not implement fails the boot, and asking again sets the same switch to `initially_on`.
     pub fn switch(&mut self, hook: HookId<S>, initially_on: bool) -> Switch {
         self.switchable.push(hook);
         let switchboard = Arc::clone(&self.switchboard);

@@ -118,6 +118,9 @@ pub use lsm_macros::hooks;
 /// `#[module(name = "x")]` goes on the `impl` of a hook trait, which holds only the hooks that the
 /// module cares about. The type must be `Send + Sync + 'static`.
 ///
+/// Only the hooks that this macro sees are called. So other attribute macros on the `impl` go above
+/// it, and one on a method may wrap that method but must not add others.
+///
 /// | Option | Meaning |
 /// |---|---|
 /// | `name = "x"` | What a list calls it: `a-z`, `0-9`, `_` and `-`. |

@@ -68,7 +68,9 @@ pub(crate) fn resolve(request: &Request, modules: &[&Profile]) -> Result<Vec<Mod
             reports.push(ModuleReport::new(module.name.clone(), Status::NotListed));
         }
     }
-    check_required(&request.required, &reports, modules)?;
+    let always = modules.iter().filter(|m| m.placement != Placement::Listed);
+    let required = request.required.iter().chain(always.map(|m| &m.name));
+    check_required(required, &reports, modules)?;
     let skipped = skipped.into_iter();
     reports.extend(skipped.map(|name| ModuleReport::new(name, Status::Unknown)));
     Ok(reports)
@@ -87,12 +89,12 @@ fn check_names(modules: &[&Profile]) -> Result<(), Error> {
     Ok(())
 }
 
-fn check_required(
-    required: &[String],
+fn check_required<'a>(
+    required: impl Iterator<Item = &'a String>,
     reports: &[ModuleReport],
     modules: &[&Profile],
 ) -> Result<(), Error> {
-    for name in required.iter().map(|name| name.to_ascii_lowercase()) {
+    for name in required.map(|name| name.to_ascii_lowercase()) {
         let Some(report) = reports.iter().find(|report| report.name() == name) else {
             return Err(unknown(name, modules));
         };

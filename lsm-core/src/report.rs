@@ -216,7 +216,7 @@ pub enum Fallback {
     NotBooted,
     /// The host [asked](crate::Builder::portable) for the portable dispatcher.
     Requested,
-    /// Patching needs Linux on x86-64 or aarch64, and the `std` feature.
+    /// Patching needs Linux on x86-64, or on aarch64 without `FEAT_MOPS`, and the `std` feature.
     Unsupported,
     /// The process runs under `PR_SET_MDWE`, which forbids it new code.
     Forbidden,
@@ -247,7 +247,7 @@ impl fmt::Display for Fallback {
         match self {
             Self::NotBooted => f.write_str("this stack was built, not booted"),
             Self::Requested => f.write_str("the host asked for no patching"),
-            Self::Unsupported => f.write_str("this build cannot patch code"),
+            Self::Unsupported => f.write_str("this platform cannot patch code"),
             Self::Forbidden => f.write_str("PR_SET_MDWE forbids writing code"),
             Self::System { operation, message } => write!(f, "{operation} failed: {message}"),
             Self::UnexpectedCode => f.write_str("the code to replace is not what was compiled"),

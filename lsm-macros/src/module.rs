@@ -6,7 +6,7 @@ use syn::parse::{Parse, ParseStream};
 use syn::spanned::Spanned;
 use syn::{Ident, ImplItem, ItemImpl, LitStr, Path, Token, parse_quote};
 
-use crate::syntax::{CorePath, Errors, attributes, check_signature, more_options};
+use crate::syntax::{CorePath, Errors, attributes, check_signature, more_options, possible_paths};
 
 const USAGE: &str = "name the module, as in `#[module(name = \"secrets\")]`";
 
@@ -125,6 +125,15 @@ fn check(args: &Args, block: &ItemImpl) -> syn::Result<()> {
             );
         }
     }
+    for attr in &block.attrs {
+        if !possible_paths(&attr.meta).iter().all(is_inert) {
+            errors.add(
+                attr,
+                "this attribute could add hooks that `#[module]` does not see, which would never \
+                 run: put it above `#[module]`",
+            );
+        }
+    }
     for item in &block.items {
         match item {
             ImplItem::Fn(method) => check_signature(&method.sig, &mut errors),
@@ -140,6 +149,26 @@ fn check(args: &Args, block: &ItemImpl) -> syn::Result<()> {
         }
     }
     errors.into_result()
+}
+
+/// Whether the attribute is one of the compiler's or a tool's, which change no code.
+fn is_inert(attribute: &Path) -> bool {
+    const INERT: &[&str] = &[
+        "allow",
+        "automatically_derived",
+        "cfg",
+        "clippy",
+        "coverage",
+        "deny",
+        "diagnostic",
+        "doc",
+        "expect",
+        "forbid",
+        "rustfmt",
+        "warn",
+    ];
+    let first = attribute.segments.first();
+    first.is_some_and(|first| INERT.iter().any(|name| first.ident == name))
 }
 
 fn describe(args: &Args, block: &ItemImpl, hooks_trait: &Path) -> TokenStream {

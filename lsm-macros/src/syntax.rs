@@ -1,9 +1,10 @@
 //! Syntax that the macros share.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::parse::ParseStream;
-use syn::{Attribute, FnArg, GenericParam, Ident, Path, Signature, Token, Type};
+use syn::punctuated::Punctuated;
+use syn::{Attribute, FnArg, GenericParam, Ident, Meta, Path, Signature, Token, Type};
 
 /// Where generated code finds `lsm-core`: `::lsm_core`, or the path after `crate =`.
 #[derive(Default)]
@@ -68,6 +69,30 @@ impl Errors {
 pub(crate) fn attributes<'a>(attrs: &'a [Attribute], names: &[&str]) -> Vec<&'a Attribute> {
     let wanted = |attr: &&Attribute| names.iter().any(|name| attr.path().is_ident(name));
     attrs.iter().filter(wanted).collect()
+}
+
+/// The paths of the attributes that `attr` can stand for: its own, or those inside a `cfg_attr`.
+pub(crate) fn possible_paths(attr: &Meta) -> Vec<Path> {
+    if let Meta::List(list) = attr
+        && list.path.is_ident("cfg_attr")
+    {
+        let after_predicate = |input: ParseStream<'_>| {
+            while input.parse::<Option<Token![,]>>()?.is_none() {
+                input.parse::<TokenTree>()?;
+            }
+            Punctuated::<Meta, Token![,]>::parse_terminated(input)
+        };
+        let inner = list.parse_args_with(after_predicate).unwrap_or_default();
+        return inner.iter().flat_map(possible_paths).collect();
+    }
+    vec![attr.path().clone()]
+}
+
+/// Whether `attr` can remove what it is on.
+pub(crate) fn may_be_cfg(attr: &Attribute) -> bool {
+    possible_paths(&attr.meta)
+        .iter()
+        .any(|path| path.is_ident("cfg"))
 }
 
 /// Looks through parentheses, and the invisible groups that `macro_rules!` leaves around a type.

@@ -90,6 +90,8 @@ fn run_library(path: &str) {
         let library = libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_GLOBAL);
         assert!(!library.is_null());
         let run = libc::dlsym(library, c"run".as_ptr());
-        std::mem::transmute::<*mut c_void, Option<extern "C" fn()>>(run).unwrap()();
+        std::mem::transmute::<*mut c_void, Option<extern "C" fn(&_)>>(run).unwrap()(
+            &sites::first_blobs().0,
+        );
     }
 }

@@ -7,7 +7,7 @@ use std::hint::black_box;
 
 use hooks::{Security, Twin, Verdict};
 use modules::{Ban, Tracer};
-use security::{Backend, Error, Stack, guard};
+use security::{Backend, Blobs, Error, Key, Stack, guard};
 
 macro_rules! operations {
     ($($name:ident: $hook:path,)*) => {$(
@@ -51,6 +51,17 @@ pub fn boot(bans: u32, gated: bool) {
         assert!(report.hooks().iter().all(|hook| hook.sites() > 0));
         assert_eq!(*twin.backend(), Backend::Patched);
     }
+}
+
+/// The first blobs of this executable or library, and their key.
+pub fn first_blobs() -> (Blobs<()>, Key<(), u8>) {
+    let (sender, key) = std::sync::mpsc::channel();
+    let reserve =
+        Stack::<Twin>::builder().module_with(move |cx| sender.send(cx.blob()).map(|()| Ban(0, "")));
+    (
+        reserve.build().unwrap().blobs().unwrap(),
+        key.recv().unwrap(),
+    )
 }
 
 pub fn switch_tracer(on: bool) -> Result<(), Error> {

@@ -36,7 +36,8 @@ fn a_call_before_boot_panics_and_building_does_not_boot() {
 fn a_second_boot_is_an_error_and_sets_nothing_up() {
     in_own_process(|| {
         scripted(Stack::builder(), 0..1).boot().unwrap();
-        let second = Stack::builder().module_with(|_| -> Result<Scripted, Error> { panic!() });
+        let second =
+            Stack::<Security>::builder().module_with(|_| -> Result<Scripted, Error> { panic!() });
         assert!(matches!(second.boot(), Err(Error::AlreadyBooted)));
         assert_eq!(Host::Booted.decide(1), (Err(Denied(0)), vec![0]));
     });

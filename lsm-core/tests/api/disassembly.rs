@@ -9,7 +9,7 @@ use iced_x86::{Code, Decoder, DecoderOptions, Instruction, Register};
 use lsm_core::Stack;
 
 use crate::fixture::{
-    Denied, Scripted, Security, Switched, in_own_process, in_own_processes, scripted, switched,
+    Denied, Host, Scripted, Security, in_own_process, in_own_processes, scripted, switched,
 };
 
 #[inline(never)]
@@ -128,12 +128,10 @@ fn a_hook_with_no_module_is_one_no_op() {
 fn a_hook_whose_modules_are_all_off_is_one_no_op() {
     in_own_process(|| {
         let (others, _) = split(jumps());
-        switched(switched(Stack::builder(), 0, false, drop), 1, false, drop)
+        switched(switched(Stack::builder(), 0, false), 1, false)
             .boot()
             .unwrap();
-        let stack = Stack::<Security>::booted().unwrap();
-        let first = &stack.module::<Switched<0>>().unwrap().0;
-        let second = &stack.module::<Switched<1>>().unwrap().0;
+        let [first, second] = [0, 1].map(|number| Host::Booted.switch(number).unwrap());
         assert_eq!(flipped(&others).len(), 1);
         for (switch, on, no_ops) in [
             (first, true, 0),

@@ -116,42 +116,25 @@ pub fn scripted(
     })
 }
 
-/// Module `N`, whose only hook is a switchable `decide`.
-pub struct Switched<const N: u32>(pub Switch);
-
-macro_rules! switched_modules {
-    ($($number:literal $name:literal)*) => {$(
-        #[module(name = $name)]
-        impl Hooks for Switched<$number> {
-            fn decide(&self, deniers: u32, seen: &mut Vec<u32>) -> Result<(), Denied> {
-                decide($number, deniers, seen)
-            }
-        }
-    )*
-
-    /// Offers a `Switched` module named as `scripted` would, and passes its switch to `keep`.
-    pub fn switched(
-        builder: Builder<Security>,
-        number: u32,
-        on: bool,
-        keep: impl FnOnce(Switch) + 'static,
-    ) -> Builder<Security> {
-        let switch = move |cx: &mut lsm_core::Init<Security>| {
-            let switch = cx.switch(Security::DECIDE, on);
-            keep(switch.clone());
-            Ok::<_, Infallible>(switch)
-        };
-        match number {
-            $($number => builder.module_with(|cx| switch(cx).map(Switched::<$number>)),)*
-            _ => panic!("no switched module {number}"),
-        }
-    }
-    };
+/// A module whose only hook is a switchable `decide`.
+pub struct Switched {
+    number: u32,
+    pub switch: Switch,
 }
 
-switched_modules! {
-    0 "m0" 1 "m1" 2 "m2" 3 "m3" 4 "m4" 5 "m5" 6 "m6" 7 "m7" 8 "m8" 9 "m9"
-    10 "m10" 11 "m11" 12 "m12" 13 "m13" 14 "m14" 15 "m15" 16 "m16" 17 "m17"
+#[module(name = "switched")]
+impl Hooks for Switched {
+    fn decide(&self, deniers: u32, seen: &mut Vec<u32>) -> Result<(), Denied> {
+        decide(self.number, deniers, seen)
+    }
+}
+
+/// Offers a `Switched` module, named as `scripted` would name it.
+pub fn switched(builder: Builder<Security>, number: u32, on: bool) -> Builder<Security> {
+    builder.module_with_as(format!("m{number}"), move |cx| {
+        let switch = cx.switch(Security::DECIDE, on);
+        Ok::<_, Infallible>(Switched { number, switch })
+    })
 }
 
 /// A stack on one back end.
@@ -183,6 +166,11 @@ impl Host {
             Self::Booted => lsm_core::Stack::booted().unwrap(),
             Self::Built(stack) => stack,
         }
+    }
+
+    pub fn switch(&self, number: u32) -> Option<&Switch> {
+        let module = self.stack().module_named::<Switched>(&format!("m{number}"));
+        module.map(|module| &module.switch)
     }
 
     /// The verdict of `decide`, and the modules that it reached.

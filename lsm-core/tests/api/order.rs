@@ -157,6 +157,12 @@ fn an_exclusive_module_that_always_runs_beats_a_listed_one() {
 }
 
 #[test]
+fn two_exclusive_modules_that_always_run_are_an_error() {
+    let result = builder().module(Sealed).module_as("again", Sealed).build();
+    assert!(matches!(result, Err(Error::RequiredModuleOff { name, .. }) if name == "again"));
+}
+
+#[test]
 fn a_required_module_must_run() {
     let requiring = |name, list| builder().order(list).ignore_unknown().require(name).build();
     assert!(requiring("SELinux", "selinux").is_ok());

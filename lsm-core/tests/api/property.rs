@@ -1,8 +1,5 @@
 //! Random orders, switches and verdicts, against a plain loop.
 
-use std::collections::BTreeMap;
-use std::sync::mpsc;
-
 use fastrand::Rng;
 use lsm_core::Stack;
 
@@ -33,15 +30,12 @@ fn every_back_end_agrees_with_a_plain_loop() {
         order.truncate((case / Host::BACK_ENDS % lengths) as usize);
         let switchable_in_four = [0, 1, 4][(case / Host::BACK_ENDS / lengths) as usize];
 
-        let (sender, made) = mpsc::channel();
         let mut builder = Stack::builder();
         let mut on = [true; MODULES as usize];
         for module in 0..MODULES {
             builder = if rng.u8(..4) < switchable_in_four {
                 on[module as usize] = rng.bool();
-                let sender = sender.clone();
-                let keep = move |switch| sender.send((module, switch)).unwrap();
-                switched(builder, module, on[module as usize], keep)
+                switched(builder, module, on[module as usize])
             } else {
                 scripted(builder, module..=module)
             };
@@ -54,10 +48,13 @@ fn every_back_end_agrees_with_a_plain_loop() {
         };
         let host = Host::start(builder.order(list), case);
         assert!(host.stack().report().order().eq(&names));
-        let switches: BTreeMap<_, _> = made.try_iter().collect();
+        let switches = order
+            .iter()
+            .filter_map(|&module| Some((module, host.switch(module)?)));
+        let switches: Vec<_> = switches.collect();
 
         for _ in 0..200 {
-            if let Some((&module, switch)) = rng.choice(&switches) {
+            if let Some(&(module, switch)) = rng.choice(&switches) {
                 on[module as usize] = rng.bool();
                 switch.set(on[module as usize]).unwrap();
             }

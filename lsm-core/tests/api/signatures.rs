@@ -1,6 +1,6 @@
 //! The shapes of hook and module that must work.
 
-#![forbid(unsafe_code)]
+#![forbid(unsafe_code, deprecated)]
 
 use std::cell::RefCell;
 use std::fmt::Write;
@@ -137,6 +137,10 @@ fn hooks_know_their_names_and_kinds() {
             "by_value",
             "move"
         ]
+    );
+    assert_eq!(
+        ["move", "compiled_out"].map(HookId::from_name),
+        [Some(Shapes::MOVE), None]
     );
     let kinds = [Shapes::MOVE, Shapes::LONGER, Shapes::MUTABLE].map(HookId::kind);
     assert_eq!(kinds, [HookKind::Decide, HookKind::Query, HookKind::Notify]);

@@ -1,8 +1,8 @@
 //! Refuses hook declarations that would fail open or cannot work.
 
-use syn::{ItemTrait, ReturnType, TraitItem, TraitItemFn, Type};
+use syn::{FnArg, ItemTrait, ReturnType, TraitItem, TraitItemFn, Type};
 
-use crate::syntax::{Errors, bare, check_signature};
+use crate::syntax::{Errors, bare, check_signature, may_be_cfg};
 
 pub(super) fn declaration(declaration: &ItemTrait) -> syn::Result<()> {
     let mut errors = Errors::default();
@@ -37,6 +37,17 @@ pub(super) fn declaration(declaration: &ItemTrait) -> syn::Result<()> {
 
 fn hook(method: &TraitItemFn, errors: &mut Errors) {
     check_signature(&method.sig, errors);
+    let on_parameters = method.sig.inputs.iter().flat_map(|input| match input {
+        FnArg::Receiver(receiver) => &receiver.attrs,
+        FnArg::Typed(argument) => &argument.attrs,
+    });
+    let wrapped = method
+        .attrs
+        .iter()
+        .filter(|attr| !attr.path().is_ident("cfg"));
+    for attr in on_parameters.chain(wrapped).filter(|attr| may_be_cfg(attr)) {
+        errors.add(attr, "write a plain `#[cfg(..)]` on the whole hook");
+    }
     if let Some(body) = &method.default {
         errors.add(
             body,

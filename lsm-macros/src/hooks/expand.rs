@@ -54,6 +54,10 @@ pub(super) fn hook_set(args: &Args, mut declaration: ItemTrait) -> TokenStream {
     let ids = each(|hook| hook.id());
     let sites = each(|hook| hook.site());
     let view_methods = each(|hook| hook.view_method());
+    // Only where needed, as a crate may forbid the lint.
+    let is_deprecated =
+        |hook: &Hook<'_>| !attributes(&hook.method.attrs, &["deprecated"]).is_empty();
+    let deprecated = hooks.iter().any(is_deprecated).then(|| quote!(deprecated));
     let set_name = set.unraw().to_string();
     let set_doc =
         format!("The hooks declared by [`{ident}`]. Calling one runs the booted modules.");
@@ -65,7 +69,7 @@ pub(super) fn hook_set(args: &Args, mut declaration: ItemTrait) -> TokenStream {
         #[derive(::core::clone::Clone, ::core::marker::Copy, ::core::fmt::Debug)]
         #vis enum #set {}
 
-        #[allow(dead_code, deprecated, private_interfaces)]
+        #[allow(dead_code, private_interfaces, #deprecated)]
         const _: () = {
             // The compiler numbers the hooks, as only it knows which survive `#[cfg]`.
             enum __LsmIndex { #indices }
@@ -90,7 +94,7 @@ pub(super) fn hook_set(args: &Args, mut declaration: ItemTrait) -> TokenStream {
 
                 const NAME: &'static str = #set_name;
                 const ALLOW_BEFORE_BOOT: bool = #allow_before_boot;
-                const HOOKS: &'static [#private::HookInfo] = &[#infos];
+                const HOOKS: &'static [#private::HookInfo<Self>] = &[#infos];
                 const CALLS: __LsmCalls = __LsmCalls { #call_values };
 
                 #[inline]

@@ -10,6 +10,7 @@ use core::mem;
 
 use super::arch::{Arch, Native};
 use super::edit::{self, CodeWriter, Edit, OpenWriter};
+use super::exclusion::Exclusive;
 use super::plan::{self, HookPlan};
 use super::records::{self, Jump};
 use super::{proc_mem, switched};
@@ -28,6 +29,8 @@ struct Prepared {
     writer: Box<dyn CodeWriter>,
     hooks: Vec<HookPlan>,
     gated_switches: bool,
+    /// Last, so that it outlasts the writer.
+    exclusive: Exclusive,
 }
 
 /// Fills the blanks and rehearses the flips. No call behaves differently afterwards.
@@ -74,6 +77,7 @@ fn prepare<S: HookSet>(
         return Err(reason);
     }
 
+    let exclusive = Exclusive::take();
     let mut writer = open()?;
     let gated_switches = options.gated_switches
         || hooks.iter().any(|hook| hook.switched)
@@ -95,6 +99,7 @@ fn prepare<S: HookSet>(
         writer,
         hooks,
         gated_switches,
+        exclusive,
     })
 }
 
@@ -132,8 +137,8 @@ impl<S: HookSet> Staged<S> {
         let stack = claim.publish(self.stack);
         let switchboard = stack.chains.switchboard();
 
-        // Locked until the flips are made, so that no flag is set between reading it and them.
-        let mut switched = switchboard.sites.lock();
+        // No flag can be set between reading it here and making the flips.
+        let mut switched = switchboard.sites.lock(&prepared.exclusive);
         let mut flips = Vec::new();
         for (hook, plan) in prepared.hooks.iter_mut().enumerate() {
             flips.append(&mut plan.openings);

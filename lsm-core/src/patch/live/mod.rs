@@ -18,6 +18,7 @@
 
 mod arch;
 mod edit;
+mod exclusion;
 mod install;
 mod plan;
 mod proc_mem;

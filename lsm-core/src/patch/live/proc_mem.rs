@@ -18,6 +18,9 @@ use crate::Fallback;
 struct ProcMem(File);
 
 pub(super) fn open() -> Result<Box<dyn CodeWriter>, Fallback> {
+    if !Native::kernel_writes_flips_whole() {
+        return Err(Fallback::Unsupported);
+    }
     // The kernel would let the writes through, but the administrator asked for no new code.
     if memory_deny_write_execute() {
         return Err(Fallback::Forbidden);
@@ -55,7 +58,7 @@ impl CodeWriter for ProcMem {
 
 impl Drop for ProcMem {
     fn drop(&mut self) {
-        // Closing is not enough if another thread has forked meanwhile: the child shares the lock.
+        // Closing is not enough while a child of `posix_spawn` shares the lock.
         _ = self.0.unlock();
     }
 }

@@ -8,6 +8,7 @@ use core::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::edit::{self, Edit, OpenWriter};
+use super::exclusion::Exclusive;
 use crate::Fallback;
 use crate::module::Position;
 
@@ -57,7 +58,7 @@ impl SwitchedSites {
         Self(Mutex::default())
     }
 
-    pub(super) fn lock(&self) -> MutexGuard<'_, BTreeMap<usize, Sites>> {
+    pub(super) fn lock<'a>(&'a self, _: &'a Exclusive) -> MutexGuard<'a, BTreeMap<usize, Sites>> {
         // `maybe_removed` errs on the safe side at every step, so a panic leaves nothing to repair.
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -69,7 +70,8 @@ impl SwitchedSites {
         module: Position,
         on: bool,
     ) -> Result<(), Fallback> {
-        let mut hooks = self.lock();
+        let exclusive = Exclusive::take();
+        let mut hooks = self.lock(&exclusive);
         let mut sites = hooks.get_mut(&hook);
         if on && let Some(sites) = &mut sites {
             sites.restore()?;

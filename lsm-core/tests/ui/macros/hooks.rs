@@ -10,6 +10,8 @@ trait Hooks {
     fn no_receiver();
     fn boolean(&self) -> bool;
     unsafe fn dangerous(&self);
+    #[cfg_attr(true, cfg(unix))]
+    fn conditional(&self, #[cfg(unix)] uid: u32);
     const LIMIT: usize;
     more_hooks!();
 }

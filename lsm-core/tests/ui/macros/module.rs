@@ -31,4 +31,9 @@ impl Hooks for Secrets {}
 #[module(name = "secrets")]
 impl Secrets {}
 
+#[module(name = "secrets")]
+#[allow(unused)]
+#[cfg_attr(all(), delegate::to_field)]
+impl Hooks for Secrets {}
+
 fn main() {}

@@ -34,6 +34,14 @@ impl Arch for Aarch64 {
     /// A long copy may move half an instruction at a time.
     const JOINS_FLIPS: bool = false;
 
+    /// Where the processor has the memory-copy instructions Linux uses them, and they may store a
+    /// byte at a time.
+    fn kernel_writes_flips_whole() -> bool {
+        const HWCAP2_MOPS: libc::c_ulong = 1 << 43;
+        // SAFETY: `getauxval` has no precondition.
+        unsafe { libc::getauxval(libc::AT_HWCAP2) & HWCAP2_MOPS == 0 }
+    }
+
     #[inline(always)]
     fn jump<K>() -> bool {
         // SAFETY: this jumps to the label or, flipped, does nothing.

@@ -60,6 +60,9 @@ pub(super) trait Arch {
     /// Whether jumps can be flipped safely by one long write that repeats the bytes between them.
     const JOINS_FLIPS: bool;
 
+    /// Whether the kernel's `memcpy` on this machine makes a flip in one store.
+    fn kernel_writes_flips_whole() -> bool;
+
     /// Emits a site's jump, recorded under the type `K`. True if it was taken.
     fn jump<K>() -> bool;
 

@@ -23,6 +23,10 @@ impl Arch for X86_64 {
     const BLANK: u8 = 0xcc;
     const JOINS_FLIPS: bool = true;
 
+    fn kernel_writes_flips_whole() -> bool {
+        true
+    }
+
     #[inline(always)]
     fn jump<K>() -> bool {
         // SAFETY: this jumps to the label or, flipped, sets the flags and nothing else. The jump is
