@@ -17,6 +17,9 @@ use crate::{
 ///
 /// A module that keeps state in an object denies when the object's blobs come from another stack,
 /// or when the hook that labels the object has not run.
+///
+/// A module writes only the hooks that it needs, so a later version may add hooks. A denial may
+/// carry any [`Errno`]: a host that forwards it must see that its protocol takes it as a refusal.
 #[hooks(Security)]
 pub trait Hooks {
     /// Call whenever an operation needs a privilege, and only once it is known to need it.

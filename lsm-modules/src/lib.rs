@@ -9,6 +9,30 @@
 //! | `selinux` | Labels, under a binary SELinux policy. |
 //! | `bpf` | BPF programs, attached at run time. |
 //! | `audit` | Nothing: it records the operations that its rules name. |
+//!
+//! ```
+//! use lsm_core::{Stack, module};
+//! use lsm_modules::{Cred, Errno, Gid, Hooks, Pid, Security, Signal, Task, Uid};
+//!
+//! struct SpareInit;
+//!
+//! #[module(name = "spare_init")]
+//! impl Hooks for SpareInit {
+//!     fn task_kill(&self, _: &Task, target: &Task, _: Signal) -> Result<(), Errno> {
+//!         if target.tgid == Pid(1) { Err(Errno::EPERM) } else { Ok(()) }
+//!     }
+//! }
+//!
+//! fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     Stack::<Security>::builder().module(SpareInit).boot()?;
+//!     let stack = Stack::<Security>::booted().ok_or("not booted")?;
+//!
+//!     let init = Task::new(Pid(1), Cred::root(), stack.blobs()?);
+//!     let shell = Task::new(Pid(7), Cred::new(Uid(1000), Gid(1000)), stack.blobs()?);
+//!     assert_eq!(Security::task_kill(&shell, &init, Signal(9)), Err(Errno::EPERM));
+//!     Ok(())
+//! }
+//! ```
 
 #[cfg(feature = "audit")]
 pub mod audit;

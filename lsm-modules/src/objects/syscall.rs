@@ -113,6 +113,7 @@ impl fmt::Debug for TouchedPath<'_> {
 
 /// A path's part in a call: the `nametype` of an audit record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum PathRole {
     /// The object that the call used.
     Normal,

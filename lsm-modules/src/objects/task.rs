@@ -71,11 +71,12 @@ impl Task {
     ///
     /// # Errors
     ///
-    /// If `socket` is not a socket, or has no peer with credentials.
+    /// If `socket` is not a socket, is a listener, or has no peer with credentials.
     pub fn from_peer(socket: impl AsFd, blobs: Blobs<Task>) -> io::Result<Self> {
         let peer = peer::credentials(socket.as_fd())?;
-        // For TCP and unconnected sockets the call succeeds, and names nobody.
-        if Uid(peer.uid) == Uid::UNSET {
+        // The call succeeds for TCP and unconnected sockets, naming nobody, and for a listener,
+        // naming the host itself.
+        if Uid(peer.uid) == Uid::UNSET || rustix::net::sockopt::socket_acceptconn(&socket)? {
             return Err(io::Error::from_raw_os_error(libc::ENOTCONN));
         }
         let cred = Cred::new(Uid(peer.uid), Gid(peer.gid));

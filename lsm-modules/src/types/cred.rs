@@ -129,8 +129,9 @@ impl Comm {
     }
 
     /// The name as Linux keeps it, filled up with NULs.
+    #[cfg(feature = "bpf")]
     #[inline]
-    pub const fn padded(&self) -> &[u8; 16] {
+    pub(crate) const fn padded(&self) -> &[u8; 16] {
         &self.0
     }
 }

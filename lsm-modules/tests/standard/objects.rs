@@ -1,6 +1,6 @@
 use std::net::UdpSocket;
 use std::os::unix::fs::MetadataExt;
-use std::os::unix::net::{UnixDatagram, UnixStream};
+use std::os::unix::net::{UnixDatagram, UnixListener, UnixStream};
 use std::sync::Arc;
 
 use lsm_core::Blobs;
@@ -19,6 +19,10 @@ fn a_peer_is_the_process_at_the_other_end_and_has_no_capability() {
 fn what_has_no_peer_gives_no_task() {
     assert!(Task::from_peer(UnixDatagram::unbound().unwrap(), Blobs::empty()).is_err());
     assert!(Task::from_peer(UdpSocket::bind("127.0.0.1:0").unwrap(), Blobs::empty()).is_err());
+    // Linux answers for a listener with its own credentials, which are the host's.
+    let dir = tempfile::tempdir().unwrap();
+    let listener = UnixListener::bind(dir.path().join("socket")).unwrap();
+    assert!(Task::from_peer(listener, Blobs::empty()).is_err());
     assert!(Task::from_peer(tempfile::tempfile().unwrap(), Blobs::empty()).is_err());
 }
 

@@ -38,10 +38,10 @@ fn open_flags_ask_for_what_they_can_do() {
 }
 
 #[test]
-fn comm_keeps_fifteen_bytes_and_a_terminator() {
+fn comm_keeps_fifteen_bytes_and_ends_at_a_nul() {
     assert_eq!(
-        Comm::new("a-rather-long-program-name").padded(),
-        b"a-rather-long-p\0"
+        Comm::new("a-rather-long-program-name").as_bytes(),
+        b"a-rather-long-p"
     );
     assert_eq!(Comm::new(b"a\xff\0b").as_bytes(), b"a\xff");
 }
