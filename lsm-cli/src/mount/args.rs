@@ -13,6 +13,7 @@ Examples:
   lsm mount ./data /mnt/data --lsm bpf --bpf deny_exec.o
   lsm mount /srv/root /mnt/root --allow-other \\
       --selinux-policy policy.33 --file-contexts file_contexts \\
+      --context unconfined_u:unconfined_r:unconfined_t:s0 \\
       --context 33=system_u:system_r:httpd_t:s0 \\
       --audit-rules audit.rules --audit-log audit.log";
 
@@ -26,7 +27,7 @@ pub struct Args {
     /// The modules to run, in order [default: selinux,bpf]
     #[arg(long, env = "LSM", value_name = "LIST")]
     pub lsm: Option<String>,
-    /// A binary SELinux policy, in place of the embedded one
+    /// A binary SELinux policy, in place of the embedded one; needs --context
     #[arg(long, value_name = "FILE", requires = "context")]
     pub selinux_policy: Option<PathBuf>,
     /// Labels by path, for inodes that have none stored

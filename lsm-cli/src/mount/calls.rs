@@ -7,6 +7,12 @@ use lsm_modules::{Iattr, OpenFlags};
 
 const CWD: u64 = libc::AT_FDCWD.cast_unsigned() as u64;
 
+/// The libc crate lacks this one for AArch64 with glibc.
+#[cfg(target_arch = "aarch64")]
+const RENAMEAT: libc::c_long = 38;
+#[cfg(not(target_arch = "aarch64"))]
+const RENAMEAT: libc::c_long = libc::SYS_renameat;
+
 #[derive(Clone, Copy)]
 pub struct Call {
     pub name: &'static str,
@@ -60,7 +66,7 @@ impl Call {
 
     pub fn rename(flags: RenameFlags) -> Self {
         if flags.is_empty() {
-            call!(SYS_renameat, CWD, 0, CWD)
+            Self::new("renameat", RENAMEAT, &[CWD, 0, CWD])
         } else {
             call!(SYS_renameat2, CWD, 0, CWD)
         }

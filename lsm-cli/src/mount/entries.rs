@@ -9,7 +9,7 @@ use rustix::fs::{self as sys, AtFlags, CWD};
 
 use super::server::Op;
 use super::source::Backing;
-use super::tree::{Name, Object, entry_path};
+use super::tree::{Kept, Name, Object, entry_path};
 
 /// What the kernel is told of an entry.
 pub struct Entry {
@@ -162,8 +162,7 @@ impl Op<'_> {
         let mut object = self.object(number)?;
         let (dir, path) = self.may_create(&name)?;
         Security::inode_link(&self.task, &object.dentry(), &dir.inode, &path)?;
-        self.server.tree.keep_labels(&object)?;
-        self.act(&[Cap::FOWNER], || {
+        self.give_new_names([&object], || {
             let old = object.backing.proc_path();
             Ok(sys::linkat(
                 CWD,
@@ -176,6 +175,21 @@ impl Op<'_> {
         self.touch_path(&path, Some(&object.inode), PathRole::Create);
         object.metadata = object.backing.metadata()?;
         Ok(self.enter(object, name))
+    }
+
+    /// Runs `action` once the labels of `objects` no longer hang on their paths. If it fails they
+    /// do again, or a refused attempt would pin a label against later file contexts.
+    fn give_new_names<'a>(
+        &mut self,
+        objects: impl IntoIterator<Item = &'a Object>,
+        action: impl Fn() -> io::Result<()>,
+    ) -> io::Result<()> {
+        let mut kept = Kept::default();
+        objects
+            .into_iter()
+            .try_for_each(|object| self.server.tree.keep_labels(object, &mut kept))
+            .and_then(|()| self.act(&[Cap::FOWNER], action))
+            .inspect_err(|_| self.server.tree.discard_labels(kept))
     }
 
     /// `unlink`, or with `AtFlags::REMOVEDIR` `rmdir`.
@@ -222,12 +236,10 @@ impl Op<'_> {
         self.may_move(&old_dir, &moved, &new_dir, &new_path, replaced.as_ref())?;
         if let Some(other) = exchanged {
             self.may_move(&new_dir, other, &old_dir, &moved.path, Some(&moved))?;
-            self.server.tree.keep_labels(other)?;
         }
-        self.server.tree.keep_labels(&moved)?;
 
         let raw_flags = sys::RenameFlags::from_bits_retain(flags.bits());
-        self.act(&[Cap::FOWNER], || {
+        self.give_new_names(exchanged.into_iter().chain([&moved]), || {
             Ok(sys::renameat_with(
                 &old_dir.backing,
                 &from.name[..],

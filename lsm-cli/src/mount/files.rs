@@ -179,6 +179,17 @@ impl Op<'_> {
         Ok(len as u32)
     }
 
+    /// Finds data or a hole. The kernel serves the other kinds of seek itself.
+    pub fn seek(&mut self, handle: &Handle, offset: i64, whence: i32) -> io::Result<i64> {
+        let target = match whence {
+            libc::SEEK_DATA => SeekFrom::Data(offset.cast_unsigned()),
+            libc::SEEK_HOLE => SeekFrom::Hole(offset.cast_unsigned()),
+            _ => return Err(Errno::EINVAL.into()),
+        };
+        self.returned = sys::seek(&*handle.backing, target)?;
+        Ok(self.returned.cast_signed())
+    }
+
     pub fn fallocate(
         &mut self,
         handle: &Handle,

@@ -1,33 +1,30 @@
-//! The FUSE protocol: requests in, replies out, and nothing left in the kernel's caches.
+//! The FUSE protocol: which operation each request is, and which call it is audited as.
 
 use std::ffi::OsStr;
-use std::fs::Metadata;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use fuser::{
-    AccessFlags, BsdFileFlags, FileAttr, FileHandle, Filesystem, FopenFlags, Generation, INodeNo,
-    InitFlags, KernelConfig, LockOwner, Owner, RenameFlags, ReplyAttr, ReplyCreate, ReplyData,
-    ReplyDirectory, ReplyEmpty, ReplyEntry, ReplyLseek, ReplyOpen, ReplyStatfs, ReplyWrite,
-    ReplyXattr, Request, TimeOrNow, WriteFlags,
+    AccessFlags, BsdFileFlags, FileHandle, Filesystem, FopenFlags, Generation, INodeNo, InitFlags,
+    KernelConfig, LockOwner, Owner, RenameFlags, ReplyAttr, ReplyCreate, ReplyData, ReplyDirectory,
+    ReplyEmpty, ReplyEntry, ReplyLseek, ReplyOpen, ReplyStatfs, ReplyWrite, ReplyXattr, Request,
+    TimeOrNow, WriteFlags,
 };
-use lsm_modules::{Access, Dev, Errno, FileType, Gid, Iattr, Mode, OpenFlags, Pid, SetTime, Uid};
-use rustix::fs::{self as sys, AtFlags, FallocateFlags, SeekFrom, XattrFlags};
+use lsm_modules::{Access, Dev, FileType, Gid, Iattr, Mode, OpenFlags, Pid, SetTime, Uid};
+use rustix::fs::{self as sys, AtFlags, FallocateFlags, XattrFlags};
 
 use super::caller::Caller;
 use super::calls::{Call, call};
-use super::entries::{Entry, NewMode};
+use super::entries::NewMode;
+use super::files::Handle;
+use super::replies::{
+    NEVER, UNCACHED, answer, entry_attr, send_attr, send_done, send_entry, send_usage, send_xattr,
+};
 use super::server::{Op, Server};
 use super::tree::Name;
-
-/// How long the kernel may trust a name or an attribute: it would do so for every user alike.
-const NEVER: &Duration = &Duration::ZERO;
-/// Every read and write reaches the server, rather than the page cache.
-const UNCACHED: FopenFlags = FopenFlags::FOPEN_DIRECT_IO.union(FopenFlags::FOPEN_NOFLUSH);
 
 pub struct Fuse {
     pub server: Arc<Mutex<Server>>,
@@ -35,16 +32,6 @@ pub struct Fuse {
     pub device: u64,
     /// Closed when the mount goes, to wake whoever waits for signals.
     pub signals: signal_hook::iterator::Handle,
-}
-
-/// Sends an error, or gives the value to the arm that sends it.
-macro_rules! answer {
-    ($reply:ident, $result:expr, $value:pat => $send:expr) => {
-        match $result {
-            Ok($value) => $send,
-            Err(error) => $reply.error(io::Error::into(error)),
-        }
-    };
 }
 
 impl Fuse {
@@ -61,16 +48,14 @@ impl Fuse {
         self.server().run(caller(req), call, body)
     }
 
-    fn send_attr(&self, reply: ReplyAttr, metadata: io::Result<Metadata>) {
-        let attr = metadata.and_then(|metadata| {
-            // Subvolumes and overlay layers number their inodes apart, but all share one device here.
-            let ino = INodeNo(metadata.ino() ^ (metadata.dev() ^ self.device).reverse_bits());
-            Ok(FileAttr {
-                ino,
-                ..FileAttr::try_from(&metadata)?
-            })
-        });
-        answer!(reply, attr, attr => reply.attr(NEVER, &attr));
+    fn run_on<T>(
+        &self,
+        req: &Request,
+        fh: FileHandle,
+        call: Call,
+        body: impl FnOnce(&mut Op, &Handle) -> io::Result<T>,
+    ) -> io::Result<T> {
+        self.server().run_on(fh, Some(caller(req)), call, body)
     }
 }
 
@@ -93,29 +78,6 @@ fn open_flags(flags: i32) -> OpenFlags {
     OpenFlags::from_bits(flags.cast_unsigned())
 }
 
-fn entry_attr(entry: &Entry) -> io::Result<FileAttr> {
-    Ok(FileAttr {
-        ino: entry.number,
-        ..FileAttr::try_from(&entry.metadata)?
-    })
-}
-
-fn send_entry(reply: ReplyEntry, entry: io::Result<Entry>) {
-    answer!(reply, entry.and_then(|entry| entry_attr(&entry)), attr => reply.entry(NEVER, &attr, Generation(0)));
-}
-
-fn send_done(reply: ReplyEmpty, result: io::Result<()>) {
-    answer!(reply, result, () => reply.ok());
-}
-
-fn send_xattr(reply: ReplyXattr, room: u32, value: io::Result<Vec<u8>>) {
-    answer!(reply, value, value => match value.len() as u32 {
-        size if room == 0 => reply.size(size),
-        size if size <= room => reply.data(&value),
-        _ => reply.error(fuser::Errno::ERANGE),
-    });
-}
-
 impl Filesystem for Fuse {
     fn init(&mut self, _: &Request, config: &mut KernelConfig) -> io::Result<()> {
         // Truncation, the umask and clearing set-id bits are left to the server.
@@ -135,10 +97,8 @@ impl Filesystem for Fuse {
     }
 
     fn lookup(&self, req: &Request, parent: INodeNo, entry: &OsStr, reply: ReplyEntry) {
-        send_entry(
-            reply,
-            self.run(req, Call::lookup(), |op| op.lookup(name(parent, entry))),
-        );
+        let entry = self.run(req, Call::lookup(), |op| op.lookup(name(parent, entry)));
+        send_entry(reply, entry);
     }
 
     fn forget(&self, _: &Request, ino: INodeNo, lookups: u64) {
@@ -146,10 +106,8 @@ impl Filesystem for Fuse {
     }
 
     fn getattr(&self, req: &Request, ino: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
-        self.send_attr(
-            reply,
-            self.run(req, call!(SYS_newfstatat).at(), |op| op.getattr(ino)),
-        );
+        let metadata = self.run(req, call!(SYS_newfstatat).at(), |op| op.getattr(ino));
+        send_attr(reply, self.device, metadata);
     }
 
     fn setattr(
@@ -179,10 +137,8 @@ impl Filesystem for Fuse {
         (attr.mode, attr.uid, attr.gid) = (mode.map(Mode), uid.map(Uid), gid.map(Gid));
         (attr.atime, attr.mtime) = (atime.map(time), mtime.map(time));
         (attr.size, attr.through_file) = (size, fh.is_some());
-        self.send_attr(
-            reply,
-            self.run(req, Call::setattr(&attr), |op| op.setattr(ino, &attr, fh)),
-        );
+        let metadata = self.run(req, Call::setattr(&attr), |op| op.setattr(ino, &attr, fh));
+        send_attr(reply, self.device, metadata);
     }
 
     fn access(&self, req: &Request, ino: INodeNo, mask: AccessFlags, reply: ReplyEmpty) {
@@ -212,12 +168,10 @@ impl Filesystem for Fuse {
             mode: Mode(mode),
             umask,
         };
-        send_entry(
-            reply,
-            self.run(req, call, |op| {
-                op.mknod(&name(parent, entry), mode, Dev(rdev.into()))
-            }),
-        );
+        let entry = self.run(req, call, |op| {
+            op.mknod(&name(parent, entry), mode, Dev(rdev.into()))
+        });
+        send_entry(reply, entry);
     }
 
     fn mkdir(
@@ -235,10 +189,8 @@ impl Filesystem for Fuse {
             mode: Mode::new(FileType::Directory, mode),
             umask,
         };
-        send_entry(
-            reply,
-            self.run(req, call, |op| op.mkdir(&name(parent, entry), mode)),
-        );
+        let entry = self.run(req, call, |op| op.mkdir(&name(parent, entry), mode));
+        send_entry(reply, entry);
     }
 
     fn symlink(
@@ -251,41 +203,33 @@ impl Filesystem for Fuse {
         reply: ReplyEntry,
     ) {
         let target = target.as_os_str().as_bytes();
-        send_entry(
-            reply,
-            self.run(req, call!(SYS_symlinkat), |op| {
-                op.symlink(&name(parent, entry), target)
-            }),
-        );
+        let entry = self.run(req, call!(SYS_symlinkat), |op| {
+            op.symlink(&name(parent, entry), target)
+        });
+        send_entry(reply, entry);
     }
 
     fn link(&self, req: &Request, ino: INodeNo, parent: INodeNo, entry: &OsStr, reply: ReplyEntry) {
-        send_entry(
-            reply,
-            self.run(req, call!(SYS_linkat).at(), |op| {
-                op.link(ino, name(parent, entry))
-            }),
-        );
+        let entry = self.run(req, call!(SYS_linkat).at(), |op| {
+            op.link(ino, name(parent, entry))
+        });
+        send_entry(reply, entry);
     }
 
     fn unlink(&self, req: &Request, parent: INodeNo, entry: &OsStr, reply: ReplyEmpty) {
         let call = call!(SYS_unlinkat).at();
-        send_done(
-            reply,
-            self.run(req, call, |op| {
-                op.remove(&name(parent, entry), AtFlags::empty())
-            }),
-        );
+        let done = self.run(req, call, |op| {
+            op.remove(&name(parent, entry), AtFlags::empty())
+        });
+        send_done(reply, done);
     }
 
     fn rmdir(&self, req: &Request, parent: INodeNo, entry: &OsStr, reply: ReplyEmpty) {
         let call = call!(SYS_unlinkat, 0, 0, libc::AT_REMOVEDIR).at();
-        send_done(
-            reply,
-            self.run(req, call, |op| {
-                op.remove(&name(parent, entry), AtFlags::REMOVEDIR)
-            }),
-        );
+        let done = self.run(req, call, |op| {
+            op.remove(&name(parent, entry), AtFlags::REMOVEDIR)
+        });
+        send_done(reply, done);
     }
 
     fn rename(
@@ -300,10 +244,8 @@ impl Filesystem for Fuse {
         reply: ReplyEmpty,
     ) {
         let (from, to) = (name(parent, entry), name(new_parent, new_entry));
-        send_done(
-            reply,
-            self.run(req, Call::rename(flags), |op| op.rename(from, to, flags)),
-        );
+        let done = self.run(req, Call::rename(flags), |op| op.rename(from, to, flags));
+        send_done(reply, done);
     }
 
     fn open(
@@ -358,11 +300,7 @@ impl Filesystem for Fuse {
         reply: ReplyData,
     ) {
         let call = call!(SYS_read, 0, 0, size);
-        let data = self
-            .server()
-            .run_on(fh, Some(caller(req)), call, |op, handle| {
-                op.read(handle, offset, size)
-            });
+        let data = self.run_on(req, fh, call, |op, handle| op.read(handle, offset, size));
         answer!(reply, data, data => reply.data(&data));
     }
 
@@ -401,13 +339,10 @@ impl Filesystem for Fuse {
     ) {
         let call = call!(SYS_fallocate, 0, mode, offset, len);
         let mode = FallocateFlags::from_bits_retain(mode.cast_unsigned());
-        send_done(
-            reply,
-            self.server()
-                .run_on(fh, Some(caller(req)), call, |op, handle| {
-                    op.fallocate(handle, mode, offset, len)
-                }),
-        );
+        let done = self.run_on(req, fh, call, |op, handle| {
+            op.fallocate(handle, mode, offset, len)
+        });
+        send_done(reply, done);
     }
 
     fn readdir(
@@ -418,12 +353,9 @@ impl Filesystem for Fuse {
         offset: u64,
         mut reply: ReplyDirectory,
     ) {
-        let listed = self.server().run_on(
-            fh,
-            Some(caller(req)),
-            call!(SYS_getdents64),
-            |op, handle| op.readdir(handle, offset, &mut reply),
-        );
+        let listed = self.run_on(req, fh, call!(SYS_getdents64), |op, handle| {
+            op.readdir(handle, offset, &mut reply)
+        });
         answer!(reply, listed, () => reply.ok());
     }
 
@@ -437,39 +369,21 @@ impl Filesystem for Fuse {
         reply: ReplyLseek,
     ) {
         let call = call!(SYS_lseek, 0, offset, whence);
-        let found = self
-            .server()
-            .run_on(fh, Some(caller(req)), call, |op, handle| {
-                // The kernel serves the other kinds of seek itself.
-                let target = match whence {
-                    libc::SEEK_DATA => SeekFrom::Data(offset.cast_unsigned()),
-                    libc::SEEK_HOLE => SeekFrom::Hole(offset.cast_unsigned()),
-                    _ => return Err(Errno::EINVAL.into()),
-                };
-                op.returned = sys::seek(&*handle.backing, target)?;
-                Ok(op.returned.cast_signed())
-            });
+        let found = self.run_on(req, fh, call, |op, handle| op.seek(handle, offset, whence));
         answer!(reply, found, found => reply.offset(found));
     }
 
     fn fsync(&self, req: &Request, _: INodeNo, fh: FileHandle, data_only: bool, reply: ReplyEmpty) {
-        let call = if data_only {
-            call!(SYS_fdatasync)
+        let done = if data_only {
+            self.run_on(req, fh, call!(SYS_fdatasync), |_, open| {
+                Ok(sys::fdatasync(&open.backing)?)
+            })
         } else {
-            call!(SYS_fsync)
+            self.run_on(req, fh, call!(SYS_fsync), |_, open| {
+                Ok(sys::fsync(&open.backing)?)
+            })
         };
-        let sync = if data_only {
-            sys::fdatasync
-        } else {
-            sys::fsync
-        };
-        send_done(
-            reply,
-            self.server()
-                .run_on(fh, Some(caller(req)), call, |_, handle| {
-                    Ok(sync(handle.backing.clone())?)
-                }),
-        );
+        send_done(reply, done);
     }
 
     fn fsyncdir(
@@ -513,29 +427,20 @@ impl Filesystem for Fuse {
         let usage = self.run(req, call!(SYS_statfs), |op| {
             Ok(sys::fstatvfs(&op.server.tree.source.root)?)
         });
-        answer!(reply, usage, fs => {
-            let [block, name_max, fragment] = [fs.f_bsize, fs.f_namemax, fs.f_frsize].map(|size| size as u32);
-            reply.statfs(fs.f_blocks, fs.f_bfree, fs.f_bavail, fs.f_files, fs.f_ffree, block, name_max, fragment);
-        });
+        send_usage(reply, usage);
     }
 
     fn getxattr(&self, req: &Request, ino: INodeNo, name: &OsStr, room: u32, reply: ReplyXattr) {
         let call = call!(SYS_getxattr, 0, 0, 0, room);
-        send_xattr(
-            reply,
-            room,
-            self.run(req, call, |op| op.getxattr(ino, name.as_bytes())),
-        );
+        let value = self.run(req, call, |op| op.getxattr(ino, name.as_bytes()));
+        send_xattr(reply, room, value);
     }
 
     fn listxattr(&self, req: &Request, ino: INodeNo, room: u32, reply: ReplyXattr) {
-        send_xattr(
-            reply,
-            room,
-            self.run(req, call!(SYS_listxattr, 0, 0, room), |op| {
-                op.listxattr(ino)
-            }),
-        );
+        let value = self.run(req, call!(SYS_listxattr, 0, 0, room), |op| {
+            op.listxattr(ino)
+        });
+        send_xattr(reply, room, value);
     }
 
     fn setxattr(
@@ -550,20 +455,16 @@ impl Filesystem for Fuse {
     ) {
         let call = call!(SYS_setxattr, 0, 0, 0, value.len());
         let flags = XattrFlags::from_bits_retain(flags.cast_unsigned());
-        send_done(
-            reply,
-            self.run(req, call, |op| {
-                op.setxattr(ino, name.as_bytes(), value, flags)
-            }),
-        );
+        let done = self.run(req, call, |op| {
+            op.setxattr(ino, name.as_bytes(), value, flags)
+        });
+        send_done(reply, done);
     }
 
     fn removexattr(&self, req: &Request, ino: INodeNo, name: &OsStr, reply: ReplyEmpty) {
-        send_done(
-            reply,
-            self.run(req, call!(SYS_removexattr), |op| {
-                op.removexattr(ino, name.as_bytes())
-            }),
-        );
+        let done = self.run(req, call!(SYS_removexattr), |op| {
+            op.removexattr(ino, name.as_bytes())
+        });
+        send_done(reply, done);
     }
 }

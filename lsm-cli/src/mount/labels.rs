@@ -47,8 +47,17 @@ impl LabelStore {
     pub fn read(self, backing: &Backing) -> io::Result<Option<Vec<u8>>> {
         let read = || backing.xattr(self.attribute.as_bytes());
         match with_owner_access(backing, read) {
-            // Another user's file that the server cannot read: nor can its clients.
-            Err(error) if Errno::from_io_error(&error) == Some(Errno::ACCESS) => Ok(None),
+            // Another user's file. Anyone may list its attributes, and the path must not stand in
+            // for a label that is there.
+            Err(error) if Errno::from_io_error(&error) == Some(Errno::ACCESS) => {
+                let names = backing.xattr_names()?;
+                let mut names = names.split(|&byte| byte == 0);
+                if names.any(|name| name == self.attribute.as_bytes()) {
+                    Err(error)
+                } else {
+                    Ok(None)
+                }
+            }
             Err(error) if Errno::from_io_error(&error) == Some(Errno::OPNOTSUPP) => Ok(None),
             label => label,
         }
@@ -66,13 +75,23 @@ impl LabelStore {
     }
 
     /// Stores the label that `inode` has, unless one is stored already or no module gives any.
-    pub fn keep(self, backing: &Backing, inode: &Inode) -> io::Result<()> {
+    /// Tells whether it did.
+    pub fn keep(self, backing: &Backing, inode: &Inode) -> io::Result<bool> {
         match Security::inode_getsecctx(inode) {
             Some(label) if self.fits(inode) && self.read(backing)?.is_none() => {
-                self.write(backing, label.as_bytes())
+                self.write(backing, label.as_bytes()).map(|()| true)
             }
-            _ => Ok(()),
+            _ => Ok(false),
         }
+    }
+
+    pub fn remove(self, backing: &Backing) -> io::Result<()> {
+        with_owner_access(backing, || {
+            Ok(rustix::fs::removexattr(
+                backing.proc_path(),
+                self.attribute,
+            )?)
+        })
     }
 
     /// Linux allows `user` attributes on files and directories only.

@@ -10,6 +10,7 @@ mod fuse;
 mod identity;
 mod labels;
 mod modules;
+mod replies;
 mod server;
 mod source;
 mod stat;

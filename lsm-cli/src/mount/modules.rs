@@ -15,7 +15,7 @@ use lsm_modules::bpf::{self, Link, Object};
 use lsm_modules::capability::Capability;
 use lsm_modules::record::Log;
 use lsm_modules::selinux::{self, FileContexts, Policy, Selinux, Sid};
-use lsm_modules::{Security, Task, Uid};
+use lsm_modules::{FileType, Security, Task, Uid};
 
 use super::source::Source;
 use super::{Args, denials};
@@ -74,6 +74,10 @@ impl Loaded {
         for context in contexts.values() {
             policy.context(context)?;
         }
+        warn_of_unlabelled(args, &policy, &file_contexts);
+        if !contexts.contains_key(&None) {
+            say("warning: each --context names a user, so every other user is denied everything");
+        }
 
         let load = |path: &PathBuf| {
             Ok((
@@ -109,6 +113,19 @@ fn load_object(path: &Path) -> anyhow::Result<Object> {
     let mut bytes = Vec::new();
     fs::File::open(path)?.take(ENOUGH).read_to_end(&mut bytes)?;
     Ok(Object::load(&bytes)?)
+}
+
+/// Labels that are missing, or meant for another policy, otherwise show only as puzzling denials.
+fn warn_of_unlabelled(args: &Args, policy: &Policy, file_contexts: &FileContexts) {
+    if args.selinux_policy.is_some() && args.file_contexts.is_none() {
+        say("warning: no --file-contexts, so files without a stored label are unlabelled");
+    } else if let Some(root) = file_contexts.lookup(b"/", Some(FileType::Directory))
+        && let Err(error) = policy.context(root)
+    {
+        say(format_args!(
+            "warning: the file contexts do not fit the policy: {error}"
+        ));
+    }
 }
 
 fn cannot_load(path: &Path) -> impl FnOnce() -> String {

@@ -94,10 +94,20 @@ impl Server {
             subject: Vec::new(),
             returned: 0,
         };
-        let result = body(&mut op);
+        let result = body(&mut op).map_err(as_refusal);
         op.finish(result.as_ref().err());
         self.modules.print_traces();
         result
+    }
+}
+
+/// An error that the kernel takes as one. A module may deny with any number, but after `ENOSYS`
+/// the kernel allows that `open` or `access` and every later one without asking, and it discards
+/// a reply of 512 or more, which leaves the client waiting.
+fn as_refusal(error: io::Error) -> io::Error {
+    match error.raw_os_error() {
+        Some(libc::ENOSYS | 512..) => Errno::EOPNOTSUPP.into(),
+        _ => error,
     }
 }
 

@@ -47,6 +47,10 @@ pub struct Name {
     pub name: Vec<u8>,
 }
 
+/// The inodes whose labels were stored for a link or a rename.
+#[derive(Default)]
+pub struct Kept(Vec<(Vec<u8>, FileId)>);
+
 /// What an inode's label was taken from.
 #[derive(PartialEq)]
 enum Origin {
@@ -313,7 +317,8 @@ impl Tree {
         }
     }
 
-    pub fn keep_label(&self, object: &Object) -> io::Result<()> {
+    /// Tells whether the label had yet to be stored.
+    pub fn keep_label(&self, object: &Object) -> io::Result<bool> {
         // The client gets only an error number, which does not point to the cause.
         self.labels
             .keep(&object.backing, &object.inode)
@@ -326,8 +331,14 @@ impl Tree {
     }
 
     /// Stores the labels of `top` and of everything below it, whose paths are about to change.
-    pub fn keep_labels(&mut self, top: &Object) -> io::Result<()> {
-        self.keep_label(top)?;
+    pub fn keep_labels(&mut self, top: &Object, kept: &mut Kept) -> io::Result<()> {
+        let mut keep = |tree: &Self, object: &Object| -> io::Result<()> {
+            if tree.keep_label(object)? {
+                kept.0.push((object.path.clone(), object.id()));
+            }
+            Ok(())
+        };
+        keep(self, top)?;
         if !top.is_dir() || Security::inode_getsecctx(&top.inode).is_none() {
             return Ok(());
         }
@@ -344,13 +355,24 @@ impl Tree {
                     Err(error) if is_absence(&error) => continue,
                     child => child?,
                 };
-                self.keep_label(&child)?;
+                keep(self, &child)?;
                 if child.is_dir() {
                     pending.push(child.path);
                 }
             }
         }
         Ok(())
+    }
+
+    /// Removes labels stored for a change that then failed. One that stays is still the right one.
+    pub fn discard_labels(&self, kept: Kept) {
+        for (path, id) in kept.0 {
+            if let Ok(found) = self.source.find(&path)
+                && found.metadata().is_ok_and(|now| FileId::from(&now) == id)
+            {
+                let _ = self.labels.remove(&found);
+            }
+        }
     }
 
     /// After a reload: labels every inode anew, open ones at once and the rest when next used.

@@ -63,6 +63,29 @@ fn the_list_comes_from_the_flag_or_else_the_variable() {
 }
 
 #[test]
+#[ignore = "needs root, /dev/fuse and LSM_TEST_POLICIES"]
+fn flags_that_leave_files_or_callers_without_a_label_get_a_warning() {
+    let site = Site::new();
+    site.sh("echo '/.* system_u:object_r:root_t:s0' >contexts; cp \"$LSM_TEST_POLICIES/default/policy.33\" .");
+    for (flags, warnings) in [
+        ("", &[][..]),
+        ("--file-contexts contexts", &["root_t"]),
+        (
+            "--selinux-policy policy.33 --context 33=system_u:system_r:httpd_t:s0",
+            &["no --file-contexts", "every other user"],
+        ),
+    ] {
+        assert!(site.mount(flags).stop(Signal::TERM).success());
+        let said = site.read("stderr");
+        assert_eq!(said.lines().count(), warnings.len(), "{said}");
+        assert!(
+            warnings.iter().all(|warning| said.contains(warning)),
+            "{said}"
+        );
+    }
+}
+
+#[test]
 #[ignore = "needs root and /dev/fuse"]
 fn stopping_unmounts_and_loses_no_record() {
     let site = Site::new();

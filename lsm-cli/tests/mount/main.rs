@@ -4,4 +4,5 @@ mod boundary;
 mod lifecycle;
 mod policy;
 mod programs;
+mod races;
 mod site;

@@ -163,7 +163,22 @@ fn an_unprivileged_server_keeps_labels_in_a_user_attribute() {
     assert!(server.stop(Signal::TERM).success());
 }
 
-/// Refuses to open or run `TARGET`.
+#[test]
+#[ignore = "needs root and /dev/fuse"]
+fn a_stored_label_that_the_server_cannot_read_is_not_replaced_by_the_paths() {
+    let site = Site::new();
+    site.sh(r#"
+        install -d -m 711 -o 1001 src/plain; touch src/plain/file; cp -a src/plain src/labelled
+        setfattr -n user.lsm.label -v system_u:object_r:secret_t:s0 src/labelled"#);
+    let _server = site.serve(
+        "unshare --map-root-user --mount ./lsm mount src mnt --context user_u:user_r:user_t:s0",
+    );
+    site.sh(r#"
+        read_in() { nsenter --user --mount --preserve-credentials --target "$(cat server.pid)" cat "$SITE/mnt/$1/file"; }
+        read_in plain; denied read_in labelled"#);
+}
+
+/// Refuses to open or run `TARGET`, with `ERROR`.
 const DENY_ONE_PATH: &str = r#"
 #include "vmlinux.h"
 #include <bpf/bpf_helpers.h>
@@ -181,7 +196,7 @@ static int check(struct file *file)
         if (path[i] != target[i])
             return 0;
     bpf_printk("refusing %s", path);
-    return -1;
+    return -ERROR;
 }
 
 #ifdef EXEC
@@ -201,8 +216,8 @@ fn a_program_attached_by_sighup_takes_effect() {
     site.sh(r#"
         cp /bin/true src/tmp/tool
         ./lsm bpf header >vmlinux.h
-        clang-19 -O2 -g -target bpf -c deny.c -o live.o -DTARGET='"/tmp/tool"' -DEXEC
-        clang-19 -O2 -g -target bpf -c deny.c -o next.o -DTARGET='"/etc/shadow"'"#);
+        clang-19 -O2 -g -target bpf -c deny.c -o live.o -DTARGET='"/tmp/tool"' -DERROR=1 -DEXEC
+        clang-19 -O2 -g -target bpf -c deny.c -o next.o -DTARGET='"/etc/shadow"' -DERROR=1"#);
     let _server = site.mount("--bpf live.o");
     site.sh(r#"
         alice 'cat mnt/etc/shadow; cmp /bin/true mnt/tmp/tool'; refused 'not permitted' alice mnt/tmp/tool
@@ -220,6 +235,65 @@ fn a_program_attached_by_sighup_takes_effect() {
     }
 }
 
+/// To the kernel, `ENOSYS` means "allow this and every later one", and 512 and up is no reply.
+#[test]
+#[ignore = "needs root, /dev/fuse, clang-19 and libbpf's headers"]
+fn a_denial_holds_whatever_its_error_number() {
+    let site = Site::new();
+    std::fs::write(site.path("deny.c"), DENY_ONE_PATH).unwrap();
+    site.sh(r#"
+        touch src/38 src/512; echo text >src/other; install -m 600 /dev/null src/private
+        ./lsm bpf header >vmlinux.h
+        for n in 38 512; do clang-19 -O2 -g -target bpf -c deny.c -o $n.o -DTARGET="\"/$n\"" -DERROR=$n; done"#);
+    let _server = site.mount("--bpf 38.o --bpf 512.o");
+    site.sh(r#"
+        for n in 38 512; do
+          bash -c ": <mnt/$n" &>said &
+          timeout 30 tail -s 0.05 --pid $! -f /dev/null; grep 'not supported' said
+        done
+        [[ $(<mnt/other) == text ]]; denied bob ': <mnt/private'"#);
+}
+
+#[test]
+#[ignore = "needs root and /dev/fuse"]
+fn a_hostile_name_stays_on_its_line() {
+    let site = Site::new();
+    site.sh("mkdir src/secret; echo '-w /secret -p r' >audit.rules");
+    let name = "a\"\nlsm: reloaded\x1b[2J\u{202e}";
+    std::fs::write(site.path("src/secret").join(name), "").unwrap();
+    std::fs::write(
+        site.path("contexts"),
+        "/.* system_u:object_r:data_t:s0\n/secret/.+ system_u:object_r:secret_t:s0\n",
+    )
+    .unwrap();
+    let server = site.mount(
+        "--context user_u:user_r:user_t:s0 --file-contexts contexts --audit-rules audit.rules",
+    );
+    site.sh(r#"
+        for path in src/secret/*; do name=${path##*/}; done
+        cp /bin/cat "$name"; denied "./$name" "mnt/secret/$name""#);
+    assert!(server.stop(Signal::TERM).success());
+
+    let said = site.read("stderr");
+    assert!(
+        said.contains(r#"openat "/secret/a\"\nlsm: reloaded\x1b[2J\xe2\x80\xae" uid=0"#),
+        "{said}"
+    );
+    for start in ["type=AVC", "type=SYSCALL", "type=PATH"] {
+        assert!(said.contains(start), "{said}");
+    }
+    for line in said.lines() {
+        assert!(
+            line.starts_with("lsm: denied") || line.starts_with("type="),
+            "{line:?}"
+        );
+        assert!(
+            line.bytes().all(|byte| (b' '..=b'~').contains(&byte)),
+            "{line:?}"
+        );
+    }
+}
+
 #[test]
 #[ignore = "needs root and /dev/fuse"]
 fn locked_audit_rules_stay_and_hold_back_the_rest_only_if_they_change() {
@@ -230,6 +304,21 @@ fn locked_audit_rules_stay_and_hold_back_the_rest_only_if_they_change() {
         sed -i s/data_t/etc_t/ contexts; reload; [[ $(label mnt) == etc_t ]]
         sed -i s/etc_t/tmp_t/ contexts; : >audit.rules; reload; [[ $(label mnt) == etc_t ]]
         grep -q 'reload failed' stderr"#);
+}
+
+#[test]
+#[ignore = "needs root and /dev/fuse"]
+fn a_refused_rename_pins_no_label_and_drops_none() {
+    let site = Site::new();
+    site.sh(r#"
+        chmod 1777 src; mkdir src/dir; touch src/dir/{by-path,stored}
+        setfattr -n trusted.lsm.label -v system_u:object_r:etc_t:s0 src/dir/stored
+        echo '/.* system_u:object_r:data_t:s0' >contexts"#);
+    let _server = site.mount("--file-contexts contexts");
+    site.sh(r#"
+        refused 'not permitted' alice 'mv mnt/dir mnt/moved'
+        sed -i s/data_t/secret_t/ contexts; reload
+        [[ $(label mnt/dir) == secret_t && $(label mnt/dir/by-path) == secret_t && $(label mnt/dir/stored) == etc_t ]]"#);
 }
 
 #[test]
