@@ -1,5 +1,6 @@
 //! Debian's reference policy, labels, BPF programs and audit rules, through the mount.
 
+use rustix::fs::{RenameFlags, renameat_with};
 use rustix::process::Signal;
 
 use crate::site::{Site, reference_policy};
@@ -304,6 +305,18 @@ fn locked_audit_rules_stay_and_hold_back_the_rest_only_if_they_change() {
         sed -i s/data_t/etc_t/ contexts; reload; [[ $(label mnt) == etc_t ]]
         sed -i s/etc_t/tmp_t/ contexts; : >audit.rules; reload; [[ $(label mnt) == etc_t ]]
         grep -q 'reload failed' stderr"#);
+}
+
+#[test]
+#[ignore = "needs root and /dev/fuse"]
+fn an_exchange_keeps_both_labels() {
+    let site = Site::new();
+    site.sh("mkdir src/etc src/pub; touch src/etc/shadow src/pub/page");
+    let _server = site.mount("");
+    let mnt = format!("/proc/{}/cwd/mnt", site.read("server.pid").trim());
+    let mnt = std::fs::File::open(mnt).unwrap();
+    renameat_with(&mnt, "etc", &mnt, "pub", RenameFlags::EXCHANGE).unwrap();
+    site.sh("[[ $(label mnt/pub/shadow) == secret_t && $(label mnt/etc/page) == data_t ]]");
 }
 
 #[test]
