@@ -4,6 +4,8 @@
 
 #[path = "../../lsm-modules/tests/selinux/exercise.rs"]
 mod exercise;
+#[path = "../../lsm-modules/tests/selinux/heap.rs"]
+mod heap;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     exercise::load_and_question(bytes);

@@ -10,4 +10,4 @@ for version in 30 31 32 33; do
     checkpolicy -c $version -o corpus/policy/plain.$version corpus/plain.conf
 done
 cargo fuzz run --fuzz-dir . --sanitizer none --debug-assertions policy -- \
-    -max_total_time="${1:-600}" -max_len=16384 -timeout=2 -malloc_limit_mb=16
+    -max_total_time="${1:-600}" -max_len=16384 -timeout=5

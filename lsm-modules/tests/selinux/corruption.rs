@@ -1,6 +1,6 @@
 //! Damaged policies give errors.
 
-use crate::exercise::load_and_question;
+use crate::exercise::{load, load_and_question};
 use crate::tools::debian;
 use crate::{EMBEDDED, FEATURES};
 use fastrand::Rng;
@@ -44,13 +44,12 @@ fn mutated_policies_fail_or_stay_usable() {
     assert!((20..500).contains(&loaded), "{loaded}");
 }
 
-/// An allocation sized by one of these counts would abort the test.
 #[test]
-fn a_huge_count_anywhere_is_harmless() {
+fn a_huge_count_anywhere_allocates_little() {
     let refused = (0..FEATURES.len() - 4).filter(|&at| {
         let mut bytes = FEATURES.to_vec();
-        bytes[at..at + 4].copy_from_slice(&0xffff_ffc0_u32.to_le_bytes());
-        Policy::from_bytes(&bytes).is_err()
+        bytes[at..at + 4].copy_from_slice(&0x0fff_ffc0_u32.to_le_bytes());
+        load(&bytes).is_none()
     });
     assert!(refused.count() > FEATURES.len() * 3 / 4);
 }

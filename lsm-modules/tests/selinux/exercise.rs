@@ -20,9 +20,19 @@ const CLASSES: [(&str, &str); 5] = [
     ("db_row", "delete"),
 ];
 
+/// Panics if loading takes memory out of proportion to the input.
+pub fn load(bytes: &[u8]) -> Option<Policy> {
+    let (result, allocated) = crate::heap::measure(|| Policy::from_bytes(bytes));
+    assert!(
+        allocated < (3 << 20) + 256 * bytes.len(),
+        "allocated {allocated} bytes"
+    );
+    result.ok()
+}
+
 /// Returns whether the policy loaded. Panics if it then contradicts itself.
 pub fn load_and_question(bytes: &[u8]) -> bool {
-    let Ok(policy) = Policy::from_bytes(bytes) else {
+    let Some(policy) = load(bytes) else {
         return false;
     };
     let parse = |(plain, level): (&str, &str)| {

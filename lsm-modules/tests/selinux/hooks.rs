@@ -418,3 +418,36 @@ fn sockets() {
         Err(Errno::EAFNOSUPPORT)
     );
 }
+
+#[test]
+#[ignore = "needs Debian's policies"]
+fn every_socket_class_is_one_of_debians() {
+    let path = crate::tools::debian("default", "policy.33");
+    let policy = lsm_modules::selinux::Policy::open(path).unwrap();
+    let host = Host::new(Config::new(policy));
+    let task = host.task(&object("node_t"));
+    let kinds = (0..=44).map(|family| (family, 1, 0));
+    let kinds = kinds.chain((0..=21).map(|protocol| (16, 3, protocol)));
+    let mut classes = std::collections::BTreeSet::new();
+    for (family, kind, protocol) in kinds.chain([(2, 1, 132), (2, 2, 1), (2, 6, 0)]) {
+        let socket = Socket::new(
+            Family(family),
+            SockType::new(kind),
+            Protocol(protocol),
+            host.stack.blobs().unwrap(),
+        );
+        // This policy allows what it does not define, so a misspelt class would pass.
+        assert_eq!(
+            host.stack.hooks().socket_create(&task, &socket),
+            Err(Errno::EACCES),
+            "{socket:?}"
+        );
+        classes.extend(host.records.take_checks());
+    }
+    for class in ["vsock", "can", "sctp", "icmp", "dccp", "netlink_generic"] {
+        assert!(
+            classes.contains(&format!("node_t node_t:{class}_socket create")),
+            "{class}"
+        );
+    }
+}

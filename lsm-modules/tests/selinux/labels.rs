@@ -418,3 +418,31 @@ fn debians_policy_confines_a_web_server() {
         .unwrap();
     assert_eq!(hooks.socket_connect(&task, &socket, &port(5432)), Ok(()));
 }
+
+#[test]
+fn bound_addresses_take_their_nodecon() {
+    let host = Host::new(Config::new(features()).permissive(true));
+    let (hooks, task) = (host.stack.hooks(), host.task("app_u:app_r:app_t:s0"));
+    let socket = Socket::new(
+        Family::INET6,
+        SockType::STREAM,
+        Protocol(0),
+        host.stack.blobs().unwrap(),
+    );
+    hooks.socket_create(&task, &socket).unwrap();
+    for (address, ty) in [
+        ("127.0.0.1:0", "data_t"),
+        ("1.0.0.127:0", "unlabeled_t"),
+        ("[::1]:0", "data_t"),
+        ("[100::]:0", "unlabeled_t"),
+    ] {
+        // So that every denial is reported again.
+        host.server().reload(features()).unwrap();
+        let address = SockAddr::from(address.parse::<std::net::SocketAddr>().unwrap());
+        hooks.socket_bind(&task, &socket, &address).unwrap();
+        assert_eq!(
+            host.records.take_checks().pop().unwrap(),
+            format!("app_t {ty}:tcp_socket node_bind")
+        );
+    }
+}

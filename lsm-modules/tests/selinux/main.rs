@@ -4,6 +4,7 @@
 mod corruption;
 mod exercise;
 mod file_contexts;
+mod heap;
 mod hooks;
 mod host;
 mod labels;

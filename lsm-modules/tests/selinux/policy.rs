@@ -228,3 +228,21 @@ fn a_context_of_another_policy_is_refused() {
     let context = other.context(APP).unwrap();
     policy.decide(&context, &context, &policy.class("file").unwrap());
 }
+
+#[test]
+#[ignore = "needs checkpolicy"]
+fn handle_unknown_is_read_as_the_compiler_writes_it() {
+    let output = tempfile::NamedTempFile::new().unwrap();
+    for setting in ["Deny", "Reject", "Allow"] {
+        checkpolicy(
+            include_str!("features.conf"),
+            &["-M", "-U", setting],
+            output.path(),
+        );
+        let policy = format!("{:?}", Policy::open(output.path()).unwrap());
+        assert!(
+            policy.contains(&format!("handle_unknown: {setting}")),
+            "{policy}"
+        );
+    }
+}
