@@ -152,7 +152,7 @@ impl Fixture {
                 self,
                 Selinux::file_permission,
             ),
-            checks("loop of checks", server, &self.granted, |_, _| Ok(())),
+            checks("Empty function", server, &self.granted, |_, _| Ok(())),
             reads("loop of reads", self, |_, _, _, _| Ok(())),
         ]
     }
@@ -194,7 +194,8 @@ impl Fixture {
             })
         };
         let mut table = Table::new(["Check", "ns", "Throughput of two threads ÷ one"]);
-        for index in 0..3 {
+        // The empty function shares nothing, so it shows the most that the machine can give.
+        for index in 0..4 {
             let mut pair = [on_threads(index, 1), on_threads(index, 2)];
             let times = timing::interleave_slices(
                 &mut pair,
