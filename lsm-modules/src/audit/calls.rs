@@ -211,6 +211,7 @@ impl Class {
 
 #[inline]
 fn open_access(flags: u64) -> Perm {
-    // The access modes 0, 1, 2 and 3 are read, write, both and both.
-    Perm::from_bits_retain((flags as u8 & 3).min(2) + 1)
+    const BOTH: Perm = Perm::READ.union(Perm::WRITE);
+    static BY_MODE: [Perm; 4] = [Perm::READ, Perm::WRITE, BOTH, BOTH];
+    BY_MODE[flags as usize & 3]
 }

@@ -202,20 +202,20 @@ impl Audit {
     /// All that a call costs when no rule can match it.
     #[inline(always)]
     fn may_record(&self, task: &Task, call: &Syscall<'_>) -> bool {
-        self.gate.admits(call) || task.event.is_open()
+        (self.gate.admits(call) || task.event.is_open()) && !self.shared.daemon.is(task)
     }
 
     #[inline(never)]
     fn filter_only(&self, task: &Task, call: &Syscall<'_>) -> bool {
         let filter = self.shared.filter.read();
-        (self.decide(&filter, task, call, task.event.is_open())).is_some()
+        (self.decide(&filter, task, call, |task| task.event.is_open())).is_some()
     }
 
     #[inline(never)]
     fn filter_and_record(&self, task: &Task, call: &Syscall<'_>) {
         let stamp = task.event.close();
         let filter = self.shared.filter.read();
-        if let Some(keys) = self.decide(&filter, task, call, stamp.is_some()) {
+        if let Some(keys) = self.decide(&filter, task, call, |_| stamp.is_some()) {
             let records = event::records(&filter, task, call, keys);
             self.record(filter, call, stamp, records);
         }
@@ -227,13 +227,10 @@ impl Audit {
         filter: &'a Filter,
         task: &'a Task,
         call: &Syscall<'_>,
-        auditable: bool,
+        auditable: impl Fn(&Task) -> bool,
     ) -> Option<&'a str> {
-        if self.shared.daemon.is(task) {
-            return None;
-        }
-        let labels = call.stack;
-        filter.decide(&Search { task, call, labels }, auditable, || {
+        let logged = None;
+        filter.decide(&Search { task, call, logged }, auditable, |task| {
             self.at_fork.try_get(&task.blobs)?.get()
         })
     }

@@ -17,8 +17,11 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
-// Each module uses its own part of the crate-private half.
-#![allow(dead_code, unused_imports)]
+// The crate-private half serves the modules, and any of them may be compiled out.
+#![cfg_attr(
+    not(all(feature = "audit", feature = "selinux")),
+    allow(dead_code, unused_imports)
+)]
 
 mod backlog;
 mod body;

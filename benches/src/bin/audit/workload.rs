@@ -59,11 +59,12 @@ pub struct Set {
 pub fn sets(data: Option<&Path>) -> Result<Vec<Set>> {
     let mut texts =
         Vec::from([0, 1, 10, 100, 1000].map(|size| (size.to_string(), generated(size))));
-    // The hardest case for an index: one rule, whose path every open must be compared with.
-    texts.insert(
-        2,
-        ("1 watch".into(), "-w /etc/shadow -p rwxa -k shadow".into()),
-    );
+    // The hardest cases for an index: one short rule that every open must be compared with.
+    let lone = [
+        ("1 test", "-a always,exit -S openat -F uid=0 -k root"),
+        ("1 watch", "-w /etc/shadow -p rwxa -k shadow"),
+    ];
+    texts.splice(2..2, lone.map(|(name, text)| (name.into(), text.into())));
     let mut sets = Vec::new();
     for (name, text) in texts {
         let (rules, real) = (parse(&text)?, false);

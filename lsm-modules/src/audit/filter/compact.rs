@@ -141,7 +141,7 @@ impl Test {
 
     #[inline(always)]
     pub(super) fn passes(&self, task: &Task, call: &Syscall<'_>) -> bool {
-        let value = facts::value(self.field, task, call) & self.mask;
-        value.wrapping_sub(self.low) <= self.span
+        facts::value(self.field, task, call)
+            .is_some_and(|value| (value & self.mask).wrapping_sub(self.low) <= self.span)
     }
 }

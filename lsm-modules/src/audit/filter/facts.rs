@@ -89,7 +89,7 @@ impl Facts<'_> {
     fn number_holds(&self, field: Field, op: Op, value: u32) -> bool {
         match (field, op, self.task) {
             (Field::Gid | Field::Egid, Op::Equal | Op::NotEqual, Some(task)) => {
-                let member = task_value(field, task) == value
+                let member = task_value(field, task) == Some(value)
                     || task.cred.groups.iter().any(|group| group.0 == value);
                 member == (op == Op::Equal)
             }
@@ -101,11 +101,11 @@ impl Facts<'_> {
     /// Whether any value of `field` passes `test`.
     fn any(&self, field: Field, test: impl Fn(u32) -> bool) -> bool {
         match (field.about(), self.task, self.call) {
-            (About::Task, Some(task), _) => test(task_value(field, task)),
+            (About::Task, Some(task), _) => task_value(field, task).is_some_and(test),
             (About::Call, _, Some(call)) if field == Field::SockFamily => {
                 (call.sockaddr).is_some_and(|address| test(address.family().0.into()))
             }
-            (About::Call, Some(task), Some(call)) => test(value(field, task, call)),
+            (About::Call, Some(task), Some(call)) => value(field, task, call).is_some_and(test),
             (About::Files, ..) => (self.inodes())
                 .filter_map(|(_, inode)| file_value(field, inode))
                 .any(test),
@@ -124,36 +124,39 @@ impl Facts<'_> {
 
 /// The value of a field that [has one](Field::has_one_value). Linux compares the low 32 bits.
 #[inline(always)]
-pub(super) fn value(field: Field, task: &Task, call: &Syscall<'_>) -> u32 {
-    match field {
-        Field::Exit => call.exit() as u32,
-        Field::Success => call.result.is_ok().into(),
-        Field::A0 => call.args[0] as u32,
-        Field::A1 => call.args[1] as u32,
-        Field::A2 => call.args[2] as u32,
-        Field::A3 => call.args[3] as u32,
-        _ => task_value(field, task),
-    }
+pub(super) fn value(field: Field, task: &Task, call: &Syscall<'_>) -> Option<u32> {
+    use Field::*;
+    Some(match field {
+        Exit => call.exit() as u32,
+        Success => call.result.is_ok().into(),
+        A0 => call.args[0] as u32,
+        A1 => call.args[1] as u32,
+        A2 => call.args[2] as u32,
+        A3 => call.args[3] as u32,
+        _ => task_value(field, task)?,
+    })
 }
 
 #[inline(always)]
-fn task_value(field: Field, task: &Task) -> u32 {
-    match field {
-        Field::Auid => task.loginuid.0,
-        Field::Uid => task.cred.uid.0,
-        Field::Euid => task.cred.euid.0,
-        Field::Suid => task.cred.suid.0,
-        Field::Fsuid => task.cred.fsuid.0,
-        Field::Gid => task.cred.gid.0,
-        Field::Egid => task.cred.egid.0,
-        Field::Sgid => task.cred.sgid.0,
-        Field::Fsgid => task.cred.fsgid.0,
-        Field::Pid => task.tgid.0,
-        Field::Ppid => task.ppid.0,
-        Field::Session => task.session.unwrap_or(u32::MAX),
-        Field::Personality => task.personality,
-        _ => unreachable!("not a field of the task"),
-    }
+fn task_value(field: Field, task: &Task) -> Option<u32> {
+    use Field::*;
+    Some(match field {
+        Auid => task.loginuid.0,
+        Uid => task.cred.uid.0,
+        Euid => task.cred.euid.0,
+        Suid => task.cred.suid.0,
+        Fsuid => task.cred.fsuid.0,
+        Gid => task.cred.gid.0,
+        Egid => task.cred.egid.0,
+        Sgid => task.cred.sgid.0,
+        Fsgid => task.cred.fsgid.0,
+        Pid => task.tgid.0,
+        Ppid => task.ppid.0,
+        Session => task.session.unwrap_or(u32::MAX),
+        Personality => task.personality,
+        ObjUid | ObjGid | DevMajor | DevMinor | Inode | FileType | MsgType | FsType => return None,
+        Exit | Success | A0 | A1 | A2 | A3 | SockFamily => return None,
+    })
 }
 
 fn file_value(field: Field, inode: &Inode) -> Option<u32> {

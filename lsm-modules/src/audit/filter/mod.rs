@@ -49,6 +49,7 @@ pub(super) struct Filter {
     pub(super) settings: Settings,
 }
 
+/// What is filed under one call.
 #[derive(Clone, Copy, Default)]
 struct Slot {
     start: u32,
@@ -82,10 +83,17 @@ pub(super) enum Standing<K> {
 }
 
 /// A call that is to be decided.
-pub(super) struct Search<'a> {
-    pub(super) task: &'a Task,
+pub(super) struct Search<'t, 'a> {
+    pub(super) task: &'t Task,
     pub(super) call: &'a Syscall<'a>,
-    pub(super) labels: &'a dyn Labels,
+    /// For a call read from a log. A live call's labels come from its stack.
+    pub(super) logged: Option<&'a KnownLabels>,
+}
+
+impl Search<'_, '_> {
+    fn labels(&self) -> &dyn Labels {
+        self.logged.map_or(self.call.stack, |labels| labels)
+    }
 }
 
 impl Filter {
@@ -101,24 +109,30 @@ impl Filter {
     #[inline(always)]
     pub(super) fn decide<'a>(
         &'a self,
-        search: &Search<'_>,
-        auditable: bool,
-        at_fork: impl FnOnce() -> Option<&'a Standing<Keys>>,
+        search: &Search<'a, '_>,
+        auditable: impl Fn(&Task) -> bool,
+        at_fork: impl FnOnce(&'a Task) -> Option<&'a Standing<Keys>>,
     ) -> Option<&'a str> {
         let (arch, slot) = (search.call.arch, calls::slot(search.call.number));
         let traits = Traits::of_call(arch, self.classes[arch as usize][slot].access(search.call));
         let always = self.first_match(search, slot, traits, NO_RULE);
-        if always == NO_RULE && !(auditable | self.records_tasks) {
+        if always == NO_RULE && !self.records_tasks && !auditable(search.task) {
             return None;
         }
-        self.confirm(search, traits, always, auditable, at_fork())
+        self.confirm(
+            search,
+            traits,
+            always,
+            auditable(search.task),
+            at_fork(search.task),
+        )
     }
 
     /// Exemptions and `never` rules matter only to a call that would otherwise be recorded.
     #[cold]
     fn confirm<'a>(
         &'a self,
-        search: &Search<'_>,
+        search: &Search<'_, '_>,
         traits: Traits,
         always: u16,
         auditable: bool,
@@ -128,7 +142,7 @@ impl Filter {
             Some(Standing::Exempt) => Standing::Exempt,
             Some(Standing::Recorded(keys)) if self.records_tasks => Standing::Recorded(keys),
             Some(_) => Standing::Filtered,
-            None => self.standing(search.task, search.labels),
+            None => self.standing(search.task, search.labels()),
         };
         match standing {
             Standing::Exempt => return None,
@@ -146,25 +160,28 @@ impl Filter {
 
     /// The earliest rule before `best` that has these traits and matches, or else `best`.
     #[inline(always)]
-    fn first_match(&self, search: &Search<'_>, slot: usize, traits: Traits, mut best: u16) -> u16 {
-        let (this, next) = (self.slots[slot], self.slots[slot + 1]);
-        if this.watches.meets(traits) {
+    fn first_match(
+        &self,
+        search: &Search<'_, '_>,
+        slot: usize,
+        traits: Traits,
+        mut best: u16,
+    ) -> u16 {
+        if self.slots[slot].watches.meets(traits) {
             best = self.first_watch(search, traits, best);
         }
-        if this.start != next.start {
-            let indexed = &self.entries[this.start as usize..next.start as usize];
-            best = scan(indexed, traits, best, |entry| {
-                self.matches(search, entry.rule)
-            });
-        }
+        let indexed = self.slots[slot].start as usize..self.slots[slot + 1].start as usize;
+        best = scan(&self.entries[indexed], traits, best, |entry| {
+            self.matches(search, &self.rules[usize::from(entry.rule)])
+        });
         if self.broad_traits.meets(traits) {
             best = self.scan_masked(search, traits, best, &self.broad);
         }
         best
     }
 
-    #[inline(always)]
-    fn first_watch(&self, search: &Search<'_>, traits: Traits, mut best: u16) -> u16 {
+    #[inline(never)]
+    fn first_watch(&self, search: &Search<'_, '_>, traits: Traits, mut best: u16) -> u16 {
         for path in search.call.paths {
             if self.watches.may_hold(path.path) {
                 best = self.first_by_text(search, traits, best, path);
@@ -179,7 +196,7 @@ impl Filter {
     #[inline(never)]
     fn first_by_text(
         &self,
-        search: &Search<'_>,
+        search: &Search<'_, '_>,
         traits: Traits,
         best: u16,
         path: &TouchedPath<'_>,
@@ -195,7 +212,7 @@ impl Filter {
     #[inline(never)]
     fn first_by_id(
         &self,
-        search: &Search<'_>,
+        search: &Search<'_, '_>,
         traits: Traits,
         best: u16,
         path: &TouchedPath<'_>,
@@ -212,7 +229,7 @@ impl Filter {
     #[inline(never)]
     fn scan_masked(
         &self,
-        search: &Search<'_>,
+        search: &Search<'_, '_>,
         traits: Traits,
         best: u16,
         entries: &[Entry],
@@ -220,14 +237,13 @@ impl Filter {
         scan(entries, traits, best, |entry| {
             let calls = self.call_sets.get(usize::from(entry.calls));
             calls.is_none_or(|calls| calls.contains(calls::slot(search.call.number)))
-                && self.matches(search, entry.rule)
+                && self.matches(search, &self.rules[usize::from(entry.rule)])
         })
     }
 
     #[inline(never)]
-    fn matches(&self, search: &Search<'_>, rule: u16) -> bool {
+    fn matches(&self, search: &Search<'_, '_>, rule: &CompactRule) -> bool {
         let Search { task, call, .. } = *search;
-        let rule = &self.rules[usize::from(rule)];
         for test in &rule.tests {
             match test {
                 None => break,
@@ -239,10 +255,10 @@ impl Filter {
     }
 
     #[inline(never)]
-    fn passes_checks(&self, checks: Span, search: &Search<'_>) -> bool {
+    fn passes_checks(&self, checks: Span, search: &Search<'_, '_>) -> bool {
         let facts = Facts {
             call: Some(search.call),
-            ..self.facts(Some(search.task), None, search.labels)
+            ..self.facts(Some(search.task), None, search.labels())
         };
         (self.checks[checks.range()].iter()).all(|check| facts.satisfy(check))
     }

@@ -88,7 +88,7 @@ impl Event {
         Ok(())
     }
 
-    pub(super) fn judge<'a>(&self, filter: &'a Filter, stack: &Stack<Security>) -> Outcome<'a> {
+    pub(super) fn judge<'a>(&'a self, filter: &'a Filter, stack: &Stack<Security>) -> Outcome<'a> {
         let kept = (self.kinds.iter().copied())
             .filter(|&kind| !filter.drops(self.task.as_ref(), kind, &self.labels));
         let (details, others): (Vec<_>, Vec<_>) = kept.partition(|&kind| is_detail(kind));
@@ -100,7 +100,7 @@ impl Event {
     }
 
     fn decide<'a>(
-        &self,
+        &'a self,
         filter: &'a Filter,
         stack: &Stack<Security>,
         auditable: bool,
@@ -120,8 +120,8 @@ impl Event {
         call.cwd = Some(&self.cwd[..]).filter(|_| logged.starts_at_cwd());
         call.sockaddr = self.sockaddr.as_deref();
         call.open_how = self.open_how;
-        let (call, labels) = (&call, &self.labels);
-        filter.decide(&Search { task, call, labels }, auditable, || None)
+        let (call, logged) = (&call, Some(&self.labels));
+        filter.decide(&Search { task, call, logged }, |_| auditable, |_| None)
     }
 }
 
