@@ -70,7 +70,7 @@ impl<'a> Calls<'a> {
     /// filter without the writing. With no rules it is the booted hook, which is switched off.
     fn module(self, audit: &'a Audit, has_rules: bool) -> Case<'a> {
         match (has_rules, self.calls.len()) {
-            (false, _) => self.case(|task, call| Security::syscall_exit(task, call)),
+            (false, _) => self.case(Security::syscall_exit),
             (true, 1) => self.case(move |task, call| audit.syscall_exit(task, call)),
             (true, _) => self.case(move |task, call| audit.would_record(task, call)),
         }
