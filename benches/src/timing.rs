@@ -26,13 +26,26 @@ pub fn interleave_slices(
     budget: Duration,
     slice: Duration,
 ) -> Vec<Samples> {
-    let start = Instant::now();
+    let deadline = Instant::now() + budget;
     let iterations: Vec<_> = cases.iter_mut().map(|c| calibrate(c, slice)).collect();
+    take_turns(cases, &iterations, deadline)
+}
+
+/// As [`interleave`], for cases that cost nearly the same: all get as many iterations in a turn.
+///
+/// Of two slow cases, the one with more iterations in a turn would be interrupted more often.
+pub fn interleave_alike(cases: &mut [Case<'_>], budget: Duration) -> Vec<Samples> {
+    let deadline = Instant::now() + budget;
+    let fewest = cases.iter_mut().map(|c| calibrate(c, SLICE)).min();
+    take_turns(cases, &vec![fewest.unwrap_or(1); cases.len()], deadline)
+}
+
+fn take_turns(cases: &mut [Case<'_>], iterations: &[u64], deadline: Instant) -> Vec<Samples> {
     let mut samples: Vec<_> = cases.iter().map(|c| Samples::new(c.name(), [])).collect();
     let mut order: Vec<_> = (0..cases.len()).collect();
     let mut random = fastrand::Rng::with_seed(0);
     let mut rounds = 0;
-    while rounds < MIN_ROUNDS || start.elapsed() < budget {
+    while rounds < MIN_ROUNDS || Instant::now() < deadline {
         random.shuffle(&mut order);
         for &index in &order {
             // Win back the caches and predictors from the previous case.

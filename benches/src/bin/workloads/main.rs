@@ -175,7 +175,11 @@ impl Bench {
             self.case::<CALLS>("retpolines", workload, &self.retpolines),
             self.case::<CALLS>("static calls", workload, &StaticCalls),
         ];
-        let [no_hooks, list, retpolines, static_calls] = timing::interleave(&mut cases, budget)
+        let interleave = match CALLS {
+            true => timing::interleave_alike,
+            false => timing::interleave,
+        };
+        let [no_hooks, list, retpolines, static_calls] = interleave(&mut cases, budget)
             .try_into()
             .expect("one result for each case");
         Columns {
