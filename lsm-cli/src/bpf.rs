@@ -1,6 +1,5 @@
 //! `lsm bpf`.
 
-use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -9,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Subcommand;
 use lsm_modules::bpf::{self, Engine, Loader, MapKind};
 
-/// More than any object or program that loads, so that an endless input ends in an error.
+/// More than any program that loads, so that an endless input ends in an error.
 const MOST_INPUT_BYTES: u64 = 32 << 20;
 
 #[derive(Subcommand)]
@@ -54,7 +53,7 @@ pub fn run(command: Command) -> Result<ExitCode> {
 }
 
 fn check(path: &Path) -> Result<String> {
-    let object = bpf::Object::load(&read(File::open(path)?)?)?;
+    let object = bpf::Object::open(path)?;
     let programs = object.programs().iter().map(|program| {
         let (name, hook) = (program.name().escape_debug(), program.hook());
         let size = program.instructions();

@@ -6,6 +6,9 @@
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
+    /// The file cannot be read.
+    #[error(transparent)]
+    Read(std::io::Error),
     /// The bytes are not a well-formed BPF object.
     #[error("not a valid BPF object: {}", Printable(.0))]
     Malformed(String),
@@ -39,8 +42,8 @@ pub enum Error {
     #[error("cannot attach: `bpf` is not in the boot order")]
     Inactive,
     /// A hook could not be switched on.
-    #[error("cannot switch a hook on")]
-    Switch(#[source] lsm_core::Error),
+    #[error("cannot attach: {0}")]
+    Switch(lsm_core::Error),
     /// The object has no global variable of this name.
     #[error("no global variable is named `{}`", Printable(.0))]
     NoSuchGlobal(String),

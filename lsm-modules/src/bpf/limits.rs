@@ -11,6 +11,10 @@ pub const PROGRAM_INSTRUCTIONS: usize = 65_536;
 pub const OBJECT_INSTRUCTIONS: usize = 262_144;
 pub const CORE_RELOCATIONS: usize = 32_768;
 
+/// Loops times instructions, summed over a program's functions. Past it, the interpreter runs.
+#[cfg_attr(not(feature = "bpf-jit"), expect(dead_code))]
+pub const JIT_LOOP_WORK: usize = 1 << 21;
+
 pub const FRAME_BYTES: usize = 512;
 pub const CALL_DEPTH: usize = 8;
 pub const DEFAULT_FUEL: u32 = 1 << 22;

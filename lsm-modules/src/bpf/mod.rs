@@ -10,7 +10,7 @@
 //! let stack = Stack::<Security>::builder()
 //!     .module_with(|cx| bpf::Config::new().init(cx))
 //!     .build()?;
-//! let object = bpf::Object::load(&std::fs::read("policy.bpf.o")?)?;
+//! let object = bpf::Object::open("policy.bpf.o")?;
 //! let link = object.attach(&stack)?;
 //! // The programs run until here.
 //! drop(link);

@@ -12,7 +12,7 @@ impl Compiled {
         Err("that needs the `bpf-jit` feature and a 64-bit target".into())
     }
 
-    pub fn run(&self, _: &mut Machine<'_>, _: u64, _: u64) -> Result<u64, Fault> {
+    pub fn run(&self, _: &mut Machine<'_>) -> Result<u64, Fault> {
         match *self {}
     }
 }

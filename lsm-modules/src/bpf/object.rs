@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fmt;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -30,6 +31,15 @@ impl Object {
     /// See [`Loader::load`].
     pub fn load(elf: &[u8]) -> Result<Self, Error> {
         Loader::new().load(elf)
+    }
+
+    /// Loads an object file, with the default [`Loader`].
+    ///
+    /// # Errors
+    ///
+    /// See [`Loader::open`].
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        Loader::new().open(path)
     }
 
     /// Attaches every program to its hook, in the order of [`programs`](Self::programs), after
@@ -168,7 +178,7 @@ impl Program {
     #[inline(always)]
     pub(super) fn decide(&self, args: &[Arg<'_>]) -> Result<(), Errno> {
         // A program returns an `int`: the upper half of r0 means nothing.
-        match self.0.executable.run_hook(args).map(|r0| r0 as i32) {
+        match self.0.executable.run(args, &mut []).map(|r0| r0 as i32) {
             Ok(0) => Ok(()),
             Ok(result) => {
                 Err(Errno::new(result.wrapping_neg())
@@ -180,7 +190,7 @@ impl Program {
 
     #[inline(always)]
     pub(super) fn observe(&self, args: &[Arg<'_>]) {
-        if let Err(fault) = self.0.executable.run_hook(args) {
+        if let Err(fault) = self.0.executable.run(args, &mut []) {
             self.count(fault);
         }
     }
@@ -213,7 +223,7 @@ impl Bytecode {
     /// If the run faults.
     #[inline]
     pub fn run(&self, memory: &mut [u8]) -> Result<u64, Fault> {
-        self.0.run_on(memory)
+        self.0.run(&[], memory)
     }
 
     /// What runs it.

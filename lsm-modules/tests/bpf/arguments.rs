@@ -53,6 +53,28 @@ fn the_current_task() {
 }
 
 #[test]
+fn no_two_credentials_are_mixed_up() {
+    let mut task = task();
+    let c = &mut task.cred;
+    [c.uid, c.euid, c.suid, c.fsuid] = [16, 14, 12, 10].map(Uid);
+    [c.gid, c.egid, c.sgid, c.fsgid] = [15, 13, 11, 9].map(Gid);
+    [
+        c.cap_inheritable,
+        c.cap_permitted,
+        c.cap_effective,
+        c.cap_bounding,
+        c.cap_ambient,
+    ] = [8, 7, 6, 5, 4].map(CapSet::from_bits);
+    (task.loginuid, task.personality) = (Uid(3), 2);
+    for object in on_each_engine("arguments") {
+        let values = seen(&object, "stored", |s| {
+            s.hooks().file_open(&task, &file("/a", 0))
+        });
+        assert_eq!(values, (1..=16).rev().collect::<Vec<_>>());
+    }
+}
+
+#[test]
 fn each_optional_argument_is_null_and_reads_as_zero() {
     let (task, file, socket) = (task(), file("/a/old", 5), socket());
     let (dentry, inode) = (file.dentry(), &*file.inode);
@@ -104,6 +126,7 @@ fn strings_and_paths() {
     let (task, file) = (task(), file("/a", 5));
     let mut bprm = Binprm::new(&task, crate::host::file("/usr/bin/true", 0), Blobs::empty());
     (bprm.filename, bprm.argv) = (b"./true".to_vec(), vec![Vec::new(); 2]);
+    bprm.secure_exec = true;
     for object in on_each_engine("arguments") {
         let values = seen(&object, "setting", |s| {
             let name = XattrName::new(s, b"user.note");
@@ -116,7 +139,7 @@ fn strings_and_paths() {
         let values = seen(&object, "executing", |s| {
             s.hooks().bprm_check_security(&task, &bprm)
         });
-        assert_eq!(values, [2, 1000, 14, -36]);
+        assert_eq!(values, [2, 1, 1000, 14, -36]);
         assert_eq!(texts(&object), ["./true", "/usr/bin/true", "", ""]);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{env, fs};
 
-use lsm_modules::bpf::{Fault, Loader};
+use lsm_modules::bpf::{Engine, Fault, Loader};
 
 use crate::asm::*;
 use crate::host::ENGINES;
@@ -167,6 +167,21 @@ fn fuel_bounds_loops_and_calls() {
     let level = (0..6).map(|n| call(6 - n)).chain([EXIT]);
     let tree: Vec<_> = level.cycle().take(7 * 7).chain([EXIT]).collect();
     assert_eq!(run(&tree, &[]), Err(Fault::OutOfFuel));
+}
+
+#[test]
+fn a_program_that_would_take_long_to_compile_is_interpreted() {
+    let nested_loops = (0..2000).map(|n| insn(0x55, 2, 0, -2 * n - 2, 0));
+    let program: Vec<_> = [add(0, 1); 2000]
+        .into_iter()
+        .chain(nested_loops)
+        .chain([EXIT])
+        .collect();
+    let program = Loader::new().load_bytecode(program.as_flattened()).unwrap();
+    assert_eq!(
+        (program.engine(), program.run(&mut [])),
+        (Engine::Interpreter, Ok(2000))
+    );
 }
 
 #[test]

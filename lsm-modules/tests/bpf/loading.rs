@@ -20,6 +20,10 @@ fn what_is_missing_is_named() {
         ("map", "map `recent`: type BPF_MAP_TYPE_LRU_HASH"),
         ("memory", "bytes in maps: the limit is 268435456"),
         ("field", "unknown field `f_pos` of `struct file___linux`"),
+        (
+            "bitfield",
+            "field `secureexec` of `struct linux_binprm___linux` is a bitfield",
+        ),
         ("extern", "`elsewhere` is not defined"),
         ("empty", "no program"),
     ] {
@@ -32,7 +36,8 @@ fn what_is_missing_is_named() {
 fn other_files_are_told_apart() {
     assert!(refusal(b"").contains("empty"));
     assert!(refusal(b"#include \"vmlinux.h\"\n").contains("not an ELF file"));
-    assert!(refusal(&vec![0; (16 << 20) + 1]).contains("the limit is 16777216"));
+    let endless = Object::open("/dev/zero").unwrap_err();
+    assert!(endless.to_string().contains("the limit is 16777216"));
     let changed = |at: usize, to| {
         let mut bytes = object_file("deny_exec");
         bytes[at] = to;

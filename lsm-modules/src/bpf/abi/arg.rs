@@ -4,14 +4,14 @@ use crate::{Binprm, Cred, Dentry, Exe, File, FileId, Iattr, Inode, Pid, SockAddr
 
 #[derive(Clone, Copy)]
 pub enum Object<'a> {
-    /// NULL, unless there is a path or an inode.
+    /// NULL, unless the [`Arg`] holds something else.
     None,
     Int(u64),
-    Task(&'a Task),
+
     /// A task of which only the number is known.
     Parent(Pid),
     Exe(&'a Exe),
-    File(&'a File),
+
     Binprm(&'a Binprm),
     Socket(&'a Socket),
     Address(&'a SockAddr),
@@ -20,12 +20,15 @@ pub enum Object<'a> {
     Text(&'a [u8]),
 }
 
-/// The path and the inode are beside the object, so that reading them takes no dispatch.
+/// What programs read most has a field of its own, which compiled code follows with no dispatch.
 #[derive(Clone, Copy)]
 pub struct Arg<'a> {
     pub object: Object<'a>,
     pub path: Option<&'a [u8]>,
     pub inode: Option<&'a Inode>,
+    pub file: Option<&'a File>,
+    pub task: Option<&'a Task>,
+    pub cred: Option<&'a Cred>,
 }
 
 impl<'a> Arg<'a> {
@@ -37,6 +40,9 @@ impl<'a> Arg<'a> {
             object,
             path: None,
             inode: None,
+            file: None,
+            task: None,
+            cred: None,
         }
     }
 
@@ -47,7 +53,11 @@ impl<'a> Arg<'a> {
 
     #[inline(always)]
     pub fn task(task: &'a Task) -> Self {
-        Self::of(Object::Task(task))
+        Self {
+            task: Some(task),
+            cred: Some(&task.cred),
+            ..Self::NULL
+        }
     }
 
     #[inline(always)]
@@ -81,7 +91,7 @@ impl<'a> Arg<'a> {
     #[inline(always)]
     pub fn file(file: &'a File) -> Self {
         Self {
-            object: Object::File(file),
+            file: Some(file),
             ..Self::dentry(&file.dentry())
         }
     }
@@ -90,15 +100,8 @@ impl<'a> Arg<'a> {
     pub fn binprm(bprm: &'a Binprm) -> Self {
         Self {
             object: Object::Binprm(bprm),
+            cred: Some(&bprm.cred),
             ..Self::file(&bprm.file)
-        }
-    }
-
-    #[inline]
-    pub fn as_task(&self) -> Option<&'a Task> {
-        match self.object {
-            Object::Task(task) => Some(task),
-            _ => None,
         }
     }
 
@@ -106,27 +109,8 @@ impl<'a> Arg<'a> {
     #[inline]
     pub fn pids(&self) -> Option<(Pid, Pid)> {
         match self.object {
-            Object::Task(task) => Some((task.pid, task.tgid)),
             Object::Parent(pid) => Some((pid, pid)),
-            _ => None,
-        }
-    }
-
-    #[inline]
-    pub fn cred(&self) -> Option<&'a Cred> {
-        match self.object {
-            Object::Task(task) => Some(&task.cred),
-            Object::Binprm(bprm) => Some(&bprm.cred),
-            _ => None,
-        }
-    }
-
-    #[inline]
-    pub fn as_file(&self) -> Option<&'a File> {
-        match self.object {
-            Object::File(file) => Some(file),
-            Object::Binprm(bprm) => Some(&bprm.file),
-            _ => None,
+            _ => self.task.map(|task| (task.pid, task.tgid)),
         }
     }
 

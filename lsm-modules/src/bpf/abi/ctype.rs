@@ -1,6 +1,7 @@
 //! The vocabulary in which the standard types are described.
 
 use super::arg::Arg;
+use super::source::Stored;
 use super::view::{Kind, Step};
 
 /// Gives the bytes of a field from `offset` on, little-endian, with zeros past its end.
@@ -44,7 +45,8 @@ pub struct Member {
 pub enum Source {
     /// From the members of its own type, or from whatever holds it.
     Parts,
-    Host(Getter),
+    /// From the getter, or, for the same value, from where it is stored.
+    Host(Getter, Option<Stored>),
     /// A pointer to another view of the same argument, or of one derived from it.
     Link {
         to: Kind,

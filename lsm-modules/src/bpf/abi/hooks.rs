@@ -73,7 +73,7 @@ const fn link(ty: Type, to: Kind, optional: bool) -> Shape {
 }
 
 const fn int(ty: Type) -> Shape {
-    (ty, Source::Host(s::INTEGER))
+    (ty, Source::Host(s::INTEGER, None))
 }
 
 /// Always NULL.

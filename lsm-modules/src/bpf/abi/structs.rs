@@ -3,11 +3,11 @@
 //! The header, the BTF and the views are all made from it. A field that the host's types do not
 //! hold is left out, so that a program that needs it is refused instead of reading a made-up value.
 
-use super::arg::{Arg, Object};
+use super::arg::Object;
 use super::ctype::{Getter, Member, Record, Source, Type};
+use super::source::{getter, host, stored};
 use super::view::{Kind, Step};
-use crate::bpf::maps::word;
-use crate::{Dev, Iattr, OpenFlags, SetTime};
+use crate::{Cred, Dev, File, Iattr, Inode, OpenFlags, SetTime, Task};
 
 const fn int(name: &'static str, size: usize, signed: bool) -> Type {
     Type::Int { name, size, signed }
@@ -115,43 +115,15 @@ macro_rules! pointer {
 }
 pub(super) use pointer;
 
-/// A [`Getter`] of an integer or of bytes. A `?` in the expression makes it give zero.
-macro_rules! getter {
-    (bytes |$arg:ident| $bytes:expr) => {{
-        extern "C" fn get(arg: &Arg<'_>, offset: usize) -> u64 {
-            fn rest<'a>($arg: &Arg<'a>, offset: usize) -> Option<&'a [u8]> {
-                $bytes.get(offset..)
-            }
-            rest(arg, offset).map_or(0, word)
-        }
-        get
-    }};
-    (|$arg:ident| $value:expr) => {{
-        extern "C" fn get(arg: &Arg<'_>, offset: usize) -> u64 {
-            fn value($arg: &Arg<'_>) -> Option<u64> {
-                Some($value as u64)
-            }
-            value(arg).unwrap_or(0) >> (8 * offset)
-        }
-        get
-    }};
-}
-
-/// A member whose value the host holds.
-macro_rules! host {
-    ($name:ident: $ty:expr, $($getter:tt)*) => {
-        member(stringify!($name), $ty, Source::Host(getter!($($getter)*)))
-    };
-}
-
 pub const INTEGER: Getter = getter!(|a| match a.object {
     Object::Int(value) => value,
     _ => 0,
 });
 pub const PID_TGID: Getter =
     getter!(|a| (a.pids()).map(|(pid, tgid)| u64::from(tgid.0) << 32 | u64::from(pid.0))?);
-pub const UID_GID: Getter =
-    getter!(|a| (a.cred()).map(|cred| u64::from(cred.gid.0) << 32 | u64::from(cred.uid.0))?);
+pub const UID_GID: Getter = getter!(|a| a
+    .cred
+    .map(|cred| u64::from(cred.gid.0) << 32 | u64::from(cred.uid.0))?);
 
 /// The kernel's own encoding, which is not that of `stat(2)`.
 pub fn kernel_dev(dev: Dev) -> u32 {
@@ -190,19 +162,19 @@ const CAPS: Type = Type::Typedef("kernel_cap_t", &Type::Record(&CAP_FIELDS));
 pub static CRED: Record = record(
     "cred",
     &[
-        host!(uid: KUID, |a| a.cred()?.uid.0),
-        host!(gid: KGID, |a| a.cred()?.gid.0),
-        host!(suid: KUID, |a| a.cred()?.suid.0),
-        host!(sgid: KGID, |a| a.cred()?.sgid.0),
-        host!(euid: KUID, |a| a.cred()?.euid.0),
-        host!(egid: KGID, |a| a.cred()?.egid.0),
-        host!(fsuid: KUID, |a| a.cred()?.fsuid.0),
-        host!(fsgid: KGID, |a| a.cred()?.fsgid.0),
-        host!(cap_inheritable: CAPS, |a| a.cred()?.cap_inheritable.bits()),
-        host!(cap_permitted: CAPS, |a| a.cred()?.cap_permitted.bits()),
-        host!(cap_effective: CAPS, |a| a.cred()?.cap_effective.bits()),
-        host!(cap_bset: CAPS, |a| a.cred()?.cap_bounding.bits()),
-        host!(cap_ambient: CAPS, |a| a.cred()?.cap_ambient.bits()),
+        stored!(uid: KUID, cred: Cred.uid),
+        stored!(gid: KGID, cred: Cred.gid),
+        stored!(suid: KUID, cred: Cred.suid),
+        stored!(sgid: KGID, cred: Cred.sgid),
+        stored!(euid: KUID, cred: Cred.euid),
+        stored!(egid: KGID, cred: Cred.egid),
+        stored!(fsuid: KUID, cred: Cred.fsuid),
+        stored!(fsgid: KGID, cred: Cred.fsgid),
+        stored!(cap_inheritable: CAPS, cred: Cred.cap_inheritable),
+        stored!(cap_permitted: CAPS, cred: Cred.cap_permitted),
+        stored!(cap_effective: CAPS, cred: Cred.cap_effective),
+        stored!(cap_bset: CAPS, cred: Cred.cap_bounding),
+        stored!(cap_ambient: CAPS, cred: Cred.cap_ambient),
     ],
 );
 
@@ -215,10 +187,10 @@ pub static TASK: Record = record("task_struct", &[
     link("real_cred", pointer!(const CRED), Kind::Cred, Step::Same, false),
     link("cred", pointer!(const CRED), Kind::Cred, Step::Same, false),
     link("mm", pointer!(MM), Kind::Mm, Step::Same, false),
-    host!(comm: Type::Array(&CHAR, 16), bytes |a| a.as_task()?.comm.padded()),
-    host!(loginuid: KUID, |a| a.as_task()?.loginuid.0),
-    host!(sessionid: UINT, |a| a.as_task()?.session.unwrap_or(u32::MAX)),
-    host!(personality: UINT, |a| a.as_task()?.personality),
+    host!(comm: Type::Array(&CHAR, 16), bytes |a| a.task?.comm.padded()),
+    stored!(loginuid: KUID, task: Task.loginuid),
+    host!(sessionid: UINT, |a| a.task?.session.unwrap_or(u32::MAX)),
+    stored!(personality: UINT, task: Task.personality),
 ]);
 
 #[rustfmt::skip]
@@ -236,14 +208,14 @@ pub static SUPER_BLOCK: Record = record(
 
 #[rustfmt::skip]
 pub static INODE: Record = record("inode", &[
-    host!(i_mode: UMODE, |a| a.inode?.mode().0),
-    host!(i_uid: KUID, |a| a.inode?.uid().0),
-    host!(i_gid: KGID, |a| a.inode?.gid().0),
+    stored!(i_mode: UMODE, inode: Inode.mode),
+    stored!(i_uid: KUID, inode: Inode.uid),
+    stored!(i_gid: KGID, inode: Inode.gid),
     link("i_sb", pointer!(SUPER_BLOCK), Kind::SuperBlock, Step::Same, false),
     host!(i_ino: ULONG, |a| a.file_id()?.ino),
-    host!(i_nlink: UINT, |a| a.inode?.stat().nlink),
+    stored!(i_nlink: UINT, inode: Inode.nlink),
     host!(i_rdev: DEV, |a| kernel_dev(a.inode?.stat().rdev)),
-    host!(i_size: LOFF, |a| a.inode?.stat().size),
+    stored!(i_size: LOFF, inode: Inode.size),
 ]);
 
 #[rustfmt::skip]
@@ -270,8 +242,8 @@ pub static PATH: Record = record("path", &[
 pub static FILE: Record = record("file", &[
     part("f_path", Type::Record(&PATH)),
     link("f_inode", pointer!(INODE), Kind::Inode, Step::Same, false),
-    host!(f_flags: UINT, |a| a.as_file()?.flags.bits()),
-    host!(f_mode: FMODE, |a| file_mode(a.as_file()?.flags)),
+    stored!(f_flags: UINT, file: File.flags),
+    host!(f_mode: FMODE, |a| file_mode(a.file?.flags)),
 ]);
 
 #[rustfmt::skip]

@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use super::arg::{Arg, Object};
 use super::ctype::{Getter, Record, Source, Type};
 use super::hooks::Signature;
+use super::source::Stored;
 use super::structs as s;
 use crate::bpf::address::{self, Area};
 use crate::bpf::vm::insn::Size;
@@ -106,10 +107,10 @@ impl Id {
     fn resolve<'a>(self, args: &[Arg<'a>]) -> Option<Arg<'a>> {
         let mut arg = *args.get(self.arg as usize)?;
         if self.origin == Step::Parent {
-            let parent = Some(arg.as_task()?.ppid).filter(|pid| pid.0 != 0)?;
+            let parent = Some(arg.task?.ppid).filter(|pid| pid.0 != 0)?;
             arg = Arg::of(Object::Parent(parent));
         } else if self.origin == Step::Exe {
-            let exe = arg.as_task()?.exe.as_ref()?;
+            let exe = arg.task?.exe.as_ref()?;
             arg = Arg::entry(&exe.path, None);
             arg.object = Object::Exe(exe);
         }
@@ -141,8 +142,11 @@ impl Id {
 /// Whether a pointer to this kind of view of `arg` is other than NULL.
 fn exists(kind: Kind, arg: &Arg<'_>) -> bool {
     match (kind, arg.object) {
-        (Kind::Cred | Kind::Mm, Object::Parent(_)) => false,
-        (Kind::Inode | Kind::SuperBlock, Object::Exe(_)) => true,
+        (Kind::Task, _) => arg.pids().is_some(),
+        (Kind::Mm, _) => arg.task.is_some(),
+        (Kind::Cred, _) => arg.cred.is_some(),
+        (Kind::File | Kind::Inode | Kind::SuperBlock, Object::Exe(_)) => true,
+        (Kind::File, _) => arg.file.is_some(),
         (Kind::Inode | Kind::SuperBlock, _) => arg.inode.is_some(),
         (Kind::Address, _) => arg.address().is_some(),
         (Kind::Name | Kind::Dentry | Kind::Qstr | Kind::Path, _) => arg.path.is_some(),
@@ -211,19 +215,27 @@ pub enum Field {
         get: Getter,
         arg: u8,
         offset: u8,
+        #[cfg_attr(not(feature = "bpf-jit"), expect(dead_code))]
+        stored: Option<Stored>,
     },
 }
 
 impl Field {
     const fn whole(get: Getter, arg: u8) -> Self {
-        let offset = 0;
-        Self::Host { get, arg, offset }
+        Self::Host {
+            get,
+            arg,
+            offset: 0,
+            stored: None,
+        }
     }
 
     pub fn get(self, args: &[Arg<'_>]) -> u64 {
         match self {
             Self::Const(value) => value,
-            Self::Host { get, arg, offset } => get(&args[usize::from(arg)], offset.into()),
+            Self::Host {
+                get, arg, offset, ..
+            } => get(&args[usize::from(arg)], offset.into()),
         }
     }
 }
@@ -243,10 +255,11 @@ pub fn field(signature: &Signature, address: u64, size: Size) -> Option<Field> {
         leaf(signature, id, offset).filter(|(leaf, _)| end <= leaf.offset + leaf.size)?;
     let offset = offset - leaf.offset;
     match leaf.source {
-        Source::Host(get) => Some(Field::Host {
+        Source::Host(get, stored) => Some(Field::Host {
             get,
             arg: id.arg as u8,
             offset: offset.try_into().ok()?,
+            stored: stored.filter(|stored| offset == 0 && size.bytes() <= stored.size),
         }),
         Source::Link {
             to: kind,
@@ -290,6 +303,11 @@ impl<'a> View<'a> {
         }
     }
 
+    /// If this points into a string, or to its NUL: the string from there on.
+    pub fn rest_of_string(&self) -> Option<&'a [u8]> {
+        self.string()?.get(self.offset..)
+    }
+
     /// The path, if this points to a `struct path`.
     pub fn as_path(&self) -> Option<&'a [u8]> {
         let is_path = matches!(self.id.kind, Kind::File | Kind::Path) && self.offset == 0;
@@ -303,6 +321,18 @@ impl<'a> View<'a> {
             None => LAYOUTS[self.id.kind as usize].size,
         };
         size.saturating_sub(self.offset)
+    }
+
+    pub fn load(&self, size: Size) -> u64 {
+        if let Some((leaf, id)) = leaf(self.signature, self.id, self.offset)
+            && self.offset + size.bytes() <= leaf.offset + leaf.size
+        {
+            let word = self.fetch(leaf.source, id, self.offset - leaf.offset);
+            return size.truncate(word.unwrap_or(0));
+        }
+        let mut bytes = [0; 8];
+        self.read(&mut bytes[..size.bytes()]);
+        u64::from_le_bytes(bytes)
     }
 
     /// Padding reads as zero.
@@ -335,7 +365,7 @@ impl<'a> View<'a> {
         };
         match source {
             Source::Parts => None,
-            Source::Host(get) => Some(get(arg, offset)),
+            Source::Host(get, _) => Some(get(arg, offset)),
             Source::Link { to, step, optional } => {
                 let target = id.follow(arg, to, step)?;
                 // `field` promises a constant for the others.

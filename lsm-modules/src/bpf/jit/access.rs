@@ -11,11 +11,11 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{Block, InstBuilder, Value};
 
-use super::arithmetic::{int_type, narrow};
+use super::arithmetic::{int_type, narrow, widen};
 use super::runtime;
 use super::translate::{CHECKED, STACK, Translator};
 use crate::bpf::Fault;
-use crate::bpf::abi::{Arg, Field, Signature};
+use crate::bpf::abi::{Arg, Field, Signature, Stored};
 use crate::bpf::address::{self, Area};
 use crate::bpf::maps::Storage;
 use crate::bpf::vm::analysis::Fact;
@@ -27,7 +27,7 @@ use crate::bpf::vm::stack::STACK_BYTES;
 
 const ARGS: i32 = (offset_of!(Machine, args) + Args::START) as i32;
 const INPUT: i32 = (offset_of!(Machine, input) + Input::START) as i32;
-const INPUT_LEN: i32 = (offset_of!(Machine, input) + Input::LEN) as i32;
+pub const INPUT_LEN: i32 = (offset_of!(Machine, input) + Input::LEN) as i32;
 
 /// How an access gets to memory.
 enum Route {
@@ -105,16 +105,45 @@ impl<'a> Translator<'a> {
     pub fn fetch(&mut self, field: Field) -> Value {
         match field {
             Field::Const(value) => self.constant(value),
-            Field::Host { get, arg, offset } => {
+            Field::Host {
+                get,
+                arg,
+                offset,
+                stored,
+            } => {
                 let count = self.unit.program.signature.map_or(0, Signature::arg_count);
                 assert!(usize::from(arg) < count);
                 let args = self.field(I64, ARGS);
                 let distance = usize::from(arg) * size_of::<Arg<'_>>();
                 let arg = self.b.ins().iadd_imm_u(args, distance as i64);
+                if let Some(stored) = stored {
+                    return self.load_stored(arg, stored);
+                }
                 let offset = self.constant(offset.into());
                 self.call(get as _, &[arg, offset])
             }
         }
+    }
+
+    /// An aligned load of the whole integer, as a relaxed atomic one is.
+    fn load_stored(&mut self, arg: Value, stored: Stored) -> Value {
+        let size = Size::from_bytes(stored.size as u64).expect("an integer's size");
+        let (present, absent, done) = (self.b.create_block(), self.missed(), self.b.create_block());
+        let object = self.b.ins().load(I64, CHECKED, arg, stored.pointer as i32);
+        self.b.ins().brif(object, present, &[], absent, &[]);
+        self.continue_in(present);
+        let value = self
+            .b
+            .ins()
+            .load(int_type(size), CHECKED, object, stored.offset as i32);
+        let value = widen(&mut self.b, size, false, value);
+        self.b.ins().jump(done, &[value.into()]);
+        self.continue_in(absent);
+        let zero = self.constant(0);
+        self.b.ins().jump(done, &[zero.into()]);
+        let value = self.b.append_block_param(done, I64);
+        self.continue_in(done);
+        value
     }
 
     /// Whether an access this far from the frame pointer is within the part zeroed on entry.

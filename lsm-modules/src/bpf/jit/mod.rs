@@ -10,7 +10,9 @@ mod arithmetic;
 mod runtime;
 mod translate;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem::{self, ManuallyDrop};
+use std::ops::Range;
 use std::sync::{LazyLock, Mutex};
 
 use cranelift_codegen::isa::OwnedTargetIsa;
@@ -19,14 +21,16 @@ use cranelift_frontend::FunctionBuilderContext;
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{Module, default_libcall_names};
 
-use super::Fault;
+use self::translate::Role;
 use super::abi::Signature;
 use super::vm::Executable;
 use super::vm::analysis::{Analysis, Fact};
+use super::vm::insn::Insn;
 use super::vm::machine::Machine;
+use super::{Fault, limits};
 
-/// Takes r1 to r5, and returns r0 unless it sets the machine's `fault`.
-type Entry = unsafe extern "C" fn(*mut Machine<'_>, u64, u64, u64, u64, u64) -> u64;
+/// Returns r0, unless it sets the machine's `fault`.
+type Entry = unsafe extern "C" fn(*mut Machine<'_>) -> u64;
 
 type BoxError = Box<dyn std::error::Error>;
 
@@ -64,6 +68,20 @@ fn host() -> Result<OwnedTargetIsa, BoxError> {
     Ok(cranelift_native::builder()?.finish(settings::Flags::new(flags))?)
 }
 
+/// Cranelift's time grows with the depth of a function's loops times its length.
+fn loop_work(program: &Executable) -> usize {
+    let work = |function: &Range<usize>| {
+        let heads = function
+            .clone()
+            .filter_map(|pc| match program.code.insns[pc] {
+                Insn::Jump { target } | Insn::Branch { target, .. } if target <= pc => Some(target),
+                _ => None,
+            });
+        heads.collect::<BTreeSet<_>>().len() * function.len()
+    };
+    program.code.functions.iter().map(work).sum()
+}
+
 impl Compiled {
     /// Fails where Cranelift does not know the host, or executable memory is refused.
     pub fn new(program: &Executable, analysis: &Analysis) -> Result<Self, String> {
@@ -71,34 +89,44 @@ impl Compiled {
     }
 
     fn compile(program: &Executable, analysis: &Analysis) -> Result<Self, BoxError> {
+        if loop_work(program) > limits::JIT_LOOP_WORK {
+            return Err("the program has too many loops for its length".into());
+        }
         let builder = JITBuilder::with_isa(HOST.clone()?, default_libcall_names());
         let mut memory = CodeMemory(ManuallyDrop::new(JITModule::new(builder)));
         let module = &mut *memory.0;
-        let signature = translate::signature(module.isa().default_call_conv(), 6);
-        let mut ids = Vec::new();
-        for _ in &program.code.functions {
-            ids.push(module.declare_anonymous_function(&signature)?);
+        let convention = module.isa().default_call_conv();
+        // The program is compiled to be entered, and again only if it is also called.
+        let mut functions = BTreeSet::from([(0, Role::Entry)]);
+        let insns = program.code.insns.iter().zip(&analysis.facts);
+        functions.extend(insns.filter_map(|pair| match pair {
+            (_, Fact::Unreachable) => None,
+            (&Insn::Call { function }, _) => Some((function, Role::Callee)),
+            _ => None,
+        }));
+        let mut ids = BTreeMap::new();
+        for (function, role) in functions {
+            let id = module.declare_anonymous_function(&role.signature(convention))?;
+            ids.insert((function, role), id);
         }
 
         let mut context = module.make_context();
         let mut scratch = FunctionBuilderContext::new();
-        for (function, &id) in program.code.functions.iter().zip(&ids) {
-            if matches!(analysis.facts[function.start], Fact::Unreachable) {
-                continue;
-            }
-            context.func.signature = signature.clone();
+        for (&(function, role), &id) in &ids {
+            context.func.signature = role.signature(convention);
             let unit = translate::Unit {
                 program,
                 analysis,
                 ids: &ids,
-                range: function.clone(),
+                range: program.code.functions[function].clone(),
+                role,
             };
             translate::function(unit, module, &mut context.func, &mut scratch);
             module.define_function(id, &mut context)?;
             module.clear_context(&mut context);
         }
         module.finalize_definitions()?;
-        let code = module.get_finalized_function(ids[0]);
+        let code = module.get_finalized_function(ids[&(0, Role::Entry)]);
         Ok(Self {
             // SAFETY: the function was compiled with this signature and the host's C convention.
             entry: unsafe { mem::transmute::<*const u8, Entry>(code) },
@@ -107,14 +135,15 @@ impl Compiled {
         })
     }
 
-    /// `machine` must be fresh.
+    /// `machine` must be fresh, and made for the `Executable` that holds `self`.
     #[inline(always)]
-    pub fn run(&self, machine: &mut Machine<'_>, r1: u64, r2: u64) -> Result<u64, Fault> {
+    pub fn run(&self, machine: &mut Machine<'_>) -> Result<u64, Fault> {
         assert!(machine.args.get().len() >= self.args_needed);
-        // SAFETY: the code touches the machine, its first `args_needed` arguments, its input, and
+        // SAFETY: the code touches the machine, its first `args_needed` arguments and the
+        // `Stored` integers behind them, its input, and
         // the maps of the `Executable` that holds `self`, each within bounds. It moves the
         // stack's `ready` mark only over bytes that it has written.
-        let r0 = unsafe { (self.entry)(machine, r1, r2, 0, 0, 0) };
+        let r0 = unsafe { (self.entry)(machine) };
         match machine.fault {
             0 => Ok(r0),
             number => Err(Fault::ALL[usize::from(number - 1)]),

@@ -13,7 +13,7 @@ fn report<'a>(
     run: impl FnOnce(&mut Machine<'a>) -> Result<u64, Fault>,
 ) -> u64 {
     run(machine).unwrap_or_else(|fault| {
-        machine.fault = fault as u8;
+        machine.fault = fault as u16;
         0
     })
 }

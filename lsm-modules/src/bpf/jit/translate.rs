@@ -2,29 +2,30 @@
 
 #![deny(unsafe_code)]
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::mem::offset_of;
 use std::ops::Range;
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{I8, I16, I32, I64, I64X2};
+use cranelift_codegen::ir::types::{I16, I32, I64, I64X2};
 use cranelift_codegen::ir::{self, Block, InstBuilder, MemFlagsData, SigRef, Type, Value};
 use cranelift_codegen::isa::CallConv;
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Variable};
 use cranelift_jit::JITModule;
 use cranelift_module::{FuncId, Module};
 
+use super::access::INPUT_LEN;
 use super::{arithmetic, runtime};
 use crate::bpf::Fault;
 use crate::bpf::address::Area;
 use crate::bpf::limits::FRAME_BYTES;
-use crate::bpf::vm::Executable;
 use crate::bpf::vm::analysis::{Analysis, Fact};
 use crate::bpf::vm::helpers::Helper;
 use crate::bpf::vm::insn::{Insn, Operand, REGISTERS, Reg, jump_cost};
 use crate::bpf::vm::known::Known;
 use crate::bpf::vm::machine::Machine;
 use crate::bpf::vm::stack::{STACK_BYTES, Stack};
+use crate::bpf::vm::{Executable, first_argument};
 
 const SPENT: i32 = offset_of!(Machine, spent) as i32;
 const FRAME: i32 = offset_of!(Machine, frame) as i32;
@@ -36,19 +37,35 @@ pub const STACK: i32 = (offset_of!(Machine, stack) + Stack::BYTES) as i32;
 pub const CHECKED: MemFlagsData = MemFlagsData::new().with_notrap();
 
 /// `arguments` 64-bit integers to one.
-pub fn signature(convention: CallConv, arguments: usize) -> ir::Signature {
+fn signature(convention: CallConv, arguments: usize) -> ir::Signature {
     let mut signature = ir::Signature::new(convention);
     signature.params = vec![ir::AbiParam::new(I64); arguments];
     signature.returns = vec![ir::AbiParam::new(I64)];
     signature
 }
 
+/// How a function is reached.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    /// From the host, with the machine alone.
+    Entry,
+    /// From compiled code, with the machine and r1 to r5.
+    Callee,
+}
+
+impl Role {
+    pub fn signature(self, convention: CallConv) -> ir::Signature {
+        signature(convention, if self == Self::Entry { 1 } else { 6 })
+    }
+}
+
 /// A function to translate, in its program.
 pub struct Unit<'a> {
     pub program: &'a Executable,
     pub analysis: &'a Analysis,
-    /// For each of the program's functions.
-    pub ids: &'a [FuncId],
+    /// By the function's index in the program.
+    pub ids: &'a BTreeMap<(usize, Role), FuncId>,
+    pub role: Role,
     pub range: Range<usize>,
 }
 
@@ -82,11 +99,9 @@ pub fn function(
     b.seal_block(entry);
     let parameters = b.block_params(entry).to_vec();
     let machine = parameters[0];
-    let calls_program = |insn: &Insn| matches!(insn, Insn::Call { function: 0 });
-    let outermost = unit.range.start == 0 && !unit.program.code.insns.iter().any(calls_program);
-    let frame = match outermost {
-        true => b.ins().iconst(I64, STACK_BYTES as i64),
-        false => b.ins().uload16(I64, CHECKED, machine, FRAME),
+    let frame = match unit.role {
+        Role::Entry => b.ins().iconst(I64, STACK_BYTES as i64),
+        Role::Callee => b.ins().uload16(I64, CHECKED, machine, FRAME),
     };
     let registers = [(); REGISTERS].map(|()| b.declare_var(I64));
     let mut translator = Translator {
@@ -102,7 +117,7 @@ pub fn function(
         signatures: [None; _],
         helper_arguments: None,
     };
-    translator.enter(&parameters[1..], outermost);
+    translator.enter(parameters[1..].to_vec());
     translator.body();
     translator.finish();
 }
@@ -122,7 +137,12 @@ impl Unit<'_> {
 }
 
 impl Translator<'_> {
-    fn enter(&mut self, arguments: &[Value], outermost: bool) {
+    fn enter(&mut self, mut arguments: Vec<Value>) {
+        let outermost = self.unit.role == Role::Entry;
+        if outermost {
+            let first = self.constant(first_argument(self.unit.program.signature));
+            arguments.extend([first, self.field(I64, INPUT_LEN)]);
+        }
         let zero = self.constant(0);
         for (index, &register) in self.registers.iter().enumerate() {
             let argument = arguments.get(index.wrapping_sub(1));
@@ -167,7 +187,7 @@ impl Translator<'_> {
         for (fault, block) in std::mem::take(&mut self.exits) {
             self.b.switch_to_block(block);
             if let Some(fault) = fault {
-                let number = self.b.ins().iconst(I8, fault as i64);
+                let number = self.b.ins().iconst(I16, fault as i64);
                 self.b.ins().store(CHECKED, number, self.machine, FAULT);
             }
             let zero = self.constant(0);
@@ -285,7 +305,8 @@ impl Translator<'_> {
         let exhausted = self.b.ins().icmp_imm_u(IntCC::Equal, frame, 0);
         self.exit_if(exhausted, Some(Fault::CallDepth));
         self.set_frame(frame);
-        let callee = (self.module).declare_func_in_func(self.unit.ids[function], self.b.func);
+        let callee = (self.module)
+            .declare_func_in_func(self.unit.ids[&(function, Role::Callee)], self.b.func);
         let arguments = [&[self.machine], &self.arguments()[..]].concat();
         let call = self.b.ins().call(callee, &arguments);
         let result = self.b.inst_results(call)[0];
@@ -362,7 +383,7 @@ impl Translator<'_> {
     }
 
     fn exit_on_fault(&mut self) {
-        let fault = self.field(I8, FAULT);
+        let fault = self.field(I16, FAULT);
         self.exit_if(fault, None);
     }
 

@@ -94,7 +94,8 @@ impl<'a> Btf<'a> {
         }
         let names_are_sound = |ty: &Type<'_>| {
             let members = ty.members().map(|member| member.name);
-            let mut names = members.chain(ty.variants()).chain([ty.name]);
+            let variants = (0..).map_while(|index| ty.variant(index));
+            let mut names = members.chain(variants).chain([ty.name]);
             names.all(|name| btf.string(name).is_some())
         };
         btf.types.iter().all(names_are_sound).then_some(btf)
@@ -102,7 +103,7 @@ impl<'a> Btf<'a> {
 
     /// Bounds the work of reading the maps, and the sizes that it multiplies.
     pub fn check_maps(&self) -> Result<(), Error> {
-        let is_maps = |name: &str| name.starts_with(".maps");
+        let is_maps = |name: &str| name == ".maps";
         let sections = (self.types.iter())
             .filter(|ty| ty.kind == BtfKind::DataSec && self.string(ty.name).is_some_and(is_maps));
         let maps = sections.flat_map(|section| section.words().step_by(3));
@@ -190,29 +191,34 @@ impl<'a> Type<'a> {
         (self.kind == BtfKind::Array).then_some((element, len))
     }
 
-    /// Those of a struct or union; none for other types.
-    pub fn members(&self) -> impl Iterator<Item = Member> + use<'a> {
-        let is_record = matches!(self.kind, BtfKind::Struct | BtfKind::Union);
-        let (members, _) = if is_record { self.rest } else { &[] }.as_chunks();
-        let packed = self.flag;
-        members.iter().map(move |member| {
-            let [name, ty, offset] = member.map(u32::from_le_bytes);
-            Member {
-                name,
-                ty,
-                bit_offset: if packed { offset & 0xff_ffff } else { offset },
-                bits: if packed { offset >> 24 } else { 0 },
-            }
+    /// A member of a struct or union.
+    pub fn member(&self, index: usize) -> Option<Member> {
+        let (members, _) = self.rest.as_chunks();
+        let [name, ty, offset] = members.get(index)?.map(u32::from_le_bytes);
+        matches!(self.kind, BtfKind::Struct | BtfKind::Union).then_some(Member {
+            name,
+            ty,
+            bit_offset: if self.flag {
+                offset & 0xff_ffff
+            } else {
+                offset
+            },
+            bits: if self.flag { offset >> 24 } else { 0 },
         })
     }
 
-    /// The names in an enum; none for other types.
-    pub fn variants(&self) -> impl Iterator<Item = u32> + use<'a> {
-        let (count, words_each) = match self.kind {
-            BtfKind::Enum => (usize::MAX, 2),
-            BtfKind::Enum64 => (usize::MAX, 3),
-            _ => (0, 1),
+    fn members(&self) -> impl Iterator<Item = Member> {
+        (0..).map_while(|index| self.member(index))
+    }
+
+    /// The name of a value of an enum.
+    pub fn variant(&self, index: usize) -> Option<u32> {
+        let words_each = match self.kind {
+            BtfKind::Enum => 2,
+            BtfKind::Enum64 => 3,
+            _ => return None,
         };
-        self.words().step_by(words_each).take(count)
+        let name = self.rest.get(index.checked_mul(words_each)?)?;
+        Some(u32::from_le_bytes(*name))
     }
 }

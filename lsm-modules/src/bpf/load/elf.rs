@@ -149,11 +149,11 @@ impl<'a> Section<'a> {
         let name = checked_name(section.name())?;
         let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
         let role = match section.kind() {
-            _ if starts(&["maps"]) => {
-                let advice = "maps in SEC(\"maps\") are not supported: use SEC(\".maps\")";
-                return Err(Error::Unsupported(advice.into()));
+            _ if name == ".maps" => Role::Maps,
+            _ if starts(&["maps", ".maps"]) => {
+                let advice = format!("section `{name}` is not supported: use SEC(\".maps\")");
+                return Err(Error::Unsupported(advice));
             }
-            _ if starts(&[".maps"]) => Role::Maps,
             _ if starts(&[".text"]) => Role::Functions,
             _ if starts(&[".data", ".bss"]) => Role::Data,
             _ if starts(&[".rodata"]) => Role::Constants,

@@ -6,7 +6,10 @@ mod data;
 mod elf;
 mod link;
 
+use std::fs::File;
+use std::io::Read;
 use std::panic::{self, AssertUnwindSafe};
+use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use object::{Endianness, SymbolKind};
@@ -86,7 +89,9 @@ impl Loader {
         if cfg!(target_endian = "big") {
             return Err(Error::Unsupported("the host is big-endian".into()));
         }
-        let (bytes, elf) = (elf, Elf::parse(elf)?);
+        let bytes = core_relocations::without_line_info(elf)?;
+        let elf = Elf::parse(&bytes)?;
+        let has_maps = elf.named(".maps")?.is_some();
         let entries = entry_points(&elf)?;
         let damaged = || Error::malformed("section .BTF is damaged");
         let btf = elf
@@ -96,14 +101,14 @@ impl Loader {
         let core = match &btf {
             Some(btf) => {
                 btf.check_maps()?;
-                Some(Relocations::parse(btf, elf.named(".BTF.ext")?)?)
+                Some(Relocations::parse(&elf, btf)?)
             }
-            None if elf.sections.iter().any(|(_, s)| s.role == Role::Maps) => {
+            None if has_maps => {
                 return Err(Error::malformed("its maps have no BTF; compile with `-g`"));
             }
             None => None,
         };
-        let parsed = parse_and_relocate(bytes)?;
+        let parsed = parse_and_relocate(&bytes)?;
 
         let data = Data::new(&elf, btf.as_ref(), &parsed.maps)?;
         for (name, value) in &self.globals {
@@ -150,6 +155,18 @@ impl Loader {
             globals: data.globals,
             env,
         })
+    }
+
+    /// Reads an object file, no further than the limit on its size, and [loads](Self::load) it.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be read or loaded. The error does not name the file.
+    pub fn open(&self, path: impl AsRef<Path>) -> Result<Object, Error> {
+        let (mut bytes, most) = (Vec::new(), limits::OBJECT_BYTES as u64 + 1);
+        let read = File::open(path).and_then(|file| file.take(most).read_to_end(&mut bytes));
+        read.map_err(Error::Read)?;
+        self.load(&bytes)
     }
 
     /// Loads bare little-endian instructions, to run outside any hook. Their only helper is

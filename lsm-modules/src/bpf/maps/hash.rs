@@ -76,10 +76,13 @@ impl Index {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn bucket(&self, key: &[u8]) -> &AtomicU64 {
         let mut hasher = self.hasher.build_hasher();
-        hasher.write(key);
+        match key.len() {
+            ..=8 => hasher.write_u64(word(key)),
+            _ => hasher.write(key),
+        }
         &self.buckets[hasher.finish() as usize & (self.buckets.len() - 1)]
     }
 
@@ -89,13 +92,15 @@ impl Index {
     }
 
     /// The key's slot, and the link that leads to it. It gives up once `version` is stale.
-    #[inline]
+    #[inline(always)]
     fn walk(&self, key: &[u8], version: u64) -> Option<(&AtomicU64, u32)> {
-        let mut link = self.bucket(key);
+        let (mut link, first) = (self.bucket(key), word(key));
         loop {
             let slot = link.load(Relaxed).checked_sub(1)? as u32;
-            let (next, stored) = self.entry(slot).split_first()?;
-            if (stored.iter().zip(key.chunks(8))).all(|(a, b)| a.load(Relaxed) == word(b)) {
+            let ([next, start], rest) = self.entry(slot).split_first_chunk()?;
+            let same = |(stored, bytes): (&AtomicU64, _)| stored.load(Relaxed) == word(bytes);
+            let rest_is_same = || rest.is_empty() || rest.iter().zip(key[8..].chunks(8)).all(same);
+            if start.load(Relaxed) == first && rest_is_same() {
                 return Some((link, slot));
             }
             if self.version.load(Relaxed) != version {

@@ -20,16 +20,19 @@ impl Words {
 
     pub fn read(&self, at: usize, out: &mut [u8]) {
         for (done, len) in pieces(at, out.len()) {
-            let word = self.0[(at + done) / 8].load(Relaxed) >> ((at + done) % 8 * 8);
-            out[done..][..len].copy_from_slice(&word.to_le_bytes()[..len]);
+            out[done..][..len].copy_from_slice(&self.piece(at + done, len).to_le_bytes()[..len]);
         }
     }
 
     /// Reads up to eight bytes.
     pub fn load(&self, at: usize, len: usize) -> u64 {
-        let mut bytes = [0; 8];
-        self.read(at, &mut bytes[..len]);
-        u64::from_le_bytes(bytes)
+        let pieces = pieces(at, len).map(|(done, len)| self.piece(at + done, len) << (8 * done));
+        pieces.sum()
+    }
+
+    /// Reads `len` bytes within one word.
+    fn piece(&self, at: usize, len: usize) -> u64 {
+        (self.0[at / 8].load(Relaxed) >> (at % 8 * 8)) & (u64::MAX >> (64 - 8 * len))
     }
 
     /// Writes `len` bytes: `data`, and then zeros.

@@ -59,10 +59,8 @@ pub fn analyse(code: &Code, signature: Option<&'static Signature>, env: &Environ
         },
     };
     let mut arguments = [Known::Const(0); 5];
-    match signature {
-        Some(_) => arguments[0] = Known::Const(abi::CONTEXT),
-        None => arguments[..2].copy_from_slice(&[Known::Const(Area::Input.base()), Known::Nothing]),
-    }
+    arguments[0] = Known::Const(super::first_argument(signature));
+    arguments[1] = Known::Nothing;
     analyser.reach(0, &State::entry(arguments));
     // A block is visited again whenever its state changes, so its last facts are the true ones.
     while let Some(start) = analyser.pending.pop_first() {

@@ -7,7 +7,7 @@ use rustix::time::{ClockId, clock_gettime};
 use super::machine::{Machine, with_buffer};
 use super::printk;
 use crate::Errno;
-use crate::bpf::abi::{self, Field, Signature, View};
+use crate::bpf::abi::{self, Field, Signature};
 use crate::bpf::address::{self, Area};
 use crate::bpf::maps::{Condition, Ring, Storage};
 use crate::bpf::{Fault, MapKind, limits};
@@ -148,9 +148,14 @@ fn keyed<'a>(m: &mut Machine<'a>, handle: u64) -> Result<(u8, &'a Storage), Faul
 /// Which copy of each value this run uses.
 #[inline]
 fn copy(m: &mut Machine<'_>, map: &Storage) -> u32 {
-    if map.shape.kind != MapKind::PerCpuArray {
-        return 0;
+    match map.shape.kind {
+        MapKind::PerCpuArray => cpu(m),
+        _ => 0,
     }
+}
+
+#[inline(never)]
+fn cpu(m: &mut Machine<'_>) -> u32 {
     let cpus = &m.program.env.cpus;
     let held = m.held.get_or_insert_default();
     held.cpu.get_or_insert_with(|| cpus.lease()).0
@@ -208,7 +213,7 @@ fn fail(m: &mut Machine<'_>, to: u64, size: usize, errno: Errno) -> Outcome {
 
 fn comm(m: &mut Machine<'_>, to: u64, size: u64) -> Outcome {
     let size = charged(m, size)?;
-    match m.args.get().first().and_then(abi::Arg::as_task) {
+    match m.args.get().first().and_then(|current| current.task) {
         Some(task) => write_string(m, to, size, task.comm.as_bytes()).map(|_| 0),
         None => fail(m, to, size, Errno::EINVAL),
     }
@@ -234,6 +239,10 @@ pub fn with_string<'a, T>(
     most: usize,
     with: impl FnOnce(&mut Machine<'a>, Option<&[u8]>) -> T,
 ) -> T {
+    if let Some(string) = m.view(from).and_then(|view| view.rest_of_string()) {
+        let string = &string[..string.len().min(most)];
+        return with(m, string.split(|&byte| byte == 0).next());
+    }
     with_buffer(most.min(m.room(from)), |bytes| {
         let readable = m.read(from, bytes).is_ok();
         let end = bytes.iter().position(|&byte| byte == 0);
@@ -252,8 +261,7 @@ fn probe_read_str(m: &mut Machine<'_>, to: u64, size: u64, from: u64) -> Outcome
 
 fn path(m: &mut Machine<'_>, path: u64, to: u64, size: u64) -> Outcome {
     let size = charged(m, size)?;
-    let view = (m.program.signature).and_then(|hook| View::new(hook, m.args.get(), path));
-    let path = view.and_then(|view| view.as_path());
+    let path = m.view(path).and_then(|view| view.as_path());
     let path = path.ok_or(Fault::BadArgument)?;
     if size != 0 && path.len() >= size {
         return fail(m, to, size, Errno::ENAMETOOLONG);

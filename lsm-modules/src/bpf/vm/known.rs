@@ -71,7 +71,7 @@ impl Known {
 #[derive(Clone)]
 pub struct State {
     registers: [Known; REGISTERS],
-    /// Eight-byte values in the current frame, by offset.
+    /// Eight-byte values in the current frame, sorted by offset.
     spills: Vec<(i16, Known)>,
 }
 
@@ -105,8 +105,8 @@ impl State {
     }
 
     pub fn spilled(&self, offset: i16) -> Known {
-        let spill = self.spills.iter().find(|(at, _)| *at == offset);
-        spill.map_or(Known::Nothing, |&(_, value)| value)
+        let found = self.spills.binary_search_by_key(&offset, |&(at, _)| at);
+        found.map_or(Known::Nothing, |index| self.spills[index].1)
     }
 
     pub fn store(&mut self, address: Known, size: Size, value: Known) {
@@ -116,7 +116,8 @@ impl State {
             && offset % 8 == 0
             && value != Known::Nothing
         {
-            self.spills.push((offset, value));
+            let index = self.spills.partition_point(|&(at, _)| at < offset);
+            self.spills.insert(index, (offset, value));
         }
     }
 

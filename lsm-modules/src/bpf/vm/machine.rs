@@ -1,5 +1,6 @@
 //! The state of one run, and every checked access to a program's memory.
 
+use std::mem::ManuallyDrop;
 use std::sync::MutexGuard;
 
 use super::Executable;
@@ -10,7 +11,7 @@ use crate::bpf::Fault;
 use crate::bpf::abi::{Arg, View};
 use crate::bpf::address::{self, Area, NULL_PAGE};
 use crate::bpf::limits::FRAME_BYTES;
-use crate::bpf::maps::{Reservation, Storage};
+use crate::bpf::maps::{Reservation, Storage, word};
 
 /// In this order so that the first three fields are set by one store, near the others.
 #[repr(C)]
@@ -20,12 +21,13 @@ pub struct Machine<'a> {
     /// The current frame pointer, as an offset into the stack.
     pub frame: u16,
     /// How compiled code reports a fault: its number, or zero.
-    pub fault: u8,
+    pub fault: u16,
     pub program: &'a Executable,
     /// The current task, then the hook's arguments.
     pub args: Args<'a>,
     pub input: Input<'a>,
-    pub held: Option<Held<'a>>,
+    /// Dropped by hand, so that a run that holds nothing pays one test for it.
+    pub held: ManuallyDrop<Option<Held<'a>>>,
     pub stack: Stack,
 }
 
@@ -57,7 +59,7 @@ impl<'a> Machine<'a> {
             program,
             args: args.into(),
             input: input.into(),
-            held: None,
+            held: ManuallyDrop::new(None),
             stack: Stack::new(),
         }
     }
@@ -71,22 +73,27 @@ impl<'a> Machine<'a> {
         Ok(())
     }
 
+    /// The stack from `address` up, if that is in the current frame or a caller's.
+    #[inline(always)]
+    fn stack_at(&mut self, address: u64) -> Option<&mut [u8]> {
+        let offset = address.wrapping_sub(Area::Stack.base());
+        let live = u64::from(self.frame) - FRAME_BYTES as u64..=STACK_BYTES as u64;
+        live.contains(&offset)
+            .then(|| self.stack.above(offset as usize))
+    }
+
     #[inline(always)]
     fn place(&mut self, address: u64) -> Option<Place<'_, 'a>> {
         let area = Area::of(address)?;
-        let within = usize::try_from(address - area.base()).ok();
+
         let (item, offset) = address::split(address);
         Some(match area {
-            Area::Stack => {
-                let live = usize::from(self.frame) - FRAME_BYTES..=STACK_BYTES;
-                Place::Private(self.stack.above(within.filter(|at| live.contains(at))?))
+            Area::Stack => Place::Private(self.stack_at(address)?),
+            Area::Input => {
+                let offset = usize::try_from(address - area.base()).ok()?;
+                Place::Private(self.input.get().get_mut(offset..)?)
             }
-            Area::Input => Place::Private(self.input.get().get_mut(within?..)?),
-            Area::View => Place::View(View::new(
-                self.program.signature?,
-                self.args.get(),
-                address,
-            )?),
+            Area::View => Place::View(self.view(address)?),
             Area::Record => {
                 let record = self.held.as_mut()?.records.get_mut(item as usize)?;
                 Place::Private(record.as_mut()?.bytes.get_mut(offset..)?)
@@ -124,13 +131,24 @@ impl<'a> Machine<'a> {
         len: usize,
         with: impl FnOnce(&[u8]) -> T,
     ) -> Result<T, Fault> {
-        Ok(match self.readable(address, len)? {
-            Place::Private(bytes) => with(&bytes[..len]),
-            place => with_buffer(len, |buffer| {
-                place.read(buffer);
-                with(buffer)
-            }),
-        })
+        match self.stack_at(address).and_then(|bytes| bytes.get(..len)) {
+            Some(bytes) => Ok(with(bytes)),
+            None => self.with_copy(address, len, with),
+        }
+    }
+
+    #[inline(never)]
+    fn with_copy<T>(
+        &mut self,
+        address: u64,
+        len: usize,
+        with: impl FnOnce(&[u8]) -> T,
+    ) -> Result<T, Fault> {
+        let place = self.readable(address, len)?;
+        Ok(with_buffer(len, |buffer| {
+            place.read(buffer);
+            with(buffer)
+        }))
     }
 
     /// Writes `len` bytes: `data`, which is no longer, and then zeros.
@@ -151,13 +169,21 @@ impl<'a> Machine<'a> {
         if nullable && address < NULL_PAGE {
             return Ok(0);
         }
-        let mut bytes = [0; 8];
-        self.read(address, &mut bytes[..size.bytes()])?;
-        Ok(u64::from_le_bytes(bytes))
+        Ok(match self.readable(address, size.bytes())? {
+            Place::Private(bytes) => size.truncate(word(bytes)),
+            Place::Map { map, at, .. } => map.values.load(at, size.bytes()),
+            Place::View(view) => view.load(size),
+        })
     }
 
     pub fn store(&mut self, address: u64, size: Size, value: u64) -> Result<(), Fault> {
         self.write(address, size.bytes(), &value.to_le_bytes()[..size.bytes()])
+    }
+
+    /// The view at `address`, if there is one.
+    #[inline]
+    pub fn view(&self, address: u64) -> Option<View<'a>> {
+        View::new(self.program.signature?, self.args.get(), address)
     }
 
     /// Returns the old value.
@@ -181,6 +207,20 @@ impl<'a> Machine<'a> {
         let old = self.load(address, size, false)?;
         self.store(address, size, change(old))?;
         Ok(old)
+    }
+}
+
+impl Drop for Machine<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        #[cold]
+        #[inline(never)]
+        fn release(held: &mut Option<Held<'_>>) {
+            *held = None;
+        }
+        if self.held.is_some() {
+            release(&mut self.held);
+        }
     }
 }
 

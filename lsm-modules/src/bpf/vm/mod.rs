@@ -112,27 +112,30 @@ impl Executable {
         }
     }
 
-    /// Runs a hook's program on the current task and the hook's arguments.
+    /// A hook's program gets the current task and the hook's arguments. Bare bytecode gets `input`.
     #[inline(always)]
-    pub fn run_hook(&self, args: &[Arg<'_>]) -> Result<u64, Fault> {
-        self.run(args, &mut [], abi::CONTEXT, 0)
-    }
-
-    /// Runs bare bytecode.
-    #[inline(always)]
-    pub fn run_on(&self, input: &mut [u8]) -> Result<u64, Fault> {
-        let len = input.len() as u64;
-        self.run(&[], input, Area::Input.base(), len)
-    }
-
-    #[inline(always)]
-    fn run(&self, args: &[Arg<'_>], input: &mut [u8], r1: u64, r2: u64) -> Result<u64, Fault> {
-        let mut machine = Machine::new(self, args, input);
+    pub fn run(&self, args: &[Arg<'_>], input: &mut [u8]) -> Result<u64, Fault> {
         match &self.compiled {
-            Some(compiled) => compiled.run(&mut machine, r1, r2),
-            None => interpret::run(&mut machine, 0, [r1, r2, 0, 0, 0]),
+            Some(compiled) => compiled.run(&mut Machine::new(self, args, input)),
+            None => match self.interpret(args, input) {
+                (r0, None) => Ok(r0),
+                (_, Some(fault)) => Err(fault),
+            },
         }
     }
+
+    /// A pair comes back in registers. A `Result` would send the JIT's through memory too.
+    #[inline(never)]
+    fn interpret(&self, args: &[Arg<'_>], input: &mut [u8]) -> (u64, Option<Fault>) {
+        let arguments = [first_argument(self.signature), input.len() as u64, 0, 0, 0];
+        let result = interpret::run(&mut Machine::new(self, args, input), 0, arguments);
+        (result.unwrap_or(0), result.err())
+    }
+}
+
+/// A program starts with this in r1, and the length of its input in r2.
+pub fn first_argument(signature: Option<&Signature>) -> u64 {
+    signature.map_or(Area::Input.base(), |_| abi::CONTEXT)
 }
 
 impl Source<'_> {

@@ -61,6 +61,21 @@ int BPF_PROG(task, const struct cred *cred, struct user_namespace *ns, int cap, 
 	return 0;
 }
 
+// The fields that the JIT loads from the host's own objects.
+SEC("lsm/file_open")
+int BPF_PROG(stored, struct file *file)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct cred *cred = task->cred;
+
+	SEE(cred->uid.val), SEE(cred->gid.val), SEE(cred->euid.val), SEE(cred->egid.val);
+	SEE(cred->suid.val), SEE(cred->sgid.val), SEE(cred->fsuid.val), SEE(cred->fsgid.val);
+	SEE(cred->cap_inheritable.val), SEE(cred->cap_permitted.val), SEE(cred->cap_effective.val);
+	SEE(cred->cap_bset.val), SEE(cred->cap_ambient.val);
+	SEE(task->loginuid.val), SEE(task->personality), SEE(file->f_inode->i_nlink);
+	return 0;
+}
+
 static __noinline long inode_number(struct file *file) { return file->f_inode->i_ino; }
 
 SEC("lsm/mmap_file")
@@ -128,10 +143,15 @@ int BPF_PROG(setting, void *idmap, struct dentry *dentry, const char *name, cons
 	return 0;
 }
 
+struct linux_binprm___linux {
+	unsigned int have_execfd : 1, secureexec : 1;
+} __attribute__((preserve_access_index));
+
 SEC("lsm/bprm_check_security")
 int BPF_PROG(executing, struct linux_binprm *bprm)
 {
 	SEE(bprm->argc);
+	SEE(BPF_CORE_READ_BITFIELD_PROBED((struct linux_binprm___linux *)bprm, secureexec));
 	SEE(bprm->cred->uid.val);
 	SEE(bpf_d_path(&bprm->file->f_path, text[1], sizeof(text[1])));
 	SEE(bpf_d_path(&bprm->file->f_path, text[2], 4));

@@ -30,6 +30,13 @@ struct file___linux {
 SEC("lsm/file_open") int BPF_PROG(seeks, struct file___linux *file) { return file->f_pos; }
 #endif
 
+#if CASE_bitfield
+struct linux_binprm___linux {
+	unsigned int secureexec : 1;
+} __attribute__((preserve_access_index));
+SEC("lsm/bprm_check_security") int BPF_PROG(reads, struct linux_binprm___linux *bprm) { return bprm->secureexec; }
+#endif
+
 #if CASE_extern
 extern int elsewhere;
 SEC("lsm/file_open") int reads(void *ctx) { return elsewhere; }
