@@ -1,0 +1,84 @@
+//! `lsm bpf`.
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+const MODULES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../lsm-modules");
+/// r0 = the second byte of the memory.
+const SECOND_BYTE: &str = "71 10 01 00 00 00 00 00\n95 00 00 00 00 00 00 00\n";
+
+/// The standard output, or the standard error of an exit with status 1.
+fn lsm_bpf(args: &[&str], input: &str) -> Result<String, String> {
+    let mut child = Command::new(env!("CARGO_BIN_EXE_lsm"))
+        .arg("bpf")
+        .args(args)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    // It may have refused its arguments and gone.
+    let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
+    let output = child.wait_with_output().unwrap();
+    match output.status.code() {
+        Some(0) => Ok(String::from_utf8(output.stdout).unwrap()),
+        Some(1) if output.stdout.is_empty() => Err(String::from_utf8(output.stderr).unwrap()),
+        _ => panic!("{output:?}"),
+    }
+}
+
+#[test]
+fn run_prints_r0_however_the_hex_is_laid_out() {
+    let from_notepad = format!("\u{feff}{}", SECOND_BYTE.replace('\n', "\r\n"));
+    for program in [
+        SECOND_BYTE,
+        &SECOND_BYTE.replace([' ', '\n'], ""),
+        &from_notepad,
+    ] {
+        for args in [
+            &["run", "aabb"][..],
+            &["run", "AA", "BB"],
+            &["run", "--interpret", " aa bb "],
+        ] {
+            assert_eq!(lsm_bpf(args, program).unwrap(), "0xbb\n");
+        }
+    }
+}
+
+#[test]
+fn run_names_a_fault_or_bad_input() {
+    for (args, program, cause) in [
+        (&["run", "aa"][..], SECOND_BYTE, "out of bounds"),
+        (&["run", "--interpret"], SECOND_BYTE, "out of bounds"),
+        (&["run"], "0500ffff00000000", "out of fuel"),
+        (&["run", "0xaa"], SECOND_BYTE, "the memory is not hex: 'x'"),
+        (&["run"], "950", "Odd number"),
+        (&["run"], "9500", "8 bytes"),
+        (&["run"], "", "empty"),
+    ] {
+        let error = lsm_bpf(args, program).unwrap_err();
+        assert!(error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn check_lists_an_object_or_says_what_it_lacks() {
+    let check = |path| lsm_bpf(&["check", &format!("{MODULES}/{path}")], "");
+    let listing = check("examples/bpf/deny_connect.bpf.o").unwrap();
+    assert!(listing.starts_with("program deny_connect: hook socket_connect, "));
+    assert!(listing.ends_with("map denied: hash, key 16 bytes, value 8 bytes, max_entries 1024\n"));
+    let error = check("tests/bpf/programs/refused.helper.bpf.o").unwrap_err();
+    assert!(
+        error.contains("refused.helper.bpf.o: program `kills`"),
+        "{error}"
+    );
+    assert!(error.contains("bpf_send_signal"), "{error}");
+    assert!(check("absent.o").unwrap_err().contains("absent.o"));
+}
+
+#[test]
+fn header_prints_the_types_and_the_hooks() {
+    let header = lsm_bpf(&["header"], "").unwrap();
+    assert!(header.contains("struct file {\n\tstruct path f_path;\n"));
+    assert!(header.contains(" * int file_permission(struct file *file, int mask);\n"));
+}
