@@ -39,3 +39,10 @@ int BPF_PROG(map_lookup, struct file *file)
 
 	return errno ? -*errno : -EPERM;
 }
+
+// For bpf-idle, which detaches it before it counts.
+SEC("lsm/file_permission")
+int BPF_PROG(deny_all)
+{
+	return -EPERM;
+}
