@@ -1,7 +1,6 @@
 //! The server's modules: loading what the flags name, booting, and replacing it.
 
 use std::collections::HashMap;
-use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
@@ -82,7 +81,7 @@ impl Loaded {
         let load = |path: &PathBuf| {
             Ok((
                 path.clone(),
-                load_object(path).with_context(cannot_load(path))?,
+                Object::open(path).with_context(cannot_load(path))?,
             ))
         };
         let objects = args.bpf.iter().map(load).collect::<anyhow::Result<_>>()?;
@@ -105,14 +104,6 @@ impl Loaded {
             rules,
         })
     }
-}
-
-fn load_object(path: &Path) -> anyhow::Result<Object> {
-    // More than the loader accepts, so it refuses a longer file by its own limit.
-    const ENOUGH: u64 = 64 << 20;
-    let mut bytes = Vec::new();
-    fs::File::open(path)?.take(ENOUGH).read_to_end(&mut bytes)?;
-    Ok(Object::load(&bytes)?)
 }
 
 /// Labels that are missing, or meant for another policy, otherwise show only as puzzling denials.

@@ -93,7 +93,7 @@ fn main() -> Result<()> {
         })?,
         engine_case("This JIT, checked", |memory| jit.run(memory).ok())?,
         engine_case("This interpreter", |memory| interpreter.run(memory).ok())?,
-        hook_case("Native module", None, |t, f| Native::two_fields(t, f))?,
+        hook_case("Native module", None, Native::two_fields)?,
         program_case("JIT", Engine::Jit, "two_fields")?,
         program_case(
             "JIT, by `BPF_CORE_READ`",
@@ -101,7 +101,7 @@ fn main() -> Result<()> {
             "two_fields_core_read",
         )?,
         program_case("Interpreter", Engine::Interpreter, "two_fields")?,
-        hook_case("Native module", None, |t, f| Native::map_lookup(t, f))?,
+        hook_case("Native module", None, Native::map_lookup)?,
         program_case("JIT", Engine::Jit, "map_lookup")?,
         program_case("Interpreter", Engine::Interpreter, "map_lookup")?,
     ];
@@ -156,7 +156,7 @@ fn program_case(name: &str, engine: Engine, program: &str) -> Result<Case<'stati
         owners.insert(&owner.to_le_bytes(), &[0; 4])?;
     }
     let program = object.program(program).context("no program")?.clone();
-    hook_case(name, Some(program), |t, f| Security::file_open(t, f))
+    hook_case(name, Some(program), Security::file_open)
 }
 
 /// The programs share one hook, so each is attached only while its case runs.
