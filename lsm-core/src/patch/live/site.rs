@@ -111,6 +111,7 @@ unsafe extern "C" fn shim<C: Call<'static>, M: Module<C::Set>>(
     _unused: MaybeUninit<usize>,
     frame: *mut Frame<C, C::Output>,
 ) -> Next {
+    Native::align_function();
     let next = |frame| Next {
         unused: MaybeUninit::uninit(),
         frame,

@@ -73,6 +73,10 @@ pub(super) trait Arch {
     /// `frame` must point to a `Frame<K>` that nothing else is using.
     unsafe fn call<K>(frame: *mut ()) -> Path;
 
+    /// Asks for the function that this is inlined into to start where it is fetched fastest.
+    #[inline(always)]
+    fn align_function() {}
+
     /// The start of the blank space for the slots of `S`, at least `BYTES_PER_HOOK` for each hook.
     fn slot_space<S: HookSet>() -> Address;
 

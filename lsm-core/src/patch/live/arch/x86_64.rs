@@ -70,6 +70,14 @@ impl Arch for X86_64 {
         Path::Passed
     }
 
+    /// A short shim that straddles a cache line takes a cycle or two longer. The directive raises the
+    /// alignment of the function's section; its limit keeps it from padding the code.
+    #[inline(always)]
+    fn align_function() {
+        // SAFETY: this emits at most a one-byte no-op.
+        unsafe { asm!(".p2align 6, , 1", options(nomem, nostack, preserves_flags)) };
+    }
+
     fn slot_space<S: HookSet>() -> Address {
         Address::of(slots::<S> as *const ())
     }
