@@ -22,6 +22,8 @@ mod case;
 pub mod heap;
 pub mod list;
 mod machine;
+#[cfg(doctest)]
+mod manual;
 mod table;
 pub mod timing;
 

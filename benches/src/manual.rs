@@ -1,0 +1,24 @@
+//! Makes a doctest of each Rust example in the manual. This is the one library that sees every module.
+
+macro_rules! pages {
+    ($($name:ident: $path:literal,)*) => {$(
+        #[doc = include_str!(concat!("../../", $path))]
+        mod $name {}
+    )*};
+}
+
+pages! {
+    readme: "README.md",
+    audit: "docs/audit.md",
+    bpf: "docs/bpf.md",
+    capability: "docs/capability.md",
+    checks: "docs/checks.md",
+    dispatch: "docs/dispatch.md",
+    hosts: "docs/hosts.md",
+    modules: "docs/modules.md",
+    mount: "docs/mount.md",
+    performance: "docs/performance.md",
+    security: "docs/security.md",
+    selinux: "docs/selinux.md",
+    standard_hooks: "docs/standard-hooks.md",
+}
