@@ -1,5 +1,6 @@
 //! `lsm audit`: checks rules, and tries them on a log.
 
+use std::fmt;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -102,10 +103,10 @@ fn load(set: &mut RuleSet, paths: &[PathBuf]) -> anyhow::Result<bool> {
         }
     }
     for problem in set.waived() {
-        eprintln!("error (waived by -i): {problem}");
+        tell("error (waived by -i)", problem);
     }
     for problem in &refused {
-        eprintln!("error: {problem}");
+        tell("error", problem);
     }
     Ok(refused.is_empty())
 }
@@ -114,12 +115,20 @@ fn check(paths: &[PathBuf], machine: &Machine) -> anyhow::Result<bool> {
     let mut set = machine.empty_rules();
     let loaded = load(&mut set, paths)?;
     for warning in set.warnings() {
-        eprintln!("warning: {warning}");
+        tell("warning", warning);
     }
     let mut out = BufWriter::new(io::stdout().lock());
-    write!(out, "{set}")?;
-    out.flush()?;
-    Ok(loaded)
+    let listed = write!(out, "{set}").and_then(|()| out.flush());
+    match listed {
+        // A reader that leaves early must not turn bad rules into success.
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(loaded),
+    }
+}
+
+/// Unlike `eprintln!`, does not panic if standard error cannot be written.
+fn tell(severity: &str, message: impl fmt::Display) {
+    let _ = io::stderr().write_all(format!("{severity}: {message}\n").as_bytes());
 }
 
 fn replay(rules: &RuleSet, path: &Path, all: bool) -> anyhow::Result<bool> {
@@ -136,7 +145,7 @@ fn replay(rules: &RuleSet, path: &Path, all: bool) -> anyhow::Result<bool> {
             Ok(event) if event.keys.is_empty() => writeln!(out, "{}\t-", event.serial)?,
             Ok(event) => writeln!(out, "{}\t{}", event.serial, event.keys.join(","))?,
             Err(error) if error.kind() == io::ErrorKind::InvalidData => {
-                eprintln!("error: {}: {error}", name());
+                tell("error", format_args!("{}: {error}", name()));
                 malformed += 1;
                 if malformed == MAX_MALFORMED_LINES {
                     bail!("{}: stopped after {malformed} malformed lines", name());

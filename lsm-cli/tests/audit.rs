@@ -62,6 +62,20 @@ fn check_fails_unless_the_error_is_waived() {
 }
 
 #[test]
+fn closed_outputs_do_not_change_the_verdict() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("rules");
+    for (first, expected) in [("-i", 0), ("-c", 1)] {
+        fs::write(&file, format!("{first}\nbad\n-w /a\n-w /a/b\n")).unwrap();
+        let closed = || std::io::pipe().unwrap().1;
+        let mut command = Command::new(env!("CARGO_BIN_EXE_lsm"));
+        command.args(["audit", "check"]).arg(&file);
+        let status = command.stdout(closed()).stderr(closed()).status().unwrap();
+        assert_eq!(status.code(), Some(expected));
+    }
+}
+
+#[test]
 fn replay_prints_serials_and_keys() {
     let log = "type=USER_LOGIN msg=audit(1.000:4): pid=1 uid=0 msg='res=success'
 type=SYSCALL msg=audit(1.000:5): arch=c00000b7 syscall=172 success=yes exit=1 a0=0 a1=0 a2=0 a3=0 exe=\"/a\"
