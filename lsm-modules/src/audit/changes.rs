@@ -48,8 +48,10 @@ impl<'a> Changes<'a> {
             .zip(new.settings.numbers())
             .filter(|(old, new)| old != new)
             .map(|((_, name, old), (_, _, new))| self.setting(name, new, old));
+        let [was, is] = [old, new].map(|set| u32::from(set.loginuid_immutable()));
         (removed.map(|rule| self.rule("remove_rule", rule)))
             .chain(added.map(|rule| self.rule("add_rule", rule)))
+            .chain((was != is).then(|| self.setting("loginuid_immutable", is, was)))
             .chain(settings)
             .collect()
     }

@@ -43,7 +43,7 @@ impl Config {
     ///
     /// The default asks this machine's file system. A host whose paths mean something else must
     /// replace it; `|_| None` matches by text alone. It is called when rules change, and from
-    /// `syscall_exit` when a watched file has been replaced. It must not call the module.
+    /// `syscall_exit` when a rule's file may have been replaced. It must not call the module.
     #[must_use]
     pub fn locate_with(
         self,
@@ -54,7 +54,8 @@ impl Config {
     }
 
     /// Called for each loss of records under `-f 1` (the default) and `-f 2`, where Linux prints a
-    /// message. It runs on the thread that met the loss, which may be the log's writer.
+    /// message. It runs on the thread that met the loss, which may be the log's writer. A loss
+    /// that a handler itself causes is only counted.
     #[must_use]
     pub fn on_loss(mut self, handler: impl Fn(Loss) + Send + Sync + 'static) -> Self {
         self.on_loss = Some(Box::new(handler));

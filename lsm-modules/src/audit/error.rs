@@ -12,6 +12,7 @@ use crate::Errno;
 pub enum Error {
     /// A rule file or folder could not be read.
     #[error("{}: {error}", .path.display())]
+    #[non_exhaustive]
     Read {
         /// The file or folder.
         path: PathBuf,

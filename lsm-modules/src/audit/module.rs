@@ -15,7 +15,7 @@ use super::rules::{Enabled, List};
 use super::shared::Shared;
 use super::{Error, Problem, Rule, RuleSet, event};
 use crate::rcu::{Guard, Rcu};
-use crate::record::{Body, Log, Record, RecordType, Stamp};
+use crate::record::{Body, ClosedEvent, Log, Record, RecordType};
 use crate::{Errno, FileId, Hooks, Pid, Security, Syscall, Task};
 
 /// Leaves room in a line that the standard readers accept, even in hex.
@@ -27,9 +27,10 @@ const MAX_MESSAGE_BYTES: usize = 4096;
 /// registers, and `CAP_AUDIT_WRITE` of one that sends a message; that is the host's to ask.
 pub struct Audit {
     gate: Gate,
+    /// Dropped before `shared`, whose handlers hear of what the last writes lose.
+    log: Log,
     shared: Arc<Shared>,
     at_fork: Key<Task, OnceLock<Standing<Keys>>>,
-    log: Log,
     pub(super) switch: Switch,
     locate: Locate,
     /// Held by whoever changes the filter. Calls never wait for it.
@@ -97,7 +98,9 @@ impl Audit {
             locate: config.locate,
             source: Mutex::new(source),
         };
-        audit.send_changes(None, audit.stamp_changes(None, changes));
+        if audit.logs_changes(None) {
+            audit.send_changes(None, audit.stamp_changes(changes));
+        }
         Ok(audit)
     }
 
@@ -208,16 +211,48 @@ impl Audit {
     #[inline(never)]
     fn filter_only(&self, task: &Task, call: &Syscall<'_>) -> bool {
         let filter = self.shared.filter.read();
-        (self.decide(&filter, task, call, |task| task.event.is_open())).is_some()
+        (self.decide(&filter, task, call, |task| task.event.is_open(), || ())).is_some()
     }
 
     #[inline(never)]
     fn filter_and_record(&self, task: &Task, call: &Syscall<'_>) {
-        let stamp = task.event.close();
+        let begun = task.event.close();
         let filter = self.shared.filter.read();
-        if let Some(keys) = self.decide(&filter, task, call, |_| stamp.is_some()) {
+        let mut silenced = false;
+        if let Some(keys) =
+            self.decide(&filter, task, call, |_| begun.is_some(), || silenced = true)
+        {
             let records = event::records(&filter, task, call, keys);
-            self.record(filter, call, stamp, records);
+            self.record(filter, call, begun, records);
+        } else if silenced {
+            self.reconsider(filter, task, call, begun);
+        }
+    }
+
+    /// Inode numbers are used again, so a `never` rule may have matched an unrelated file.
+    #[cold]
+    fn reconsider(
+        &self,
+        filter: Guard<'_, Filter>,
+        task: &Task,
+        call: &Syscall<'_>,
+        begun: Option<ClosedEvent>,
+    ) {
+        let stale: Vec<String> = (filter.silencing_aliases(task, call))
+            .filter(|(id, path)| (self.locate)(Path::new(&**path)) != Some(*id))
+            .map(|(_, path)| path.to_string())
+            .collect();
+        drop(filter);
+        if stale.is_empty() {
+            return;
+        }
+        let rebound = self.rebind(|_| stale);
+        let filter = self.shared.filter.read();
+        let keys = self.decide(&filter, task, call, |_| begun.is_some(), || ());
+        // A record with no key is better than waiting for a change of rules, or than no record.
+        if let Some(keys) = keys.or((!rebound).then_some("")) {
+            let records = event::records(&filter, task, call, keys);
+            self.record(filter, call, begun, records);
         }
     }
 
@@ -228,11 +263,11 @@ impl Audit {
         task: &'a Task,
         call: &Syscall<'_>,
         auditable: impl Fn(&Task) -> bool,
+        silenced: impl FnOnce(),
     ) -> Option<&'a str> {
         let logged = None;
-        filter.decide(&Search { task, call, logged }, auditable, |task| {
-            self.at_fork.try_get(&task.blobs)?.get()
-        })
+        let at_fork = |task: &'a Task| self.at_fork.try_get(&task.blobs)?.get();
+        filter.decide(&Search { task, call, logged }, auditable, at_fork, silenced)
     }
 
     #[cold]
@@ -240,15 +275,23 @@ impl Audit {
         &self,
         filter: Guard<'_, Filter>,
         call: &Syscall<'_>,
-        stamp: Option<Stamp>,
+        begun: Option<ClosedEvent>,
         records: event::Records,
     ) {
         let stale: Vec<_> = filter.stale_watches(call).collect();
         // Sending can wait, and can run the host's code.
         drop(filter);
-        self.rebind(&stale);
+        if !stale.is_empty() {
+            // If a change is under way, the next record of the path tries again.
+            self.rebind(|rules| {
+                (stale.iter())
+                    .filter_map(|&position| rules.list(List::Exit).nth(position)?.watch.as_ref())
+                    .map(|watch| watch.path.clone())
+                    .collect()
+            });
+        }
         if !records.is_empty() {
-            let stamp = stamp.unwrap_or_else(|| self.log.stamp());
+            let stamp = (begun.and_then(ClosedEvent::stamp)).unwrap_or_else(|| self.log.stamp());
             let event = (records.into_iter()).map(|(kind, body)| Record::new(kind, stamp, body));
             self.log.send(event.collect(), false);
         }
@@ -282,6 +325,8 @@ impl Audit {
     ) -> Result<Vec<Problem>, Error> {
         let mut source = self.source();
         let edited = edit(&source.rules);
+        // A change cannot hide itself by excluding its own records.
+        let was_logged = self.logs_changes(by);
         let (changes, outcome) = if source.rules.settings.enabled == Enabled::Locked {
             let attempt = Changes::refused(by).of_locked(&source.rules, edited.ok());
             (attempt, Err(Error::Locked))
@@ -293,9 +338,11 @@ impl Audit {
             *source = new;
             (changes, Ok(source.rules.waived().to_vec()))
         };
-        let records = self.stamp_changes(by, changes);
-        drop(source);
-        self.send_changes(by, records);
+        if was_logged || self.logs_changes(by) {
+            let records = self.stamp_changes(changes);
+            drop(source);
+            self.send_changes(by, records);
+        }
         outcome
     }
 
@@ -314,32 +361,27 @@ impl Audit {
         Ok(())
     }
 
-    /// Follows the watches of these exit rules to the files that their paths now name.
-    fn rebind(&self, positions: &[usize]) {
-        if positions.is_empty() {
-            return;
-        }
-        // If a change is under way, the next record of the path tries again.
+    /// Follows these paths to the files that they now name. Returns false if the rules are busy.
+    fn rebind(&self, paths: impl FnOnce(&RuleSet) -> Vec<String>) -> bool {
         let mut source = match self.source.try_lock() {
             Ok(source) => source,
             Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
-            Err(TryLockError::WouldBlock) => return,
+            Err(TryLockError::WouldBlock) => return false,
         };
         let Source { rules, files } = &mut *source;
-        let watches = (positions.iter())
-            .filter_map(|&position| rules.list(List::Exit).nth(position)?.watch.as_ref());
         let mut changed = false;
-        for watch in watches {
-            let now = (self.locate)(Path::new(&watch.path));
+        for path in paths(rules) {
+            let now = (self.locate)(Path::new(&path));
             let before = match now {
-                Some(id) => files.insert(watch.path.clone(), id),
-                None => files.remove(&watch.path),
+                Some(id) => files.insert(path, id),
+                None => files.remove(&path),
             };
             changed |= before != now;
         }
         if changed {
             self.shared.filter.replace(source.compile().0);
         }
+        true
     }
 
     fn log_daemon(
@@ -352,20 +394,21 @@ impl Audit {
         let by = Some(task);
         let changes = outcome.map_or(Changes::refused(by), |()| Changes::made(by));
         let body = changes.setting("audit_pid", new.0, old.map_or(0, |old| old.0));
-        let records = self.stamp_changes(by, vec![body]);
-        if !records.is_empty() {
+        if self.logs_changes(by) {
             // The daemon drains the backlog, so it must not wait for room as it comes or goes.
-            self.log.send(records, outcome.is_ok());
+            self.log
+                .send(self.stamp_changes(vec![body]), outcome.is_ok());
         }
         outcome
     }
 
-    fn stamp_changes(&self, by: Option<&Task>, changes: Vec<Body>) -> Vec<Record> {
-        let kind = RecordType::CONFIG_CHANGE;
-        if (self.shared.filter.read()).drops(by, kind, &KnownLabels::default()) {
-            return Vec::new();
-        }
-        let record = |body| Record::new(kind, self.log.stamp(), body);
+    fn logs_changes(&self, by: Option<&Task>) -> bool {
+        let filter = self.shared.filter.read();
+        !filter.drops(by, RecordType::CONFIG_CHANGE, &KnownLabels::default())
+    }
+
+    fn stamp_changes(&self, changes: Vec<Body>) -> Vec<Record> {
+        let record = |body| Record::new(RecordType::CONFIG_CHANGE, self.log.stamp(), body);
         changes.into_iter().map(record).collect()
     }
 

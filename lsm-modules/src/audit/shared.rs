@@ -1,5 +1,9 @@
 //! The module's state that its log also consults.
 
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::ptr;
+
 use super::config::LossHandler;
 use super::daemon::Daemon;
 use super::filter::{Filter, KnownLabels};
@@ -8,6 +12,11 @@ use super::{Error, RuleSet};
 use crate::Task;
 use crate::rcu::Rcu;
 use crate::record::{Auditor, Body, Loss, RecordType, Route};
+
+thread_local! {
+    /// The module whose loss handlers this thread is running.
+    static REPORTING: Cell<*const Shared> = const { Cell::new(ptr::null()) };
+}
 
 pub(super) struct Shared {
     pub(super) filter: Rcu<Filter>,
@@ -46,12 +55,22 @@ impl Auditor for Shared {
     }
 
     fn lost(&self, loss: Loss) {
-        let failure = self.filter.read().settings.failure;
-        if let Some(report) = self.on_loss.as_ref().filter(|_| failure != Failure::Silent) {
-            report(loss);
+        let outer = REPORTING.replace(self);
+        // A handler whose own records are lost would otherwise recurse without end.
+        if ptr::eq(outer, self) {
+            return;
         }
-        if let Some(panic) = self.on_panic.as_ref().filter(|_| failure == Failure::Panic) {
-            panic(loss);
+        let failure = self.filter.read().settings.failure;
+        let handlers = [
+            self.on_loss.as_ref().filter(|_| failure != Failure::Silent),
+            self.on_panic.as_ref().filter(|_| failure == Failure::Panic),
+        ];
+        // A report that panics, as `eprintln!` does on a full disk, must not cancel `-f 2`.
+        let [reported, stopped] = handlers
+            .map(|handler| catch_unwind(AssertUnwindSafe(|| handler.map(|handler| handler(loss)))));
+        REPORTING.set(outer);
+        if let Err(payload) = stopped.and(reported) {
+            resume_unwind(payload);
         }
     }
 }

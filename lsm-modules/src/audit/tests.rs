@@ -104,3 +104,18 @@ fn the_hook_is_on_only_while_there_are_rules_for_calls() {
         }
     });
 }
+
+#[test]
+fn a_call_that_ends_long_after_its_denial_is_still_recorded() {
+    let ((log, consumer), task) = (Log::to_consumer(), task());
+    let config = Config::new(log.clone()).rules(RuleSet::parse("-w /other").unwrap());
+    let builder = Stack::<Security>::builder().module_with(|cx| config.init(cx));
+    let stack = builder.build().unwrap();
+    deny(&log, &task);
+    task.event.expire();
+    let call = Syscall::new(&stack, Arch::X86_64, 39, [0; 4], Err(Errno::EACCES));
+    stack.hooks().syscall_exit(&task, &call);
+    let records = iter::from_fn(|| consumer.try_recv());
+    let shown = Vec::from_iter(records.map(|r| format!("{}:{}", r.kind(), r.serial())));
+    assert_eq!(shown, ["CONFIG_CHANGE:1", "AVC:2", "SYSCALL:3", "EOE:3"]);
+}

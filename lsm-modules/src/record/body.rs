@@ -1,13 +1,24 @@
 //! The encoding of a record's fields. No value can end its field or its line.
 
 use std::fmt::{self, Display, Write};
+use std::ops::Range;
 
-/// `PATH_MAX`. A host can meet longer paths, but the standard readers split a line at 8,970 bytes.
+/// The standard readers split a line at 8,970 bytes. This leaves room for the type and the stamp.
+const MAX_BODY_BYTES: usize = 8850;
+/// `PATH_MAX`. A host can meet longer paths.
 const MAX_VALUE_BYTES: usize = 4096;
 
 /// A record's text while it is built. It only ever holds printable ASCII.
 #[derive(Debug, Default)]
-pub(crate) struct Body(String);
+pub(crate) struct Body(String, Option<Elastic>);
+
+/// A long value in hex, which gives way if the fields after it would not fit the line.
+#[derive(Debug)]
+struct Elastic {
+    /// Its digits, and its `_len` field if it has one.
+    span: Range<usize>,
+    length_field: String,
+}
 
 impl Body {
     pub(crate) fn new() -> Self {
@@ -29,15 +40,23 @@ impl Body {
     pub(crate) fn untrusted(&mut self, name: impl Display, value: impl AsRef<[u8]>) -> &mut Self {
         let whole = value.as_ref();
         let value = &whole[..whole.len().min(MAX_VALUE_BYTES)];
-        if value.iter().all(|&byte| is_plain(byte.into())) {
+        let plain = value.iter().all(|&byte| is_plain(byte.into()));
+        if plain {
             self.name(&name).0.push('"');
             self.0.extend(value.iter().copied().map(char::from));
             self.0.push('"');
         } else {
             self.hex(&name, value);
         }
+        let end = self.0.len();
         if value.len() < whole.len() {
             self.field(format_args!("{name}_len"), whole.len());
+        }
+        if !plain && value.len() > MAX_VALUE_BYTES / 4 && self.1.is_none() {
+            self.1 = Some(Elastic {
+                span: end - 2 * value.len()..self.0.len(),
+                length_field: format!(" {name}_len={}", whole.len()),
+            });
         }
         self
     }
@@ -58,7 +77,15 @@ impl Body {
     }
 
     pub(super) fn into_string(self) -> String {
-        self.0
+        let Self(mut text, elastic) = self;
+        if let Some(Elastic { span, length_field }) = elastic
+            && text.len() > MAX_BODY_BYTES
+        {
+            let cut = text.len() - MAX_BODY_BYTES + length_field.len();
+            let digits = span.len().saturating_sub(cut).max(2) & !1;
+            text.replace_range(span.start + digits..span.end, &length_field);
+        }
+        text
     }
 
     fn name(&mut self, name: impl Display) -> &mut Self {
@@ -115,6 +142,22 @@ mod tests {
         body.untrusted("name", [b' '; 50_000]);
         let expected = format!("name={} name_len=50000", "20".repeat(4096));
         assert_eq!(body.into_string(), expected);
+    }
+
+    #[test]
+    fn a_long_name_cannot_push_the_key_off_the_line() {
+        for (length, key) in [(4096, 700), (4096, 701), (50_000, 700), (3000, 3000)] {
+            let (mut body, key) = (Body::new(), "k".repeat(key));
+            body.untrusted("exe", vec![b' '; length]).field("key", &key);
+            let text = body.into_string();
+            let fields: Vec<_> = text.split(' ').collect();
+            assert!((MAX_BODY_BYTES - 1..=MAX_BODY_BYTES).contains(&text.len()));
+            assert_eq!(fields[0].replace("20", ""), "exe=");
+            assert_eq!(
+                fields[1..],
+                [format!("exe_len={length}"), format!("key={key}")]
+            );
+        }
     }
 
     #[test]

@@ -39,7 +39,7 @@ pub(crate) use body::Body;
 pub use kind::RecordType;
 pub use log::Log;
 pub(crate) use log::{Auditor, Route};
-pub(crate) use stamp::{OpenEvent, Stamp};
+pub(crate) use stamp::{ClosedEvent, OpenEvent, Stamp};
 
 /// One line of an audit log.
 ///

@@ -40,15 +40,15 @@ impl OpenEvent {
         self.0.load(Relaxed) != 0
     }
 
-    /// Ends the event, and returns its stamp unless it is too old to belong to this call.
+    /// Ends the event, if one is open.
     #[inline]
-    pub(crate) fn close(&self) -> Option<Stamp> {
-        if self.is_open() { self.take() } else { None }
+    pub(crate) fn close(&self) -> Option<ClosedEvent> {
+        (self.is_open()).then(|| ClosedEvent(self.0.swap(0, Relaxed)))
     }
 
-    #[cold]
-    fn take(&self) -> Option<Stamp> {
-        unpack(self.0.swap(0, Relaxed), now_millis())
+    #[cfg(test)]
+    pub(crate) fn expire(&self) {
+        self.0.fetch_sub(u64::from(OPEN_MILLIS + 1) << 32, Relaxed);
     }
 
     /// The open event's stamp, or else `fresh()`, which opens one.
@@ -58,6 +58,17 @@ impl OpenEvent {
             self.0.store(pack(stamp), Relaxed);
             stamp
         })
+    }
+}
+
+/// The event that a finished call had begun.
+#[derive(Clone, Copy)]
+pub(crate) struct ClosedEvent(u64);
+
+impl ClosedEvent {
+    /// `None` if it is too old for more records to join it.
+    pub(crate) fn stamp(self) -> Option<Stamp> {
+        unpack(self.0, now_millis())
     }
 }
 

@@ -1,7 +1,7 @@
 //! Slow and failing sinks.
 
 use std::io::{self, Write};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::time::Duration;
 use std::{iter, thread};
 
@@ -163,4 +163,41 @@ fn loading_and_the_daemon_do_not_wait_for_room() {
     assert_eq!(log.lost(), 0);
     drop((host, log));
     assert_eq!(iter::from_fn(|| consumer.recv()).count(), 5);
+}
+
+#[test]
+fn a_report_that_panics_does_not_cancel_the_stop() {
+    let (log, _) = log_to(|_| Err(io::ErrorKind::StorageFull.into()));
+    let (stop, stops) = mpsc::channel();
+    let config = (Config::new(log.clone()).rules(rules(&format!("{ONE_RECORD}-f 2"))))
+        .on_loss(|_| panic!("standard error is full too"))
+        .on_panic(move |loss| stop.send(loss.total).unwrap());
+    let host = Host::with(config);
+    for total in [1, 2] {
+        make_calls(&host, 7, 1);
+        log.flush().unwrap_err();
+        assert_eq!(stops.try_recv(), Ok(total));
+    }
+}
+
+#[test]
+fn a_handler_may_make_calls_of_its_own() {
+    static HOST: OnceLock<Host> = OnceLock::new();
+    let (log, _) = Log::to_consumer();
+    let config = (Config::new(log.clone()).rules(rules(ONE_RECORD)))
+        .on_loss(|_| make_calls(HOST.get().unwrap(), 8, 1));
+    make_calls(HOST.get_or_init(|| Host::with(config)), 7, 2);
+    assert_eq!(log.lost(), 4);
+}
+
+#[test]
+fn losses_at_shutdown_are_reported() {
+    let (log, _) = log_to(|_| {
+        thread::sleep(Duration::from_millis(50));
+        Err(io::ErrorKind::StorageFull.into())
+    });
+    let (host, losses) = host(&log, "");
+    make_calls(&host, 7, 1);
+    drop((log, host));
+    assert_eq!(losses.lock().unwrap().len(), 1);
 }

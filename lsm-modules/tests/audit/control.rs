@@ -145,3 +145,17 @@ fn a_log_has_one_audit_module_at_a_time() {
     drop(first);
     assert!(build().is_ok());
 }
+
+#[test]
+fn a_change_cannot_hide_itself() {
+    let host = Host::new("-w /a -k a");
+    let audit = host.audit();
+    let hidden = "-D\n--loginuid-immutable\n-a never,exclude -F msgtype=CONFIG_CHANGE";
+    audit.apply(None, hidden).unwrap();
+    let lines = host.lines();
+    assert_eq!(lines.len(), 3);
+    assert!(lines[0].contains("op=remove_rule key=\"a\""));
+    assert!(lines[2].contains("op=set loginuid_immutable=1 old=0"));
+    audit.apply(None, "-w /b").unwrap();
+    assert!(host.lines().is_empty());
+}

@@ -2,9 +2,11 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use lsm_core::Blobs;
-use lsm_modules::{Arch, Comm, Errno, Exe, Gid, Inode, Mode, OpenFlags, SockAddr, Uid};
+use lsm_modules::{Arch, Comm, Dev, Errno, Exe, Gid, Inode, Mode, OpenFlags, SockAddr, Uid};
 
 use crate::host::*;
 
@@ -210,4 +212,46 @@ fn the_filesystem_list_hides_paths() {
     let lines = host.lines();
     assert!(lines[0].contains(" items=0 ") && lines[0].ends_with("key=\"any\""));
     assert_eq!(lines[1..], ["EOE "]);
+}
+
+#[test]
+fn a_never_rule_does_not_silence_the_next_file_with_its_inode_number() {
+    for field in ["path", "exe"] {
+        let noisy = Arc::new(AtomicU64::new(9));
+        let located = Arc::clone(&noisy);
+        let text = format!("-a never,exit -F {field}=/noisy\n-a always,exit -k all");
+        let host = Host::configured(&text, |config| {
+            config.locate_with(move |_| Some(file_id(located.load(Relaxed))))
+        });
+        let recorded = |ino| {
+            let (mut task, file) = (host.task(7, 0), inode(ino, |_| ()));
+            task.exe = Some(Exe::new("/other", Some(file_id(ino))));
+            host.report(&task, &host.open(&[path("/other", Some(&file))], 0));
+            (host.lines().iter()).any(|line| line.ends_with("key=\"all\""))
+        };
+        assert!(!recorded(9), "{field}");
+        noisy.store(10, Relaxed);
+        assert!(recorded(9) && !recorded(10), "{field}");
+    }
+}
+
+#[test]
+fn device_numbers_match_a_special_file() {
+    let host = Host::new("-a always,exit -F devmajor=1 -F devminor=3");
+    for (rdev, expected) in [(Dev::new(1, 3), true), (Dev::new(1, 5), false)] {
+        let device = inode(5, |stat| stat.rdev = rdev);
+        let paths = [path("/dev/x", Some(&device))];
+        let key = host.key(&host.task(7, 0), &host.open(&paths, 0));
+        assert_eq!(key.is_some(), expected);
+    }
+}
+
+#[test]
+fn the_task_list_covers_a_task_made_while_auditing_is_off() {
+    let host = Host::new("-a always,task -k all\n-e 0");
+    let child = host.task(8, 0);
+    (host.stack.hooks().task_alloc(&host.task(7, 0), &child)).unwrap();
+    assert_eq!(host.key(&child, &host.call(GETPID)), None);
+    host.audit().apply(None, "-e 1").unwrap();
+    assert_eq!(host.key(&child, &host.call(GETPID)).unwrap(), "all");
 }

@@ -7,5 +7,7 @@ mod filter;
 mod host;
 mod records;
 mod replay;
+#[cfg(feature = "selinux")]
+mod selinux;
 mod syntax;
 mod tools;

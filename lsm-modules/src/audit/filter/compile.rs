@@ -25,12 +25,9 @@ pub(in crate::audit) fn compile(set: &RuleSet, locate: Locate<'_>) -> (Filter, G
         exit.add(rule, locate);
     }
     let plain = |list| -> Box<[_]> { set.list(list).map(|r| plain_rule(r, locate)).collect() };
-    let task = if enabled {
-        plain(List::Task)
-    } else {
-        [].into()
-    };
-    let records_tasks = task.iter().any(|rule| rule.action == Action::Always);
+    // Kept under `-e 0`, since a task's standing outlasts that.
+    let task = plain(List::Task);
+    let records_tasks = enabled && task.iter().any(|rule| rule.action == Action::Always);
     let gate = match records_tasks {
         true => GatePlan([gate::ALWAYS_OPEN; gate::CELLS]),
         false => exit.gate(),
@@ -58,6 +55,7 @@ pub(in crate::audit) fn compile(set: &RuleSet, locate: Locate<'_>) -> (Filter, G
         checks: exit.checks.into(),
         keys: exit.keys.into(),
         ignored: ignored_filesystems(set),
+        silencers: silencers(set, locate),
         records_tasks,
         task,
         user: plain(List::User),
@@ -203,6 +201,17 @@ fn check(condition: &Condition, locate: Locate<'_>) -> Check {
     };
     let condition = condition.clone();
     Check { condition, exe }
+}
+
+fn silencers(set: &RuleSet, locate: Locate<'_>) -> Box<[(FileId, Box<str>)]> {
+    let mut files: Vec<_> = (set.list(List::Exit))
+        .filter(|rule| rule.action == Action::Never)
+        .flat_map(Rule::paths)
+        .filter_map(|path| Some((locate(path)?, Box::<str>::from(path))))
+        .collect();
+    files.sort_by(|a, b| (a.0.ino, &a.1).cmp(&(b.0.ino, &b.1)));
+    files.dedup();
+    files.into()
 }
 
 fn ignored_filesystems(set: &RuleSet) -> IgnoredFilesystems {

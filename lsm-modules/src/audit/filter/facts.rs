@@ -106,9 +106,10 @@ impl Facts<'_> {
                 (call.sockaddr).is_some_and(|address| test(address.family().0.into()))
             }
             (About::Call, Some(task), Some(call)) => value(field, task, call).is_some_and(test),
-            (About::Files, ..) => (self.inodes())
-                .filter_map(|(_, inode)| file_value(field, inode))
-                .any(test),
+            (About::Files, ..) => self.inodes().any(|(_, inode)| {
+                file_value(field, inode).is_some_and(&test)
+                    || device_value(field, inode).is_some_and(&test)
+            }),
             (About::Record, ..) => self.kind.is_some_and(|kind| test(kind.number().into())),
             _ => false,
         }
@@ -167,6 +168,15 @@ fn file_value(field: Field, inode: &Inode) -> Option<u32> {
         Field::DevMajor => inode.id().map(|id| id.dev.major()),
         Field::DevMinor => inode.id().map(|id| id.dev.minor()),
         Field::Inode => inode.id().map(|id| id.ino as u32),
+        _ => None,
+    }
+}
+
+/// As in Linux, `devmajor` and `devminor` also test the device that a special file stands for.
+fn device_value(field: Field, inode: &Inode) -> Option<u32> {
+    match field {
+        Field::DevMajor => Some(inode.stat().rdev.major()),
+        Field::DevMinor => Some(inode.stat().rdev.minor()),
         _ => None,
     }
 }

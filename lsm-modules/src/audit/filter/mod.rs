@@ -20,9 +20,9 @@ pub(super) use gate::{Gate, GatePlan};
 use watches::Watches;
 
 use super::calls::{self, CALLS, CallSet, Classes};
-use super::rules::{Action, Condition, Rule, Settings};
+use super::rules::{Action, Condition, Enabled, Rule, Settings};
 use crate::record::RecordType;
-use crate::{Inode, PathRole, Syscall, Task, TouchedPath};
+use crate::{FileId, Inode, PathRole, Syscall, Task, TouchedPath};
 
 /// A position after every rule.
 const NO_RULE: u16 = u16::MAX;
@@ -41,6 +41,8 @@ pub(super) struct Filter {
     checks: Box<[Check]>,
     keys: Box<[Keys]>,
     ignored: IgnoredFilesystems,
+    /// The files that `never` exit rules name, in order of inode number.
+    silencers: Box<[(FileId, Box<str>)]>,
     /// Whether the task list has an `always` rule.
     records_tasks: bool,
     task: Box<[PlainRule]>,
@@ -99,19 +101,21 @@ impl Search<'_, '_> {
 impl Filter {
     /// Whether `syscall_exit` has any work to do.
     pub(super) fn audits_calls(&self) -> bool {
-        !self.rules.is_empty() || !self.task.is_empty()
+        self.settings.enabled != Enabled::Off && !(self.rules.is_empty() && self.task.is_empty())
     }
 
     /// The keys to record the call with, or `None` if it is not recorded.
     ///
     /// `auditable` says that the call has made a record of its own, such as an AVC. `at_fork` gives
-    /// the task's standing, if the task list was checked when it was made.
+    /// the task's standing, if the task list was checked when it was made. `silenced` is called if
+    /// only an exemption or a `never` rule keeps the call from being recorded.
     #[inline(always)]
     pub(super) fn decide<'a>(
         &'a self,
         search: &Search<'a, '_>,
         auditable: impl Fn(&Task) -> bool,
         at_fork: impl FnOnce(&'a Task) -> Option<&'a Standing<Keys>>,
+        silenced: impl FnOnce(),
     ) -> Option<&'a str> {
         let (arch, slot) = (search.call.arch, calls::slot(search.call.number));
         let traits = Traits::of_call(arch, self.classes[arch as usize][slot].access(search.call));
@@ -119,13 +123,17 @@ impl Filter {
         if always == NO_RULE && !self.records_tasks && !auditable(search.task) {
             return None;
         }
-        self.confirm(
+        let keys = self.confirm(
             search,
             traits,
             always,
             auditable(search.task),
             at_fork(search.task),
-        )
+        );
+        if keys.is_none() {
+            silenced();
+        }
+        keys
     }
 
     /// Exemptions and `never` rules matter only to a call that would otherwise be recorded.
@@ -138,6 +146,9 @@ impl Filter {
         auditable: bool,
         at_fork: Option<&'a Standing<Keys>>,
     ) -> Option<&'a str> {
+        if !self.audits_calls() {
+            return None;
+        }
         let standing = match at_fork {
             Some(Standing::Exempt) => Standing::Exempt,
             Some(Standing::Recorded(keys)) if self.records_tasks => Standing::Recorded(keys),
@@ -151,7 +162,7 @@ impl Filter {
         }
         let keys = match self.keys.get(usize::from(always)) {
             Some(keys) => &keys.0,
-            None if auditable && self.audits_calls() => "",
+            None if auditable => "",
             None => return None,
         };
         let slot = calls::slot(search.call.number);
@@ -302,6 +313,22 @@ impl Filter {
             let is_bound = self.entries[bound.range()].iter().any(|e| e.rule == rule);
             let is_gone = path.role == PathRole::Delete && call.result.is_ok();
             (is_bound == is_gone).then_some(rule.into())
+        })
+    }
+
+    /// The paths of `never` rules that the call's program or files match by identity alone.
+    pub(super) fn silencing_aliases<'a>(
+        &'a self,
+        task: &'a Task,
+        call: &'a Syscall<'a>,
+    ) -> impl Iterator<Item = &'a (FileId, Box<str>)> {
+        let program = (task.exe.iter()).filter_map(|exe| Some((exe.id?, &exe.path[..])));
+        let files = (call.paths.iter()).filter_map(|path| Some((path.inode?.id()?, path.path)));
+        program.chain(files).flat_map(|(id, name)| {
+            let first = self.silencers.partition_point(|file| file.0.ino < id.ino);
+            (self.silencers[first..].iter())
+                .take_while(move |file| file.0.ino == id.ino)
+                .filter(move |file| file.0 == id && file.1.as_bytes() != name)
         })
     }
 

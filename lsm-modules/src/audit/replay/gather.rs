@@ -121,7 +121,12 @@ impl Event {
         call.sockaddr = self.sockaddr.as_deref();
         call.open_how = self.open_how;
         let (call, logged) = (&call, Some(&self.labels));
-        filter.decide(&Search { task, call, logged }, |_| auditable, |_| None)
+        filter.decide(
+            &Search { task, call, logged },
+            |_| auditable,
+            |_| None,
+            || (),
+        )
     }
 }
 
@@ -187,5 +192,6 @@ fn inode(fields: &Fields<'_>) -> Result<Option<Inode>, String> {
         Gid(fields.required("ogid", 10)?),
     );
     stat.id = fields.device("dev")?.map(|dev| FileId { dev, ino });
+    stat.rdev = fields.device("rdev")?.unwrap_or(stat.rdev);
     Ok(Some(Inode::new(&stat, Blobs::empty())))
 }
