@@ -30,7 +30,7 @@ pub enum Command {
         #[command(flatten)]
         machine: Machine,
     },
-    /// Print SERIAL<TAB>KEYS for each call in a log that the rules would record
+    /// Print the serial, a tab and the keys of each call in a log that the rules would record
     ///
     /// Keys are separated by commas; - stands for none. No privilege and no kernel support is needed.
     #[command(after_help = "Examples:
