@@ -112,7 +112,6 @@ impl std::fmt::Display for Printable<'_> {
 /// Why a run was stopped. On a hook that decides, each of these denies with `EPERM`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
 #[non_exhaustive]
-#[repr(u8)]
 pub enum Fault {
     /// An access outside the program's memory, through NULL included.
     #[error("memory access out of bounds")]

@@ -14,6 +14,15 @@ pub const CORE_RELOCATIONS: usize = 32_768;
 /// Loops times instructions, summed over a program's functions. Past it, the interpreter runs.
 #[cfg_attr(not(feature = "bpf-jit"), expect(dead_code))]
 pub const JIT_LOOP_WORK: usize = 1 << 21;
+/// In one program. Past it, the interpreter runs.
+#[cfg_attr(not(feature = "bpf-jit"), expect(dead_code))]
+pub const JIT_INSTRUCTIONS: usize = 16_384;
+/// In one program. Past it, the code is not optimised.
+#[cfg_attr(not(feature = "bpf-jit"), expect(dead_code))]
+pub const OPTIMISED_INSTRUCTIONS: usize = 2048;
+/// The host's stack that one compiled function may take.
+#[cfg_attr(not(feature = "bpf-jit"), expect(dead_code))]
+pub const JIT_FRAME_BYTES: u32 = 2048;
 
 pub const FRAME_BYTES: usize = 512;
 pub const CALL_DEPTH: usize = 8;

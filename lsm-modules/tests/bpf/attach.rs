@@ -1,10 +1,14 @@
 //! Attaching and detaching.
 
 use lsm_core::{Blobs, HookId, Stack};
-use lsm_modules::bpf::{Config, Error, Object};
+use lsm_modules::bpf::{Bytecode, Config, Error, Link, Loader, Map, Object, Program};
 use lsm_modules::*;
 
 use crate::host::*;
+
+// Hosts hand all of these to other threads, with either engine built in.
+const _: &(dyn Send + Sync) =
+    &None::<(Bytecode, Config, Error, Link, Loader, Map, Object, Program)>;
 
 #[test]
 fn attaching_needs_bpf_in_the_order() {

@@ -20,6 +20,13 @@ fn run(program: &[Insn], memory: &[u8]) -> Result<u64, Fault> {
     first
 }
 
+/// The JIT optimises only short programs.
+fn run_short_and_long(program: &[Insn], memory: &[u8]) -> Result<u64, Fault> {
+    let result = run(program, memory);
+    assert_eq!(run(&[program, &[EXIT; 2048]].concat(), memory), result);
+    result
+}
+
 #[test]
 #[ignore = "needs the conformance cases in LSM_TEST_DATA"]
 fn conformance() {
@@ -31,7 +38,8 @@ fn conformance() {
         let text = |field: &str| case[field].as_str().unwrap();
         println!("{}", text("name"));
         let program = hex::decode(text("program")).unwrap();
-        let result = run(program.as_chunks().0, &hex::decode(text("mem")).unwrap());
+        let memory = hex::decode(text("mem")).unwrap();
+        let result = run_short_and_long(program.as_chunks().0, &memory);
         assert_eq!(
             result,
             Ok(u64::from_str_radix(&text("result")[2..], 16).unwrap())
@@ -199,7 +207,7 @@ fn accesses_outside_memory_fault() {
         &[copy(1, 10), add_length, load(0, 1, -15)],
         &[copy(1, 10), add_length, load(0, 1, -521)],
     ] {
-        let result = run(&[program, &[EXIT]].concat(), &[0; 8]);
+        let result = run_short_and_long(&[program, &[EXIT]].concat(), &[0; 8]);
         assert_eq!(result, Err(Fault::OutOfBounds), "{program:x?}");
     }
     let misaligned = [insn(0xc3, 1, 0, 2, 0), EXIT];

@@ -7,6 +7,8 @@ mod asm;
 mod attach;
 mod bytecode;
 #[cfg(feature = "bpf-jit")]
+mod compiled;
+#[cfg(feature = "bpf-jit")]
 mod differential;
 mod examples;
 #[cfg(feature = "bpf-jit")]

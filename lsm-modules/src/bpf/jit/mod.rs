@@ -13,8 +13,10 @@ mod translate;
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem::{self, ManuallyDrop};
 use std::ops::Range;
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::{LazyLock, Mutex};
 
+use cranelift_codegen::Context;
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_frontend::FunctionBuilderContext;
@@ -53,15 +55,20 @@ impl Drop for CodeMemory {
     }
 }
 
-static HOST: LazyLock<Result<OwnedTargetIsa, String>> =
-    LazyLock::new(|| host().map_err(|error| error.to_string()));
+type Compiler = LazyLock<Result<OwnedTargetIsa, String>>;
 
-fn host() -> Result<OwnedTargetIsa, BoxError> {
+/// Keeps any value that it can use again, and a program can offer it thousands. Then its time and
+/// memory grow with the square of the program's length, and the values fill the host's stack.
+static OPTIMISING: Compiler = LazyLock::new(|| host("speed").map_err(|error| error.to_string()));
+/// Keeps little more than the eleven registers.
+static PLAIN: Compiler = LazyLock::new(|| host("none").map_err(|error| error.to_string()));
+
+fn host(opt_level: &str) -> Result<OwnedTargetIsa, BoxError> {
     if cfg!(target_endian = "big") {
         return Err("the host is big-endian".into());
     }
     let mut flags = settings::builder();
-    flags.set("opt_level", "speed")?;
+    flags.set("opt_level", opt_level)?;
     flags.set("enable_verifier", &cfg!(debug_assertions).to_string())?;
     flags.set("enable_probestack", "true")?;
     flags.set("probestack_strategy", "inline")?;
@@ -82,17 +89,41 @@ fn loop_work(program: &Executable) -> usize {
     program.code.functions.iter().map(work).sum()
 }
 
+fn frame_fits(compiled: &Context) -> bool {
+    let layout = (compiled.compiled_code()).and_then(|code| code.buffer.frame_layout());
+    layout.is_some_and(|layout| layout.frame_to_fp_offset <= limits::JIT_FRAME_BYTES)
+}
+
 impl Compiled {
     /// Fails where Cranelift does not know the host, or executable memory is refused.
     pub fn new(program: &Executable, analysis: &Analysis) -> Result<Self, String> {
-        Self::compile(program, analysis).map_err(|error| error.to_string())
-    }
-
-    fn compile(program: &Executable, analysis: &Analysis) -> Result<Self, BoxError> {
+        let (len, most) = (program.code.insns.len(), limits::JIT_INSTRUCTIONS);
+        if len > most {
+            return Err(format!("the program has more than {most} instructions"));
+        }
         if loop_work(program) > limits::JIT_LOOP_WORK {
             return Err("the program has too many loops for its length".into());
         }
-        let builder = JITBuilder::with_isa(HOST.clone()?, default_libcall_names());
+        let attempt = |compiler| {
+            // Cranelift panics at some refusals, such as that of `membarrier` on aarch64.
+            let compile = AssertUnwindSafe(|| Self::compile(compiler, program, analysis));
+            let compiled = panic::catch_unwind(compile).map_err(|_| "the compiler panicked")?;
+            compiled.map_err(|error| error.to_string())
+        };
+        if len <= limits::OPTIMISED_INSTRUCTIONS
+            && let Ok(compiled) = attempt(&OPTIMISING)
+        {
+            return Ok(compiled);
+        }
+        attempt(&PLAIN)
+    }
+
+    fn compile(
+        compiler: &Compiler,
+        program: &Executable,
+        analysis: &Analysis,
+    ) -> Result<Self, BoxError> {
+        let builder = JITBuilder::with_isa((*compiler).clone()?, default_libcall_names());
         let mut memory = CodeMemory(ManuallyDrop::new(JITModule::new(builder)));
         let module = &mut *memory.0;
         let convention = module.isa().default_call_conv();
@@ -123,6 +154,9 @@ impl Compiled {
             };
             translate::function(unit, module, &mut context.func, &mut scratch);
             module.define_function(id, &mut context)?;
+            if !frame_fits(&context) {
+                return Err("a function would take too much of the host's stack".into());
+            }
             module.clear_context(&mut context);
         }
         module.finalize_definitions()?;
@@ -139,10 +173,9 @@ impl Compiled {
     #[inline(always)]
     pub fn run(&self, machine: &mut Machine<'_>) -> Result<u64, Fault> {
         assert!(machine.args.get().len() >= self.args_needed);
-        // SAFETY: the code touches the machine, its first `args_needed` arguments and the
-        // `Stored` integers behind them, its input, and
-        // the maps of the `Executable` that holds `self`, each within bounds. It moves the
-        // stack's `ready` mark only over bytes that it has written.
+        // SAFETY: the code touches the machine, its first `args_needed` arguments and the `Stored`
+        // integers behind them, its input, and the maps of the `Executable` that holds `self`, each
+        // within bounds. It moves the stack's `ready` mark only over bytes that it has written.
         let r0 = unsafe { (self.entry)(machine) };
         match machine.fault {
             0 => Ok(r0),

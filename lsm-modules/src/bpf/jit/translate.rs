@@ -307,6 +307,8 @@ impl Translator<'_> {
         self.set_frame(frame);
         let callee = (self.module)
             .declare_func_in_func(self.unit.ids[&(function, Role::Callee)], self.b.func);
+        // Functions are mapped one by one, and may land beyond the reach of a relative call.
+        self.b.func.dfg.ext_funcs[callee].colocated = false;
         let arguments = [&[self.machine], &self.arguments()[..]].concat();
         let call = self.b.ins().call(callee, &arguments);
         let result = self.b.inst_results(call)[0];
