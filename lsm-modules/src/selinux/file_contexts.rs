@@ -4,6 +4,7 @@ use super::Error;
 use crate::FileType;
 use foldhash::HashMap;
 use regex_automata::meta::{self, Regex};
+use regex_automata::nfa::thompson::WhichCaptures;
 use regex_automata::util::syntax;
 use std::borrow::Cow;
 use std::path::Path;
@@ -12,8 +13,10 @@ use std::{fmt, io};
 
 const MAX_FILE_LEN: usize = 16 << 20;
 const MAX_PATTERN_LEN: usize = 4096;
-/// The most memory for a pattern with a counted repeat, the one thing that outgrows its text.
-const MAX_REPEAT_SIZE: usize = 64 << 10;
+/// The most memory for a pattern with a counted repeat or with flags, which can outgrow its text.
+const MAX_COMPILED_SIZE: usize = 64 << 10;
+/// The most memory for all such patterns together.
+const MAX_COMPILED_TOTAL: usize = 32 << 20;
 
 /// The bytes that make a pattern more than a plain path.
 const SPECIAL: &[u8] = b".^$?*+|[({";
@@ -38,6 +41,8 @@ pub struct FileContexts {
     by_directory: HashMap<Box<[u8]>, Vec<Entry>>,
     longest_directory: usize,
     len: usize,
+    /// The memory of the patterns that were compiled on loading.
+    compiled_size: usize,
     /// From `.subs`, then `.subs_dist`. Of each list, the last alias that fits applies.
     aliases: [Vec<(String, String)>; 2],
 }
@@ -99,7 +104,8 @@ impl FileContexts {
         Self::parse(include_str!("embedded/file_contexts")).expect("the embedded file is valid")
     }
 
-    /// The context for an absolute path. With no `file_type`, lines for every type count.
+    /// The context for an absolute path that has no `.` or `..` part. With no `file_type`, lines
+    /// for every type count.
     ///
     /// Returns `None` if no line matches, or if the one that does says `<<none>>`.
     pub fn lookup(&self, path: &[u8], file_type: Option<FileType>) -> Option<&str> {
@@ -138,6 +144,13 @@ impl FileContexts {
         // As in PCRE, the end of the pattern also matches before a final newline.
         let anchored_pattern = format!("^{pattern}\\n?$");
         let regex = check_pattern(pattern, &anchored_pattern)?;
+        self.compiled_size += regex.get().map_or(0, Regex::memory_usage);
+        if self.compiled_size > MAX_COMPILED_TOTAL {
+            let mib = MAX_COMPILED_TOTAL >> 20;
+            return Err(format!(
+                "the patterns with `{{` or `(?` need more than {mib} MiB"
+            ));
+        }
 
         let prefix = required_prefix(pattern.as_bytes());
         let directory_len = prefix
@@ -286,13 +299,13 @@ fn check_pattern(pattern: &str, anchored: &str) -> Result<OnceLock<Regex>, Strin
             error => invalid(error),
         })?;
     }
-    if !pattern.contains('{') {
+    if !pattern.contains('{') && !pattern.contains("(?") {
         return Ok(OnceLock::new());
     }
-    let regex = compile(anchored, Some(MAX_REPEAT_SIZE));
+    let regex = compile(anchored, Some(MAX_COMPILED_SIZE));
     regex
         .map(OnceLock::from)
-        .ok_or_else(|| invalid(&"it repeats too much"))
+        .ok_or_else(|| invalid(&"it repeats too much, or its classes are too large"))
 }
 
 fn syntax_config() -> syntax::Config {
@@ -306,6 +319,8 @@ fn compile(pattern: &str, size_limit: Option<usize>) -> Option<Regex> {
     // Paths are short and patterns many, so engines that are costly to build do not pay.
     let config = meta::Config::new()
         .utf8_empty(false)
+        // Tracking groups would take memory as the square of their number.
+        .which_captures(WhichCaptures::Implicit)
         .nfa_size_limit(size_limit);
     let config = config.dfa(false).onepass(false).auto_prefilter(false);
     Regex::builder()

@@ -54,6 +54,7 @@ fn errors_name_the_line_and_the_cause() {
         ("/a\\ u:r:t", "incomplete escape"),
         ("/a(?!b) u:r:t", "look-around"),
         ("/(a{999}){999} u:r:t", "repeats too much"),
+        (r"/(?u)\w\w\w\w\w\w\w\w\w\w\w\w u:r:t", "too large"),
     ] {
         let message = FileContexts::parse(&format!("# first\n{line}"))
             .unwrap_err()
@@ -100,4 +101,16 @@ fn the_embedded_labels_are_valid_in_the_embedded_policy() {
             .unwrap();
         assert_eq!(context.to_string(), format!("system_u:object_r:{ty}:s0"));
     }
+}
+
+#[test]
+fn small_files_cannot_take_much_memory() {
+    let error = FileContexts::parse(&"/a{1500} u:r:t\n".repeat(2000)).unwrap_err();
+    assert!(error.to_string().contains("more than 32 MiB"), "{error}");
+
+    let contexts = FileContexts::parse(&format!("/{} u:r:t", "(.)".repeat(1300))).unwrap();
+    let path = format!("/{}", "a".repeat(1300));
+    let (label, allocated) = crate::heap::measure(|| contexts.lookup(path.as_bytes(), None));
+    assert_eq!(label, Some("u:r:t"));
+    assert!(allocated < 16 << 20, "allocated {allocated} bytes");
 }
