@@ -3,10 +3,10 @@
 use anyhow::{Context as _, Result, bail};
 use clap::{Args, Subcommand, ValueEnum};
 use lsm_modules::FileType;
-use lsm_modules::selinux::{FileContexts, Policy};
+use lsm_modules::selinux::{Error, FileContexts, Policy};
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::process::ExitCode;
 
 /// Room for two of the longest contexts, and for an earlier answer after them.
@@ -154,7 +154,7 @@ fn decide(policy: &Policy, out: &mut impl Write) -> Result<()> {
                 writeln!(
                     out,
                     "{source}\t{target}\t{class}\t{}",
-                    answer(policy, source, target, class)
+                    answer(policy, source, target, class)?
                 )?;
             }
             _ => bail!(
@@ -165,24 +165,24 @@ fn decide(policy: &Policy, out: &mut impl Write) -> Result<()> {
     Ok(())
 }
 
-fn answer(policy: &Policy, source: &str, target: &str, class: &str) -> String {
+fn answer(policy: &Policy, source: &str, target: &str, class: &str) -> Result<String> {
     fn list<'a>(names: impl Iterator<Item = &'a str>) -> String {
         let list = Vec::from_iter(names).join(",");
         if list.is_empty() { "-".into() } else { list }
     }
     let (Ok(source), Ok(target)) = (policy.context(source), policy.context(target)) else {
-        return "invalid".into();
+        return Ok("invalid".into());
     };
     let Ok(class) = policy.class(class) else {
-        return "unknown-class".into();
+        return Ok("unknown-class".into());
     };
-    let decision = policy.decide(&source, &target, &class);
-    [
+    let decision = policy.decide(&source, &target, &class)?;
+    Ok([
         list(decision.allowed()),
         list(decision.audit_allow()),
         list(decision.dont_audit()),
     ]
-    .join("\t")
+    .join("\t"))
 }
 
 fn label(
@@ -194,6 +194,10 @@ fn label(
     if !path.is_absolute() {
         bail!("{path:?} is not an absolute path");
     }
+    if path.components().any(|part| part == Component::ParentDir) {
+        bail!("{path:?} has a `..`, whose meaning depends on symbolic links: resolve it first");
+    }
+    let without_dots = PathBuf::from_iter(path.components());
     let file_type = kind.map(|kind| match kind {
         Kind::File => FileType::Regular,
         Kind::Dir => FileType::Directory,
@@ -204,7 +208,7 @@ fn label(
         Kind::SockFile => FileType::Socket,
     });
     let context = contexts
-        .lookup(path.as_os_str().as_bytes(), file_type)
+        .lookup(without_dots.as_os_str().as_bytes(), file_type)
         .unwrap_or("<<none>>");
     match path
         .to_str()
@@ -220,9 +224,10 @@ fn label(
 impl PolicyArgs {
     fn load(&self) -> Result<Policy> {
         let mut policy = match &self.policy {
-            Some(path) => {
-                Policy::open(path).with_context(|| format!("cannot load {}", path.display()))?
-            }
+            Some(path) => match Policy::open(path) {
+                Err(error @ Error::Read { .. }) => bail!(error),
+                other => other.with_context(|| format!("cannot load {}", path.display()))?,
+            },
             None => Policy::embedded(),
         };
         let booleans: Vec<_> = self

@@ -61,6 +61,8 @@ fn label_honours_the_type_and_keeps_to_one_line() {
         output,
         format!("/etc/shadow\t{SECRET}\n\"/secret/a\\nb\"\t{SECRET}\n")
     );
+    let (_, output, _) = selinux(&["label", "/etc/./shadow"], "");
+    assert_eq!(output, format!("/etc/./shadow\t{SECRET}\n"));
     let (_, output, _) = selinux(&["label", "--type", "dir", "/etc/shadow"], "");
     assert_eq!(output, "/etc/shadow\tsystem_u:object_r:etc_t:s0\n");
 }
@@ -83,7 +85,7 @@ fn bad_input_is_status_1_and_bad_usage_2() {
             &["decide", "--policy", "/nonexistent"],
             "",
             1,
-            "/nonexistent",
+            "lsm: cannot read /nonexistent: No such",
         ),
         (
             &["explain", USER, "x", "file", "read"],
@@ -98,6 +100,7 @@ fn bad_input_is_status_1_and_bad_usage_2() {
             "no permission \"fly\"",
         ),
         (&["label", "etc"], "", 1, "absolute"),
+        (&["label", "/tmp/../etc/shadow"], "", 1, "`..`"),
         (
             &["label", "--file-contexts", text, "/"],
             "",

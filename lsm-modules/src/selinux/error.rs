@@ -71,8 +71,9 @@ pub enum Error {
     /// A request named no permission.
     #[error("no permission was named")]
     NoPermission,
-    /// A [`Sid`](super::Sid) came from another server, or an object's blobs from another stack.
-    #[error("the label or object belongs to another server or stack")]
+    /// A context or class came from another policy, a SID from another server, or an object's
+    /// blobs from another stack.
+    #[error("an argument belongs to another policy, server or stack")]
     Foreign,
     /// A stated limit was passed.
     #[error("too many {what}: the limit is {limit}")]

@@ -49,7 +49,10 @@ pub fn load_and_question(bytes: &[u8]) -> bool {
         };
         for source in contexts.iter().take(3) {
             for target in &contexts {
-                let allowed = policy.decide(source, target, &class).allows(permission);
+                let allowed = policy
+                    .decide(source, target, &class)
+                    .unwrap()
+                    .allows(permission);
                 let explanation = policy.explain(source, target, &class, permission);
                 assert_eq!(explanation.is_ok_and(|why| why.is_granted()), allowed);
                 if let Ok(new) = policy.transition(source, target, &class, Some(b"app.log")) {

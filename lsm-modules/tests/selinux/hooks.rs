@@ -394,6 +394,16 @@ fn sockets() {
     );
     assert_checks(
         host,
+        || hooks.socket_sendmsg(task, tcp, Some(&at("127.0.0.1:40000")), 1),
+        &["node_t:tcp_socket write", expected[0], expected[1]],
+    );
+    assert_checks(
+        host,
+        || hooks.socket_sendmsg(task, udp, Some(&at("[::1]:53")), 1),
+        &["node_t:udp_socket write"],
+    );
+    assert_checks(
+        host,
         || hooks.socket_connect(task, udp, &at("[::1]:53")),
         &["node_t:udp_socket connect"],
     );

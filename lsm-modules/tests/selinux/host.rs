@@ -89,8 +89,14 @@ impl Host {
         self.stack.hooks().file_open(task, &file).map(|()| file)
     }
 
+    /// An exec of a program that is open, whatever the policy says of opening it.
     pub fn binprm(&self, task: &Task, program: &str) -> Binprm {
-        let file = self.file(&self.inode(FileType::Regular, program), OpenFlags::EXEC);
+        let enforcing = self.server().is_enforcing();
+        self.server().set_enforcing(false);
+        let inode = self.inode(FileType::Regular, program);
+        let file = self.open(task, &inode, OpenFlags::EXEC).unwrap();
+        self.server().set_enforcing(enforcing);
+        self.records.take();
         Binprm::new(task, file, self.stack.blobs().unwrap())
     }
 

@@ -5,8 +5,8 @@ use crate::tools::{debian, extend_embedded};
 use crate::{FEATURES, features, with_unknown};
 use lsm_modules::selinux::{Config, FileContexts, Policy};
 use lsm_modules::{
-    Access, Cap, CapSet, Dentry, Errno, Family, FileType, Mode, OpenFlags, Protocol, SockAddr,
-    SockType, Socket, Task, Uid,
+    Access, Binprm, Cap, CapSet, Dentry, Errno, Family, FileType, Mode, OpenFlags, Protocol,
+    SockAddr, SockType, Socket, Task, Uid,
 };
 
 const DENIED: Result<(), Errno> = Err(Errno::EACCES);
@@ -148,6 +148,57 @@ fn open_files_feel_every_kind_of_change() {
 }
 
 #[test]
+fn a_file_that_stops_appending_needs_write() {
+    let host = host();
+    let (hooks, user) = (host.stack.hooks(), host.task(USER));
+    let log = host.inode(FileType::Regular, &object("log_t"));
+    let mut file = host
+        .open(&user, &log, OpenFlags::WRONLY | OpenFlags::APPEND)
+        .unwrap();
+    assert_eq!(hooks.file_permission(&user, &file, Access::WRITE), Ok(()));
+    file.flags = OpenFlags::WRONLY;
+    assert_eq!(hooks.file_permission(&user, &file, Access::WRITE), DENIED);
+}
+
+#[test]
+fn only_an_opened_regular_file_is_executed() {
+    let host = host();
+    let root = host.task(ROOT);
+    let [program, dir] =
+        [FileType::Regular, FileType::Directory].map(|kind| host.inode(kind, &object("bin_t")));
+    let open = |inode| host.open(&root, inode, OpenFlags::EXEC).unwrap();
+    for (file, expected) in [
+        (open(&program), Ok(())),
+        (open(&dir), DENIED),
+        (host.file(&program, OpenFlags::EXEC), DENIED),
+    ] {
+        let mut bprm = Binprm::new(&root, file, host.stack.blobs().unwrap());
+        assert_eq!(
+            host.stack.hooks().bprm_creds_for_exec(&root, &mut bprm),
+            expected
+        );
+    }
+}
+
+#[test]
+fn without_a_process_class_an_exec_keeps_the_domain() {
+    let mut bytes = FEATURES.to_vec();
+    let at = bytes
+        .windows(7)
+        .position(|name| name == b"process")
+        .unwrap();
+    bytes[at] = b'q';
+    let policy = with_unknown(&bytes, "allow");
+    assert!(policy.class("process").is_err());
+    let host = Host::new(Config::new(policy));
+    let lax = "app_u:app_r:lax_t:s0";
+    assert_eq!(
+        exec(&host, &host.task(lax), "app_u:object_r:admin_t:s0"),
+        Ok((lax.into(), false))
+    );
+}
+
+#[test]
 fn a_label_that_a_reload_invalidates_is_unlabelled() {
     let host = Host::new(Config::new(features()));
     let inode = host.inode(FileType::Regular, "app_u:object_r:data_t:s0");
@@ -224,6 +275,8 @@ fn relabelling_needs_ownership_and_a_valid_label() {
     root.cred.cap_effective = CapSet::ALL;
     for bad in ["", "nonsense", "system_u:object_r:tmp_t:s0\0x"] {
         assert_eq!(host.relabel(&root, &inode, bad), Err(Errno::EINVAL));
+        let record = host.records.take().pop().unwrap();
+        assert!(record.contains("op=setxattr invalid_context="), "{record}");
     }
     assert_eq!(host.label(&inode), object("data_t"));
     assert_eq!(host.relabel(&root, &inode, &object("tmp_t")), Ok(()));

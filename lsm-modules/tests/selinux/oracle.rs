@@ -21,7 +21,7 @@ fn assert_decisions(policy: &Policy, answers: &str) {
             policy.class(fields[2]),
         ) {
             (Ok(source), Ok(target), Ok(class)) => {
-                let decision = policy.decide(&source, &target, &class);
+                let decision = policy.decide(&source, &target, &class).unwrap();
                 let lists: [Vec<_>; 3] = [
                     decision.allowed().collect(),
                     decision.audit_allow().collect(),

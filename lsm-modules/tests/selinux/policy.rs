@@ -222,11 +222,27 @@ fn an_unknown_boolean_changes_nothing() {
 }
 
 #[test]
-#[should_panic = "did not make it"]
 fn a_context_of_another_policy_is_refused() {
     let (policy, other) = (features(), features());
-    let context = other.context(APP).unwrap();
-    policy.decide(&context, &context, &policy.class("file").unwrap());
+    let [ours, theirs] = [&policy, &other].map(|policy| policy.context(APP).unwrap());
+    let [class, their_class] = [&policy, &other].map(|policy| policy.class("file").unwrap());
+    assert!(policy.clone().decide(&ours, &ours, &class).is_ok());
+    for (source, target, class) in [
+        (&theirs, &ours, &class),
+        (&ours, &theirs, &class),
+        (&ours, &ours, &their_class),
+    ] {
+        let errors = [
+            policy.decide(source, target, class).err(),
+            policy.explain(source, target, class, "read").err(),
+            policy.transition(source, target, class, None).err(),
+        ];
+        assert!(
+            errors
+                .iter()
+                .all(|error| matches!(error, Some(Error::Foreign)))
+        );
+    }
 }
 
 #[test]

@@ -85,7 +85,7 @@ impl Fixture {
                 &policy.context(query.source)?,
                 &policy.context(query.target)?,
                 &policy.class(query.class)?,
-            );
+            )?;
             let quiet = |name: &str| {
                 decision.allows(name) && decision.audit_allow().all(|other| other != name)
             };

@@ -1,7 +1,7 @@
 //! What the module keeps in each object. A blob starts empty, and an empty one is denied.
 
 use crate::selinux::server::{ClassIndex, Generation, SidIndex};
-use crate::{Access, Errno};
+use crate::{Access, Errno, File, OpenFlags};
 use lsm_core::{Blobs, Key};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
@@ -77,6 +77,8 @@ pub(super) struct FileBlob {
     stamp: AtomicU64,
     /// The complement of the [`Access`] that was granted.
     unchecked: AtomicU32,
+    /// A host may change them later, and without `O_APPEND` a write needs another permission.
+    flags: AtomicU32,
 }
 
 /// Everything that a check depends on, in one word. Never zero, as the empty blob's is.
@@ -87,22 +89,36 @@ fn stamp(generation: Generation, labels: Labels) -> u64 {
 
 impl FileBlob {
     #[inline]
-    pub fn set(&self, generation: Generation, opener: SidIndex, inode: SidIndex, access: Access) {
+    pub fn set(
+        &self,
+        generation: Generation,
+        [opener, inode]: [SidIndex; 2],
+        flags: OpenFlags,
+        access: Access,
+    ) {
         let checked = if generation == Generation::LAST {
             Access::NONE
         } else {
             access
         };
         self.unchecked.store(!checked.bits(), Relaxed);
+        self.flags.store(flags.bits(), Relaxed);
         self.stamp
             .store(stamp(generation, Labels::new(opener, inode)), Relaxed);
     }
 
     /// Whether that check answers this one too.
     #[inline(always)]
-    pub fn covers(&self, generation: Generation, labels: Labels, access: Access) -> bool {
+    pub fn covers(
+        &self,
+        generation: Generation,
+        labels: Labels,
+        file: &File,
+        access: Access,
+    ) -> bool {
         self.stamp.load(Relaxed) == stamp(generation, labels)
             && self.unchecked.load(Relaxed) & access.bits() == 0
+            && self.flags.load(Relaxed) == file.flags.bits()
     }
 
     #[inline]

@@ -45,7 +45,7 @@ impl Selinux {
         let request = Class::of_file(file_type).request(transfer_bits(file, access) | open);
         self.server
             .permit(opener, object, request, move || about(task, file))?;
-        opened.set(generation, opener, object, access);
+        opened.set(generation, [opener, object], file.flags, access);
         Ok(())
     }
 
@@ -60,7 +60,7 @@ impl Selinux {
             && let Some(object) = self.inodes.try_get(&file.inode.blobs)
             && let labels = Labels::load(actor, object)
             && let Some(opened) = self.files.try_get(&file.blobs)
-            && opened.covers(self.server.generation(), labels, mask)
+            && opened.covers(self.server.generation(), labels, file, mask)
         {
             return Ok(());
         }

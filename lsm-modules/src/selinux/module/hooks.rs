@@ -229,10 +229,11 @@ impl Hooks for Selinux {
         &self,
         task: &Task,
         socket: &Socket,
-        _: Option<&SockAddr>,
+        address: Option<&SockAddr>,
         _: usize,
     ) -> Result<(), Errno> {
-        self.check_socket(task, socket, socket::WRITE)
+        self.check_socket(task, socket, socket::WRITE)?;
+        address.map_or(Ok(()), |address| self.check_send_to(task, socket, address))
     }
 
     fn socket_recvmsg(&self, task: &Task, socket: &Socket, _: usize) -> Result<(), Errno> {

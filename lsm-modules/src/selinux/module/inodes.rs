@@ -28,9 +28,13 @@ pub(super) fn access_bits(file_type: FileType, mask: Access) -> u32 {
     }
 }
 
-/// A label's text, without the NUL that C programs store after it.
+/// A label without the NUL that C programs store after it.
+fn without_nul(value: &[u8]) -> &[u8] {
+    value.strip_suffix(b"\0").unwrap_or(value)
+}
+
 fn label_text(value: &[u8]) -> Option<&str> {
-    str::from_utf8(value.strip_suffix(b"\0").unwrap_or(value)).ok()
+    str::from_utf8(without_nul(value)).ok()
 }
 
 impl Selinux {
@@ -186,10 +190,8 @@ impl Selinux {
         self.check_inode(task, dentry, inode::RELABELFROM)?;
         let text = label_text(value)
             .filter(|text| !text.is_empty())
-            .ok_or(Errno::EINVAL)?;
-        if !self.server.is_valid(text) && !self.has_capability(task, Cap::MAC_ADMIN) {
-            return Err(Errno::EINVAL);
-        }
+            .filter(|text| self.server.is_valid(text) || self.has_capability(task, Cap::MAC_ADMIN))
+            .ok_or_else(|| self.server.refuse_label(task, without_nul(value)))?;
 
         let class = Class::of_file(dentry.inode.file_type());
         let about = About::new(task, Object::Path(dentry.path, Some(dentry.inode)));

@@ -115,6 +115,19 @@ impl Selinux {
         )
     }
 
+    /// Sending to an address can open a connection, as TCP Fast Open and SCTP do.
+    pub(super) fn check_send_to(
+        &self,
+        task: &Task,
+        socket: &Socket,
+        address: &SockAddr,
+    ) -> Result<(), Errno> {
+        match connection_protocol(blob(self.sockets, &socket.blobs)?.class()) {
+            Some(_) => self.check_connect(task, socket, address),
+            None => Ok(()),
+        }
+    }
+
     pub(super) fn check_connect(
         &self,
         task: &Task,

@@ -5,7 +5,7 @@ use super::classes::{self, Class, file, process, process2};
 use super::{Selinux, files};
 use crate::selinux::policy::PolicyCapability;
 use crate::selinux::server::{About, Object, SidIndex};
-use crate::{Binprm, Cap, Errno, Signal, Task};
+use crate::{Binprm, Cap, Errno, FileType, Signal, Task};
 
 impl Selinux {
     #[inline]
@@ -58,6 +58,11 @@ impl Selinux {
     }
 
     pub(super) fn check_exec(&self, task: &Task, bprm: &mut Binprm) -> Result<(), Errno> {
+        // The checks below add to those of `file_open`, and are for the class `file` alone.
+        blob(self.files, &bprm.file.blobs)?.opener()?;
+        if bprm.file.inode.file_type() != FileType::Regular {
+            return Err(Errno::EACCES);
+        }
         let (old, program) = (self.task(task)?, self.inode(&bprm.file.inode)?);
         let mut new = self
             .server

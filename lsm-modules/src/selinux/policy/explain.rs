@@ -53,6 +53,7 @@ pub enum Reason {
     /// The source's type is bounded by this type, which lacks the permission.
     Bounds(String),
     /// Changing this one boolean would reverse the verdict.
+    #[non_exhaustive]
     Boolean {
         /// The boolean.
         name: String,

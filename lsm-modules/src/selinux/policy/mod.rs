@@ -15,7 +15,7 @@ mod transition;
 pub(super) use decide::Vectors;
 pub use explain::{Explanation, Reason};
 pub(super) use label::{Label, MAX_CONTEXT_LEN};
-pub(super) use symbols::ClassId;
+pub(super) use symbols::{ClassId, is_subject_class};
 
 use super::Error;
 use crate::Protocol;
@@ -67,15 +67,13 @@ struct Database {
 /// let policy = Policy::embedded();
 /// let user = policy.context("user_u:user_r:user_t:s0")?;
 /// let secret = policy.context("system_u:object_r:secret_t:s0")?;
-/// let decision = policy.decide(&user, &secret, &policy.class("file")?);
+/// let decision = policy.decide(&user, &secret, &policy.class("file")?)?;
 /// assert!(decision.allows("getattr") && !decision.allows("read"));
 /// # Ok::<(), lsm_modules::selinux::Error>(())
 /// ```
 ///
-/// # Panics
-///
 /// A [`Context`] or [`Class`] belongs to the policy that made it and to that policy's clones.
-/// The methods that take one panic if it came from another policy.
+/// With any other policy, such as the one in force after a reload, it gives [`Error::Foreign`].
 #[derive(Clone)]
 pub struct Policy {
     db: Arc<Database>,
@@ -143,12 +141,17 @@ impl Policy {
     /// What `source` may do to `target`, after rules, constraints, role rules and type bounds.
     ///
     /// A permissive type makes no difference here: a [`Server`](super::Server) applies that.
-    pub fn decide(&self, source: &Context, target: &Context, class: &Class) -> Decision<'_> {
-        self.assert_owns([&source.db, &target.db, &class.db]);
-        Decision {
+    pub fn decide(
+        &self,
+        source: &Context,
+        target: &Context,
+        class: &Class,
+    ) -> Result<Decision<'_>, Error> {
+        self.check_owns([&source.db, &target.db, &class.db])?;
+        Ok(Decision {
             names: &self.db.symbols.classes[class.id].permissions,
             vectors: self.vectors(&source.label, &target.label, class.id),
-        }
+        })
     }
 
     /// Why `permission` is granted or denied.
@@ -159,7 +162,7 @@ impl Policy {
         class: &Class,
         permission: &str,
     ) -> Result<Explanation, Error> {
-        self.assert_owns([&source.db, &target.db, &class.db]);
+        self.check_owns([&source.db, &target.db, &class.db])?;
         let bit =
             self.permission_bit(class.id, permission)
                 .ok_or_else(|| Error::UnknownPermission {
@@ -186,7 +189,7 @@ impl Policy {
         class: &Class,
         name: Option<&[u8]>,
     ) -> Result<Context, Error> {
-        self.assert_owns([&source.db, &target.db, &class.db]);
+        self.check_owns([&source.db, &target.db, &class.db])?;
         let label = self.new_label(&source.label, &target.label, Some(class.id), name)?;
         Ok(self.wrap(label))
     }
@@ -204,12 +207,12 @@ impl Policy {
         }
     }
 
-    fn assert_owns(&self, parts: [&Arc<Database>; 3]) {
-        let owned = parts.iter().all(|db| Arc::ptr_eq(db, &self.db));
-        assert!(
-            owned,
-            "a context or class was used with a policy that did not make it"
-        );
+    fn check_owns(&self, parts: [&Arc<Database>; 3]) -> Result<(), Error> {
+        if parts.iter().all(|db| Arc::ptr_eq(db, &self.db)) {
+            Ok(())
+        } else {
+            Err(Error::Foreign)
+        }
     }
 
     fn assign(&mut self, values: impl IntoIterator<Item = (BooleanId, bool)>) {

@@ -109,6 +109,11 @@ impl PermissionNames {
     }
 }
 
+/// Whether a class is that of processes or of sockets.
+pub(in crate::selinux) fn is_subject_class(name: &str) -> bool {
+    name == "process" || name == "socket" || name.ends_with("_socket")
+}
+
 #[derive(Default)]
 pub(super) struct ClassInfo {
     pub permissions: PermissionNames,

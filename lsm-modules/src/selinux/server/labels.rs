@@ -3,7 +3,7 @@
 use super::{ClassIndex, Server, SidIndex, State};
 use crate::record::{Body, RecordType};
 use crate::selinux::Error;
-use crate::selinux::policy::{ClassId, Label, MAX_CONTEXT_LEN};
+use crate::selinux::policy::{ClassId, Label, MAX_CONTEXT_LEN, is_subject_class};
 use crate::{Errno, Protocol, Task};
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -69,6 +69,15 @@ impl Server {
         self.read().policy.label(text).is_ok()
     }
 
+    /// Records that `task` tried to store an invalid label, and returns the error for it.
+    pub(in crate::selinux) fn refuse_label(&self, task: &Task, value: &[u8]) -> Errno {
+        let mut body = Body::new();
+        body.field("op", "setxattr")
+            .untrusted("invalid_context", value);
+        self.submit(Some(task), RecordType::SELINUX_ERR, body);
+        Errno::EINVAL
+    }
+
     pub(in crate::selinux) fn text(&self, sid: SidIndex) -> Arc<str> {
         self.texts.get(sid)
     }
@@ -81,8 +90,14 @@ impl Server {
         class: ClassIndex,
         name: Option<&[u8]>,
     ) -> Result<SidIndex, Errno> {
-        let found = self
-            .intern(|state| state.new_context(source, target, state.classes.get(class).id, name));
+        let found = self.intern(|state| {
+            let class = state.classes.get(class);
+            // Otherwise an exec would give the task the type of its program.
+            if class.id.is_none() && is_subject_class(&class.name) {
+                return Ok(Found::Sid(source));
+            }
+            state.new_context(source, target, class.id, name)
+        });
         let Err(Error::InvalidContext { context, .. }) = &found else {
             return found.map_err(errno);
         };

@@ -6,7 +6,7 @@ use crate::selinux::Error;
 use crate::selinux::policy::constraint::Test;
 use crate::selinux::policy::symbols::{
     ClassInfo, CommonId, DefaultRange, Id, PermissionNames, RoleId, RoleInfo, Side, Symbols, Table,
-    TypeId, TypeInfo, UserInfo,
+    TypeId, TypeInfo, UserInfo, is_subject_class,
 };
 
 /// The longest chain of `typebounds` that Linux accepts.
@@ -152,7 +152,7 @@ fn class<'a>(
     ];
     let item = ClassInfo {
         role_changing: bit("transition") | bit("dyntransition"),
-        is_subject: is_process || name == "socket" || name.ends_with("_socket"),
+        is_subject: is_subject_class(name),
         permissions,
         constraints,
         relabel_constraints,
