@@ -86,8 +86,8 @@ fn each_optional_argument_is_null_and_reads_as_zero() {
                     .mmap_file(&task, file, Prot::EXEC, MapFlags::PRIVATE)
             })
         };
-        assert_eq!(map(Some(&file)), [1, 5, INO, 0, 1, 4]);
-        assert_eq!(map(None), [0, 0, 0, -14, 0, 4]);
+        assert_eq!(map(Some(&file)), [1, 5, INO, 0, 1, 4, INO]);
+        assert_eq!(map(None), [0, 0, 0, -14, 0, 4, 0]);
 
         let rename = |replaced| {
             seen(&object, "renaming", |s| {

@@ -10,11 +10,11 @@ use std::collections::BTreeSet;
 use super::Environment;
 use super::decode::Code;
 use super::helpers::Helper;
-use super::insn::{Access, Insn, Size};
+use super::insn::{Access, Insn, Reg, Size};
 use super::known::{Known, State};
 use crate::bpf::abi::{self, Field, Signature};
 use crate::bpf::address::{self, Area};
-use crate::bpf::limits::FRAME_BYTES;
+use crate::bpf::limits::{CALL_DEPTH, FRAME_BYTES};
 
 /// What holds every time an instruction runs.
 #[derive(Clone, Copy)]
@@ -45,11 +45,33 @@ pub struct Analysis {
 }
 
 pub fn analyse(code: &Code, signature: Option<&'static Signature>, env: &Environment) -> Analysis {
+    // A pass learns which functions return a pointer into the arguments, and the next one tells
+    // their callers. A chain of them is no longer than the call stack.
+    let mut returning_views = BTreeSet::new();
+    let mut passes = 1;
+    loop {
+        let (analysis, found) = pass(code, signature, env, &returning_views);
+        if found.is_subset(&returning_views) || passes == CALL_DEPTH {
+            return analysis;
+        }
+        returning_views.extend(found);
+        passes += 1;
+    }
+}
+
+fn pass(
+    code: &Code,
+    signature: Option<&'static Signature>,
+    env: &Environment,
+    returning_views: &BTreeSet<usize>,
+) -> (Analysis, BTreeSet<usize>) {
     let count = code.insns.len();
     let mut analyser = Analyser {
         code,
         signature,
         env,
+        returning_views,
+        found_returning_views: BTreeSet::new(),
         states: vec![None; count],
         pending: BTreeSet::new(),
         result: Analysis {
@@ -66,7 +88,7 @@ pub fn analyse(code: &Code, signature: Option<&'static Signature>, env: &Environ
     while let Some(start) = analyser.pending.pop_first() {
         analyser.visit(start);
     }
-    analyser.result
+    (analyser.result, analyser.found_returning_views)
 }
 
 fn leaders(code: &Code) -> Vec<bool> {
@@ -89,6 +111,9 @@ struct Analyser<'a> {
     code: &'a Code,
     signature: Option<&'static Signature>,
     env: &'a Environment,
+    /// Functions that return a pointer into the arguments, as known before this pass and during it.
+    returning_views: &'a BTreeSet<usize>,
+    found_returning_views: BTreeSet<usize>,
     /// At each leader that can be reached.
     states: Vec<Option<Box<State>>>,
     pending: BTreeSet<usize>,
@@ -188,12 +213,21 @@ impl Analyser<'_> {
                 let start = self.code.functions[function].start;
                 self.reach(start, &State::entry(arguments));
                 state.blur_spills();
-                state.returned(Known::Nothing);
+                state.returned(match self.returning_views.contains(&function) {
+                    true => Known::Near(Area::View),
+                    false => Known::Nothing,
+                });
             }
             Insn::Helper(helper) => return self.helper(helper, state),
             Insn::HelperIn(_) => {
                 state.blur_spills();
                 state.returned(Known::Nothing);
+            }
+            Insn::Exit if state[Reg::RESULT].area() == Some(Area::View) => {
+                let function = self.code.functions.partition_point(|range| range.end <= pc);
+                // Nothing uses the program's own result as a pointer.
+                self.found_returning_views
+                    .extend((function > 0).then_some(function));
             }
             Insn::Filler | Insn::Missing(_) | Insn::Exit => {}
         }

@@ -77,6 +77,8 @@ int BPF_PROG(stored, struct file *file)
 }
 
 static __noinline long inode_number(struct file *file) { return file->f_inode->i_ino; }
+static __noinline struct inode *inode_of(struct file *file) { return file->f_inode; }
+static __noinline struct inode *passed_on(struct file *file) { return inode_of(file); }
 
 SEC("lsm/mmap_file")
 int BPF_PROG(mapping, struct file *file, unsigned long reqprot, unsigned long prot)
@@ -89,6 +91,7 @@ int BPF_PROG(mapping, struct file *file, unsigned long reqprot, unsigned long pr
 	SEE(bpf_core_read(&copy, sizeof(copy), &file->f_inode));
 	SEE(!!copy);
 	SEE(prot);
+	SEE(passed_on(file)->i_ino);
 	return 0;
 }
 
