@@ -41,6 +41,8 @@ pub mod bpf;
 #[cfg(feature = "capability")]
 pub mod capability;
 mod hooks;
+#[cfg(any(feature = "audit", feature = "bpf", feature = "selinux"))]
+mod input;
 mod objects;
 mod rcu;
 pub mod record;

@@ -22,18 +22,11 @@ pub use module::{Config, Selinux};
 pub use policy::{Class, Context, Decision, Explanation, Policy, Reason};
 pub use server::{Permissions, Server, Sid};
 
-use std::io::Read;
 use std::path::Path;
 
 /// Reads a file, or enough of it to show that it is longer than `limit`.
 fn read_file(path: &Path, limit: usize) -> Result<Vec<u8>, Error> {
-    let read = || {
-        let file = std::fs::File::open(path)?;
-        let most = limit as u64 + 1;
-        let mut bytes = Vec::with_capacity(file.metadata()?.len().min(most) as usize);
-        file.take(most).read_to_end(&mut bytes).map(|_| bytes)
-    };
-    read().map_err(|source| Error::Read {
+    crate::input::read_bounded(path, limit).map_err(|source| Error::Read {
         path: path.into(),
         source,
     })

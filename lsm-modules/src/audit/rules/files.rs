@@ -1,19 +1,18 @@
 //! Reading a rule file, or a `rules.d` folder.
 
-use std::fs::{self, File};
-use std::io::{self, Read};
+use std::fs;
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::audit::Error;
+use crate::input::read_bounded;
 
-const MAX_FILE_BYTES: u64 = 16 << 20;
+const MAX_FILE_BYTES: usize = 16 << 20;
 
 pub(super) fn read(path: &Path) -> Result<Vec<u8>, Error> {
-    let mut text = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut text))
-        .and_then(|length| match length as u64 > MAX_FILE_BYTES {
+    read_bounded(path, MAX_FILE_BYTES)
+        .and_then(|text| match text.len() > MAX_FILE_BYTES {
             true => Err(io::Error::other("a rule file can have at most 16 MiB")),
             false => Ok(text),
         })

@@ -6,8 +6,6 @@ mod data;
 mod elf;
 mod link;
 
-use std::fs::File;
-use std::io::Read;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
@@ -24,6 +22,7 @@ use super::abi::{self, HOOKS, Signature};
 use super::vm::decode::Raw;
 use super::vm::{Environment, Executable, Source};
 use super::{Bytecode, Error, Map, Object, Program, limits};
+use crate::input::read_bounded;
 
 /// What runs a program. Both give the same results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -163,9 +162,7 @@ impl Loader {
     ///
     /// If it cannot be read or loaded. The error does not name the file.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<Object, Error> {
-        let (mut bytes, most) = (Vec::new(), limits::OBJECT_BYTES as u64 + 1);
-        let read = File::open(path).and_then(|file| file.take(most).read_to_end(&mut bytes));
-        read.map_err(Error::Read)?;
+        let bytes = read_bounded(path.as_ref(), limits::OBJECT_BYTES).map_err(Error::Read)?;
         self.load(&bytes)
     }
 
