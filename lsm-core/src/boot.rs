@@ -64,6 +64,7 @@ pub(crate) struct BootOptions {
     pub(crate) portable: bool,
     pub(crate) require_patched: bool,
     pub(crate) gated_switches: bool,
+    pub(crate) allow_remap: bool,
 }
 
 pub(crate) fn boot<S: HookSet>(

@@ -153,8 +153,20 @@ impl<S: HookSet> Builder<S> {
     /// This covers the sites in the executable or shared library that calls `boot`, which are all
     /// that boot can see. It tries a write to each before it commits. Should the system refuse a
     /// write only after that, boot succeeds and reports [`Backend::Mixed`](crate::Backend::Mixed).
+    ///
+    /// It implies [`allow_remap`](Self::allow_remap).
     pub fn require_patched(mut self) -> Self {
         self.options.require_patched = true;
+        self.allow_remap()
+    }
+
+    /// Lets boot and switches use [`Writer::Remap`](crate::Writer::Remap) under a seccomp filter.
+    ///
+    /// That writer is used where `/proc/self/mem` cannot be written, as on a default Linux 7.1. A
+    /// filter might kill the process for its system calls, so with one in force it is used only
+    /// after this promise that the filter does not. With no filter, it needs no permission.
+    pub fn allow_remap(mut self) -> Self {
+        self.options.allow_remap = true;
         self
     }
 

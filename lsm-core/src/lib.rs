@@ -91,7 +91,7 @@ pub use error::Error;
 pub use hook::{HookId, HookKind, HookSet};
 pub use init::Init;
 pub use module::Module;
-pub use report::{Backend, Fallback, HookReport, ModuleReport, Report, Status};
+pub use report::{Backend, Fallback, HookReport, ModuleReport, Report, Status, Writer};
 pub use stack::{Stack, Stop};
 pub use switch::Switch;
 

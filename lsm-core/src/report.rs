@@ -1,5 +1,6 @@
 //! What a stack runs and how, as data and as text.
 
+use alloc::boxed::Box;
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
@@ -10,6 +11,7 @@ pub struct Report {
     pub(crate) modules: Vec<ModuleReport>,
     pub(crate) hooks: Vec<HookReport>,
     pub(crate) backend: Backend,
+    pub(crate) writer: Option<Writer>,
     pub(crate) gated_switches: bool,
 }
 
@@ -33,6 +35,11 @@ impl Report {
     /// How calls reach the modules.
     pub fn backend(&self) -> &Backend {
         &self.backend
+    }
+
+    /// How boot wrote code, if it did. Each later switch chooses again.
+    pub fn writer(&self) -> Option<Writer> {
+        self.writer
     }
 
     /// Whether switches work without writing code. They do on the portable dispatcher, when the
@@ -70,6 +77,9 @@ impl fmt::Display for Report {
         let unused = self.hooks.len() - used.count();
         if unused > 0 {
             write!(f, "\nhooks with no module: {unused}")?;
+        }
+        if let Some(writer) = self.writer {
+            write!(f, "\ncode writer: {writer}")?;
         }
         write!(f, "\nback end: {}", self.backend)?;
         if self.gated_switches && !matches!(self.backend, Backend::Portable(_)) {
@@ -208,6 +218,26 @@ impl fmt::Display for Backend {
     }
 }
 
+/// How code is written. Neither way makes a page writable and executable at once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Writer {
+    /// In place, through `/proc/self/mem`. This is tried first.
+    ProcMem,
+    /// By editing a copy of each page and moving it over the original with `mremap`. Under a seccomp
+    /// filter the host must [allow it](crate::Builder::allow_remap).
+    Remap,
+}
+
+impl fmt::Display for Writer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::ProcMem => "/proc/self/mem",
+            Self::Remap => "mremap",
+        })
+    }
+}
+
 /// Why code was not patched.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -216,7 +246,7 @@ pub enum Fallback {
     NotBooted,
     /// The host [asked](crate::Builder::portable) for the portable dispatcher.
     Requested,
-    /// Patching needs Linux on x86-64, or on aarch64 without `FEAT_MOPS`, and the `std` feature.
+    /// Patching needs Linux on x86-64 or aarch64, and the `std` feature.
     Unsupported,
     /// The process runs under `PR_SET_MDWE`, which forbids it new code.
     Forbidden,
@@ -227,6 +257,13 @@ pub enum Fallback {
         operation: &'static str,
         /// The system's message.
         message: String,
+    },
+    /// `/proc/self/mem` cannot be used, a seccomp filter may be in force, and the host has not
+    /// [allowed](crate::Builder::allow_remap) the other writer.
+    #[non_exhaustive]
+    RemapNotAllowed {
+        /// Why `/proc/self/mem` cannot be used.
+        refusal: Box<Fallback>,
     },
     /// The code to replace is not what was compiled. A debugger's breakpoint can cause this.
     UnexpectedCode,
@@ -250,6 +287,11 @@ impl fmt::Display for Fallback {
             Self::Unsupported => f.write_str("this platform cannot patch code"),
             Self::Forbidden => f.write_str("PR_SET_MDWE forbids writing code"),
             Self::System { operation, message } => write!(f, "{operation} failed: {message}"),
+            Self::RemapNotAllowed { refusal } => write!(
+                f,
+                "{refusal}; if the seccomp filter allows `mremap` and executable mappings, \
+                 boot with `allow_remap`"
+            ),
             Self::UnexpectedCode => f.write_str("the code to replace is not what was compiled"),
             Self::TooManyModules { modules, slots } => {
                 write!(f, "a hook has {modules} modules and {slots} slots")

@@ -62,6 +62,7 @@ impl<S: HookSet> Stack<S> {
             modules,
             hooks: hooks.collect(),
             backend,
+            writer: None,
             gated_switches: true,
         };
         Self {

@@ -124,11 +124,14 @@ fn the_booted_stack_gives_its_modules_and_report() {
         let named = |name| stack.module_named::<Scripted>(name);
         assert!(std::ptr::eq(stack.module().unwrap(), named("m2").unwrap()));
         assert!(named("m0").is_some() && named("m1").is_none());
+        assert_eq!(report.writer().is_some(), CAN_PATCH);
+        let writer = report.writer().map(|name| format!("code writer: {name}\n"));
         let expected = format!(
             "order: m2,m0\n\
              module m2: on (listed)\nmodule m0: on (listed)\nmodule m1: off (not listed)\n\
              hook decide: m2,m0\nhook query: m2,m0\nhook notify: m2,m0\nhook run: m2,m0\n\
-             hooks with no module: 1\nback end: {}",
+             hooks with no module: 1\n{}back end: {}",
+            writer.unwrap_or_default(),
             best_backend()
         );
         assert_eq!(report.to_string(), expected);

@@ -16,7 +16,7 @@ use super::records::{self, Jump};
 use super::{proc_mem, switched};
 use crate::boot::{BootOptions, Claim};
 use crate::patch::Refused;
-use crate::{Backend, Fallback, HookSet, Stack};
+use crate::{Backend, Fallback, HookSet, Stack, Writer};
 
 /// A stack whose code has been written, but cannot be reached yet.
 pub(crate) struct Staged<S: HookSet> {
@@ -56,6 +56,7 @@ pub(super) fn stage_with<S: HookSet>(
         hook.backend = plan.fallback.clone().map_or(Backend::Patched, Backend::Portable);
     }
     report.backend = first_fallback(&prepared.hooks).map_or(Backend::Patched, Backend::Mixed);
+    report.writer = Some(Writer::ProcMem);
     report.gated_switches = prepared.gated_switches;
     Ok(Staged { stack, prepared })
 }
