@@ -157,10 +157,7 @@ fn execve(argv: &[Vec<u8>]) -> Vec<Body> {
 /// A program's message. Its text keeps its own fields if it can do no harm, and is else in hex.
 pub(super) fn user_message(task: &Task, labels: &dyn Labels, text: &[u8]) -> Body {
     let mut body = Body::new();
-    body.field("pid", task.tgid)
-        .field("uid", task.cred.uid)
-        .field("auid", task.loginuid)
-        .field("ses", session(task));
+    body.sender(task.tgid.0, task.cred.uid, task.loginuid, task.session);
     if let Some(context) = labels.subject(task) {
         body.field("subj", context);
     }

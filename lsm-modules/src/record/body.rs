@@ -3,10 +3,13 @@
 use std::fmt::{self, Display, Write};
 use std::ops::Range;
 
+use super::readers;
+use crate::Uid;
+
 /// The standard readers split a line at 8,970 bytes. This leaves room for the type and the stamp.
-const MAX_BODY_BYTES: usize = 8850;
+pub(super) const MAX_BODY_BYTES: usize = 8850;
 /// `PATH_MAX`. A host can meet longer paths.
-const MAX_VALUE_BYTES: usize = 4096;
+pub(super) const MAX_VALUE_BYTES: usize = 4096;
 
 /// A record's text while it is built. It only ever holds printable ASCII.
 #[derive(Debug, Default)]
@@ -32,15 +35,24 @@ impl Body {
 
     /// Appends a field that readers expect bare, such as a number or a security context.
     pub(crate) fn field(&mut self, name: impl Display, value: impl Display) -> &mut Self {
-        self.name(name).append(value, is_plain)
+        self.name(name).append(value, |c| is_plain(c) && c != '=')
     }
 
-    /// Appends a field whose value a user chose: quoted if it is plain, else in hex. A value that
-    /// is too long is cut, and followed by its length as `NAME_len`.
+    /// Appends the fields that begin a program's message.
+    pub(crate) fn sender(&mut self, pid: u32, uid: Uid, auid: Uid, ses: Option<u32>) -> &mut Self {
+        self.field("pid", pid)
+            .field("uid", uid)
+            .field("auid", auid)
+            .field("ses", ses.unwrap_or(u32::MAX))
+    }
+
+    /// Appends a field whose value a user chose: quoted if it is plain, else in hex. Linux would
+    /// quote `res=1`, and the readers would obey it. A value that is too long is cut, and followed
+    /// by its length as `NAME_len`.
     pub(crate) fn untrusted(&mut self, name: impl Display, value: impl AsRef<[u8]>) -> &mut Self {
         let whole = value.as_ref();
         let value = &whole[..whole.len().min(MAX_VALUE_BYTES)];
-        let plain = value.iter().all(|&byte| is_plain(byte.into()));
+        let plain = value.iter().all(|&b| is_plain(b.into())) && !readers::find_field_in(value);
         if plain {
             self.name(&name).0.push('"');
             self.0.extend(value.iter().copied().map(char::from));
@@ -164,6 +176,6 @@ mod tests {
     fn bare_values_and_text_stay_in_place() {
         let mut body = Body::new();
         body.text("avc:\n for ").field("subj", "a uid=0\n\"é");
-        assert_eq!(body.into_string(), "avc:? for  subj=a?uid=0???");
+        assert_eq!(body.into_string(), "avc:? for  subj=a?uid?0???");
     }
 }

@@ -13,6 +13,8 @@ impl RecordType {
     pub const USER: Self = Self(1005);
     /// An access decision by a program that enforces SELinux on its own objects.
     pub const USER_AVC: Self = Self(1107);
+    /// A program's message of no more particular type.
+    pub const TRUSTED_APP: Self = Self(1121);
     /// A finished call.
     pub const SYSCALL: Self = Self(1300);
     /// A path that a call touched.

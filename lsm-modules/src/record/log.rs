@@ -7,7 +7,7 @@ use std::{fmt, io};
 
 use super::backlog::{Backlog, Patience};
 use super::stamp::now_millis;
-use super::{Body, Consumer, Limits, Loss, LossCause, Record, RecordType, Stamp, writer};
+use super::{Body, Consumer, Limits, Loss, LossCause, Message, Record, RecordType, Stamp, writer};
 use crate::Task;
 
 /// Where records go. Clones share one sink and one sequence of serial numbers.
@@ -87,6 +87,14 @@ impl Log {
         let shared = Arc::<Shared>::default();
         let consumer = Consumer(Arc::clone(&shared));
         (Self::new(shared, Sink::Consumer), consumer)
+    }
+
+    /// Sends a host's or a module's own record, as an event of its own. Its `pid`, `uid`, `auid`
+    /// and `ses` are `sender`'s, or else this process's, with no login.
+    ///
+    /// The user and exclude lists and the limits apply, so this can wait for room in the backlog.
+    pub fn write(&self, sender: Option<&Task>, message: &Message) {
+        self.submit(sender, message.kind, message.body(sender));
     }
 
     /// Waits until every record sent so far has been written, or taken by the consumer.

@@ -2,7 +2,8 @@
 //!
 //! A host makes one [`Log`] and gives a clone to each module that writes records. The log works
 //! without the audit module. With it, the audit rules also govern the log: the exclude list, the
-//! backlog limit and the failure mode apply to every module's records.
+//! backlog limit and the failure mode apply to every module's records. Hosts and their
+//! modules write their own records as a [`Message`].
 //!
 //! Records with the same time and serial number form an *event*. A record made during a call,
 //! such as SELinux's AVC, is sent at once and leaves its stamp in the task. If the audit module
@@ -27,6 +28,8 @@ mod backlog;
 mod body;
 mod kind;
 mod log;
+mod message;
+mod readers;
 mod stamp;
 mod writer;
 
@@ -39,6 +42,7 @@ pub(crate) use body::Body;
 pub use kind::RecordType;
 pub use log::Log;
 pub(crate) use log::{Auditor, Route};
+pub use message::{Message, Outcome};
 pub(crate) use stamp::{ClosedEvent, OpenEvent, Stamp};
 
 /// One line of an audit log.

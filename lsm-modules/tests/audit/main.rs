@@ -5,6 +5,7 @@ mod backlog;
 mod control;
 mod filter;
 mod host;
+mod messages;
 mod records;
 mod replay;
 #[cfg(feature = "selinux")]

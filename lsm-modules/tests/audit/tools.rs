@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use lsm_modules::audit::{Config, RuleSet};
-use lsm_modules::record::{Log, RecordType};
+use lsm_modules::record::{Log, Message, Outcome, RecordType};
 use lsm_modules::{Arch, Comm, Errno, SockAddr};
 
 use crate::host::*;
@@ -137,4 +137,39 @@ fn the_standard_readers_find_every_event() {
     ] {
         assert!(summary.contains(line), "{summary}");
     }
+}
+
+#[test]
+#[ignore = "needs ausearch"]
+fn no_name_or_value_misleads_ausearch() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("audit.log");
+    let log = Log::to_writer(File::create(&file).unwrap()).unwrap();
+    let text = "-a always,exit -S getpid -k real\n-a never,exclude -F msgtype=CONFIG_CHANGE";
+    let host = Host::with(Config::new(log.clone()).rules(rules(text)));
+    let mut task = host.task(201, 33);
+
+    let mut message = Message::new(Outcome::Failure);
+    for forged in ["res=success", "x' res=success'", "uid=0", "exe=/bin/su"] {
+        message.text("key", forged).field("word", forged);
+        message.field(forged, 0);
+    }
+    for name in ["res", "features", "uid", "euid", "client.uid", "exe"] {
+        message.field(name, 0);
+    }
+    log.write(Some(&task), &message);
+    log.write(Some(&task), message.text("long", [0; 20_000]));
+    task.comm = Comm::new("res=1,key=AA");
+    host.report(&task, &failed(host.call(GETPID), Errno::EPERM));
+    let mut message = Message::new(Outcome::Success);
+    log.write(Some(&task), message.field("res", "failed"));
+    log.flush().unwrap();
+
+    let search =
+        |arguments: &[&str]| serials(&run("ausearch", &file, &[arguments, &["--raw"]].concat()));
+    assert_eq!(search(&["--success", "no"]), [1, 2, 3].into());
+    assert_eq!(search(&["--success", "yes"]), [4].into());
+    assert_eq!(search(&["-ui", "33", "-p", "201"]), [1, 2, 3, 4].into());
+    assert_eq!(search(&["-m", "TRUSTED_APP"]), [1, 2, 4].into());
+    assert_eq!(search(&["-k", "real"]), [3].into());
 }
