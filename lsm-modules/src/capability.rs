@@ -1,10 +1,12 @@
 //! Linux's capabilities: the checks that go with the sets in [`Cred`].
 
+use std::sync::Arc;
+
 use lsm_core::module;
 
 use crate::{
-    Binprm, Cap, CapSet, Cred, Dentry, Dev, Errno, Family, FileType, Hooks, Inode, Mode, Signal,
-    SockAddr, SockType, Socket, Task, Uid, XattrName,
+    Binprm, Cap, CapSet, Cred, Dentry, Dev, Errno, Family, FileCaps, FileType, Hooks, Inode, Mode,
+    Signal, SockAddr, SockType, Socket, Task, Uid, XattrName,
 };
 
 const FIRST_UNPRIVILEGED_PORT: u16 = 1024;
@@ -63,10 +65,28 @@ impl Hooks for Capability {
     }
 
     fn bprm_creds_for_exec(&self, task: &Task, bprm: &mut Binprm) -> Result<(), Errno> {
-        if !bprm.nosuid && !task.no_new_privs {
-            apply_set_id(&bprm.file.inode, &mut bprm.cred);
+        // A host may call again for a script's interpreter. What the script granted goes.
+        if bprm.privileged_by.take().is_some() {
+            bprm.cred.clone_from(&task.cred);
         }
-        transform(task, bprm)
+        let (program, file_caps, nosuid) = match bprm.interpreters.last() {
+            Some(last) => (&last.file.inode, last.file_caps, last.nosuid),
+            None => (&bprm.file.inode, bprm.file_caps, bprm.nosuid),
+        };
+        let file_caps = file_caps.filter(|_| !nosuid);
+        let sets_id = !nosuid && !task.no_new_privs && apply_set_id(program, &mut bprm.cred);
+        if sets_id || file_caps.is_some() {
+            bprm.privileged_by = Some(program.clone());
+        }
+        transform(task, bprm, file_caps)
+    }
+
+    fn bprm_check_security(&self, _: &Task, bprm: &Binprm) -> Result<(), Errno> {
+        // If another program is to run by now, the privileges were a script's.
+        match &bprm.privileged_by {
+            Some(source) if !Arc::ptr_eq(source, &bprm.program().inode) => Err(Errno::EPERM),
+            _ => Ok(()),
+        }
     }
 
     fn socket_create(&self, task: &Task, socket: &Socket) -> Result<(), Errno> {
@@ -111,22 +131,25 @@ fn may_change_xattr(task: &Task, name: &XattrName<'_>) -> Result<(), Errno> {
     }
 }
 
-fn apply_set_id(program: &Inode, cred: &mut Cred) {
+/// Returns whether the program has a set-id bit.
+fn apply_set_id(program: &Inode, cred: &mut Cred) -> bool {
     // Without the group's execute bit, the set-group-id bit means something else.
     const SET_GID: u32 = libc::S_ISGID | libc::S_IXGRP;
     let stat = program.stat();
-    if stat.mode.0 & libc::S_ISUID != 0 {
+    let sets_user = stat.mode.0 & libc::S_ISUID != 0;
+    let sets_group = stat.mode.0 & SET_GID == SET_GID;
+    if sets_user {
         cred.euid = stat.uid;
     }
-    if stat.mode.0 & SET_GID == SET_GID {
+    if sets_group {
         cred.egid = stat.gid;
     }
+    sets_user || sets_group
 }
 
 /// "Transformation of capabilities during execve()" in capabilities(7).
-fn transform(task: &Task, bprm: &mut Binprm) -> Result<(), Errno> {
+fn transform(task: &Task, bprm: &mut Binprm, file_caps: Option<FileCaps>) -> Result<(), Errno> {
     let (old, new) = (&task.cred, &mut bprm.cred);
-    let file_caps = bprm.file_caps.filter(|_| !bprm.nosuid);
     let file = file_caps.unwrap_or_default();
 
     let mut permitted =

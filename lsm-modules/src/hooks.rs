@@ -46,7 +46,8 @@ pub trait Hooks {
     /// Call with [`Access::EXEC`] on each directory searched on the way to a name; with
     /// `WRITE | EXEC` on a directory before an entry is added or removed; with
     /// [`OpenFlags::access`](crate::OpenFlags::access) before an existing object is opened; with
-    /// `WRITE` before one is truncated by name; and for `access(2)`.
+    /// `WRITE | NO_OPEN` before one is truncated by name; and with [`Access::ACCESS`] for
+    /// `access(2)`.
     fn inode_permission(&self, task: &Task, dentry: &Dentry<'_>, mask: Access)
     -> Result<(), Errno>;
 
@@ -189,6 +190,12 @@ pub trait Hooks {
 
     /// Call once for each exec, after [`file_open`](Self::file_open) on the program. Modules
     /// work out the credentials and the label that it will run with.
+    ///
+    /// **For a script, first add its interpreter to [`Binprm::interpreters`]**, opened through
+    /// `inode_permission` and `file_open` as the script was. As in Linux, set-id bits and file
+    /// capabilities then come from the interpreter, and the label from the script. Modules do not
+    /// read files: a script with no interpreter named passes for a program, and its own set-id
+    /// bits count. A host that cannot tell the two apart must set [`Binprm::nosuid`].
     fn bprm_creds_for_exec(&self, task: &Task, bprm: &mut Binprm) -> Result<(), Errno>;
 
     /// Call after [`bprm_creds_for_exec`](Self::bprm_creds_for_exec), with the arguments filled

@@ -1,18 +1,22 @@
 //! An exec in progress.
 
 use std::fmt;
+use std::sync::Arc;
 
 use lsm_core::Blobs;
 
-use crate::{Cred, File, FileCaps, Task};
+use crate::{Cred, File, FileCaps, Inode, Task};
 
 /// The parameters of an exec: Linux's `linux_binprm`.
 ///
 /// Modules keep here what the task is to become, so an exec that fails leaves the task as it was.
 #[non_exhaustive]
 pub struct Binprm {
-    /// The program, opened with [`OpenFlags::EXEC`](crate::OpenFlags::EXEC).
+    /// The program or script, opened with [`OpenFlags::EXEC`](crate::OpenFlags::EXEC).
     pub file: File,
+    /// For a script, its interpreter; if that is a script too, the next one, and so on. Only the
+    /// last one's set-id bits and capabilities count, and none of `file`'s.
+    pub interpreters: Vec<Interpreter>,
     /// The path that the task gave, which may be relative or a symbolic link.
     pub filename: Vec<u8>,
     /// The arguments, the program's own name first.
@@ -28,6 +32,9 @@ pub struct Binprm {
     pub secure_exec: bool,
     /// The modules' state.
     pub blobs: Blobs<Binprm>,
+    /// The program whose set-id bits or capabilities went into `cred`.
+    #[cfg_attr(not(feature = "capability"), expect(dead_code))]
+    pub(crate) privileged_by: Option<Arc<Inode>>,
 }
 
 impl Binprm {
@@ -36,12 +43,48 @@ impl Binprm {
         Self {
             filename: file.path.clone(),
             file,
+            interpreters: Vec::new(),
             argv: Vec::new(),
             file_caps: None,
             nosuid: false,
             cred: task.cred.clone(),
             secure_exec: false,
             blobs,
+            privileged_by: None,
+        }
+    }
+
+    /// What will run: the last interpreter, or else the file itself.
+    pub fn program(&self) -> &File {
+        (self.interpreters.last()).map_or(&self.file, |interpreter| &interpreter.file)
+    }
+}
+
+/// The program that runs a script.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Interpreter {
+    /// The program, opened with [`OpenFlags::EXEC`](crate::OpenFlags::EXEC) like any other.
+    pub file: File,
+    /// The path in the script's `#!` line, which may be a symbolic link.
+    pub filename: Vec<u8>,
+    /// What follows the path in that line, if anything.
+    pub argument: Option<Vec<u8>>,
+    /// The capabilities that its file grants.
+    pub file_caps: Option<FileCaps>,
+    /// Whether its file lies where set-id bits and file capabilities do not count.
+    pub nosuid: bool,
+}
+
+impl Interpreter {
+    /// `file`, named by its own path and given no argument.
+    pub fn new(file: File) -> Self {
+        Self {
+            filename: file.path.clone(),
+            file,
+            argument: None,
+            file_caps: None,
+            nosuid: false,
         }
     }
 }

@@ -6,6 +6,7 @@ use std::{fmt, fs};
 
 use lsm_core::{Blobs, Stack};
 
+use super::identity::OwnIdentity;
 use crate::{Dev, FileId, FileType, Gid, Mode, Security, Stat, Uid};
 
 /// A file, directory, pipe or other object of a file system, whatever its names.
@@ -24,6 +25,8 @@ pub struct Inode {
     pub(crate) gid: AtomicU32,
     pub(crate) nlink: AtomicU32,
     pub(crate) size: AtomicU64,
+    #[allow(dead_code)]
+    pub(crate) identity: OwnIdentity,
     /// The modules' state.
     pub blobs: Blobs<Inode>,
 }
@@ -42,6 +45,7 @@ impl Inode {
             gid: stat.gid.0.into(),
             nlink: stat.nlink.into(),
             size: stat.size.into(),
+            identity: OwnIdentity::default(),
             blobs,
         }
     }

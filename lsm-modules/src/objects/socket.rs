@@ -1,6 +1,8 @@
 //! Sockets.
 
 use std::fmt;
+use std::net::SocketAddr;
+use std::sync::{Mutex, PoisonError};
 
 use lsm_core::Blobs;
 
@@ -20,6 +22,7 @@ pub struct Socket {
     pub protocol: Protocol,
     /// The modules' state.
     pub blobs: Blobs<Socket>,
+    addresses: Mutex<Option<(SocketAddr, Option<SocketAddr>)>>,
 }
 
 impl Socket {
@@ -30,7 +33,19 @@ impl Socket {
             kind,
             protocol,
             blobs,
+            addresses: Mutex::new(None),
         }
+    }
+
+    /// Tells modules an Internet socket's own address, as `getsockname(2)` gives it, and its
+    /// peer's if it is connected. Call it for a new socket and whenever they change, or never.
+    pub fn set_addresses(&self, local: SocketAddr, peer: Option<SocketAddr>) {
+        *(self.addresses.lock()).unwrap_or_else(PoisonError::into_inner) = Some((local, peer));
+    }
+
+    /// What [`set_addresses`](Self::set_addresses) was last given.
+    pub fn addresses(&self) -> Option<(SocketAddr, Option<SocketAddr>)> {
+        *(self.addresses.lock()).unwrap_or_else(PoisonError::into_inner)
     }
 }
 

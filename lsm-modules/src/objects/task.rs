@@ -1,13 +1,16 @@
 //! The subject of every check.
 
 use std::os::fd::AsFd;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::Arc;
 use std::{fmt, io};
 
 use lsm_core::Blobs;
 
+use super::identity::OwnIdentity;
 use super::peer;
 use crate::record::OpenEvent;
-use crate::{Binprm, Comm, Cred, FileId, Gid, Pid, Uid};
+use crate::{Binprm, Comm, Cred, File, FileId, Gid, Inode, Pid, TaskDetails, Uid};
 
 /// Whoever acts: a thread, a process, or a client of the host.
 ///
@@ -38,10 +41,13 @@ pub struct Task {
     pub personality: u32,
     /// Whether an exec may no longer grant privileges: `PR_SET_NO_NEW_PRIVS`.
     pub no_new_privs: bool,
+    /// Where modules ask for its namespaces, its cgroup and the like. A child inherits it.
+    pub details: Option<Arc<dyn TaskDetails>>,
     /// The modules' state.
     pub blobs: Blobs<Task>,
     /// Ties the records of the operation in progress into one event.
     pub(crate) event: OpenEvent,
+    pub(crate) identity: OwnIdentity,
 }
 
 impl Task {
@@ -59,8 +65,10 @@ impl Task {
             tty: None,
             personality: 0,
             no_new_privs: false,
+            details: None,
             blobs,
             event: OpenEvent::default(),
+            identity: OwnIdentity::default(),
         }
     }
 
@@ -93,18 +101,21 @@ impl Task {
             cred: self.cred.clone(),
             exe: self.exe.clone(),
             tty: self.tty.clone(),
+            details: self.details.clone(),
             blobs,
             event: OpenEvent::default(),
+            identity: OwnIdentity::default(),
             ..*self
         }
     }
 
     /// Takes on the credentials, name and program of an exec, after
-    /// [`bprm_committing_creds`](crate::Hooks::bprm_committing_creds).
+    /// [`bprm_committing_creds`](crate::Hooks::bprm_committing_creds). A script gives the name,
+    /// and its interpreter is the program.
     pub fn exec(&mut self, bprm: &Binprm) {
         self.cred.clone_from(&bprm.cred);
         self.comm = Comm::new(super::inode::last_component(&bprm.filename));
-        self.exe = Some(Exe::new(bprm.file.path.clone(), bprm.file.inode.id()));
+        self.exe = Some(Exe::from_file(bprm.program()));
     }
 }
 
@@ -119,13 +130,14 @@ impl fmt::Debug for Task {
 }
 
 /// The program that a task runs.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone)]
 #[non_exhaustive]
 pub struct Exe {
     /// Its absolute path.
     pub path: Vec<u8>,
     /// Its device and inode number, if the host has them.
     pub id: Option<FileId>,
+    inode: Option<Arc<Inode>>,
 }
 
 impl Exe {
@@ -134,6 +146,41 @@ impl Exe {
         Self {
             path: path.into(),
             id,
+            inode: None,
         }
+    }
+
+    /// The program that is open as `file`, whose inode it keeps.
+    pub fn from_file(file: &File) -> Self {
+        Self {
+            inode: Some(file.inode.clone()),
+            ..Self::new(file.path.clone(), file.inode.id())
+        }
+    }
+
+    /// Its inode, if it was made from a file and still has that file's [`id`](Self::id).
+    pub fn inode(&self) -> Option<&Inode> {
+        self.inode.as_deref().filter(|inode| inode.id() == self.id)
+    }
+}
+
+impl PartialEq for Exe {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.path, self.id) == (&other.path, other.id)
+    }
+}
+
+impl Eq for Exe {}
+
+// Only the inode's blobs stand in the way, and an `Exe` does nothing with them.
+impl UnwindSafe for Exe {}
+impl RefUnwindSafe for Exe {}
+
+impl fmt::Debug for Exe {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Exe")
+            .field("path", &self.path)
+            .field("id", &self.id)
+            .finish()
     }
 }

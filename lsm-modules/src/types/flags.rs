@@ -82,6 +82,11 @@ flags! {
         APPEND = 0x8;
         /// The task only asks, as with `access(2)`.
         ACCESS = 0x10;
+        /// Beside `EXEC`: the directory is to become the task's working directory or its root.
+        CHDIR = 0x40;
+        /// Beside `READ` or `WRITE`: the task opens nothing, as with `truncate(2)` or
+        /// `getxattr(2)`. This bit is not Linux's, which marks the opens instead.
+        NO_OPEN = 0x1_0000;
     }
 }
 

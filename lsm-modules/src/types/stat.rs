@@ -186,6 +186,8 @@ pub struct Iattr {
     pub mtime: Option<SetTime>,
     /// Whether the change is made through an open file, as by `ftruncate(2)`.
     pub through_file: bool,
+    /// Beside `through_file`: the change is that of `O_TRUNC`, as the file is opened.
+    pub on_open: bool,
 }
 
 /// A new timestamp. Choosing one takes more rights than asking for the present.

@@ -39,16 +39,16 @@ fn needs(cap: Cap, denial: Errno, check: impl Fn(&Task) -> Result<(), Errno>) {
     assert_eq!(check(&alice_with(others)), Err(denial));
 }
 
+fn program(path: &str, permissions: u32) -> File {
+    let inode = Arc::new(roots_file(permissions));
+    File::new(path, inode, OpenFlags::EXEC, Blobs::empty())
+}
+
 fn exec(task: &Task, permissions: u32, prepare: impl FnOnce(&mut Binprm)) -> Result<Binprm, Errno> {
-    let file = File::new(
-        "/program",
-        Arc::new(roots_file(permissions)),
-        OpenFlags::EXEC,
-        Blobs::empty(),
-    );
-    let mut bprm = Binprm::new(task, file, Blobs::empty());
+    let mut bprm = Binprm::new(task, program("/program", permissions), Blobs::empty());
     prepare(&mut bprm);
     stack().hooks().bprm_creds_for_exec(task, &mut bprm)?;
+    stack().hooks().bprm_check_security(task, &bprm)?;
     Ok(bprm)
 }
 
@@ -256,4 +256,63 @@ fn nosuid_and_no_new_privs_grant_nothing() {
         exec(&alice, 0o6755, grant_net_raw).unwrap().cred,
         alice.cred
     );
+}
+
+#[test]
+fn a_script_grants_nothing() {
+    let mut alice = alice_with([]);
+    let bprm = exec(&alice, 0o6755, |bprm| {
+        grant_net_raw(bprm);
+        // Nor does an interpreter that is itself a script.
+        let chain = [program("/wrapper", 0o4755), program("/bin/sh", 0o755)];
+        bprm.interpreters = chain.map(Interpreter::new).into();
+    })
+    .unwrap();
+    assert_eq!((&bprm.cred, bprm.secure_exec), (&alice.cred, false));
+
+    alice.exec(&bprm);
+    assert_eq!(alice.comm, Comm::new("program"));
+    assert_eq!(alice.exe, Some(Exe::new("/bin/sh", None)));
+}
+
+#[test]
+fn an_interpreter_grants_what_its_own_file_and_mount_allow() {
+    let alice = alice_with([]);
+    let run = |permissions, has_caps: bool, nosuid: bool| {
+        let mut interpreter = Interpreter::new(program("/bin/sh", permissions));
+        let bprm = exec(&alice, 0o755, |bprm| {
+            grant_net_raw(bprm);
+            interpreter.file_caps = bprm.file_caps.take().filter(|_| has_caps);
+            (interpreter.nosuid, bprm.nosuid) = (nosuid, !nosuid);
+            bprm.interpreters.push(interpreter);
+        });
+        let cred = bprm.unwrap().cred;
+        (cred.euid, cred.cap_effective)
+    };
+    assert_eq!(run(0o4755, false, false), (Uid::ROOT, CapSet::ALL));
+    assert_eq!(run(0o755, true, false), (ALICE, RAW));
+    assert_eq!(run(0o4755, true, true), (ALICE, CapSet::NONE));
+}
+
+#[test]
+fn a_script_that_is_found_out_late_keeps_no_privilege() {
+    let (stack, alice) = (stack(), alice_with([]));
+    let late: [fn(&mut Binprm); 2] = [
+        |bprm| bprm.file = program("/bin/sh", 0o755),
+        |bprm| (bprm.interpreters).push(Interpreter::new(program("/bin/sh", 0o755))),
+    ];
+    for name_interpreter in late {
+        let mut plain = exec(&alice, 0o755, |_| ()).unwrap();
+        name_interpreter(&mut plain);
+        assert_eq!(stack.hooks().bprm_check_security(&alice, &plain), Ok(()));
+
+        let mut bprm = exec(&alice, 0o4755, |_| ()).unwrap();
+        name_interpreter(&mut bprm);
+        let verdict = stack.hooks().bprm_check_security(&alice, &bprm);
+        assert_eq!(verdict, Err(Errno::EPERM));
+
+        (stack.hooks().bprm_creds_for_exec(&alice, &mut bprm)).unwrap();
+        assert_eq!(stack.hooks().bprm_check_security(&alice, &bprm), Ok(()));
+        assert_eq!(bprm.cred, alice.cred);
+    }
 }
