@@ -75,6 +75,7 @@ mod chains;
 mod error;
 mod hook;
 mod init;
+pub mod inspect;
 mod list;
 mod module;
 mod order;
@@ -90,6 +91,7 @@ pub use builder::Builder;
 pub use error::Error;
 pub use hook::{HookId, HookKind, HookSet};
 pub use init::Init;
+pub use inspect::Inspect;
 pub use module::Module;
 pub use report::{Backend, Fallback, HookReport, ModuleReport, Report, Status, Writer};
 pub use stack::{Stack, Stop};
@@ -137,6 +139,16 @@ pub use lsm_macros::module;
 /// `#[guard(self.stack.hooks().file_open(uid, path))]`. Several guards run in the order written.
 /// If `lsm-core` has been renamed, add `, crate = path`.
 pub use lsm_macros::guard;
+
+/// `#[derive(Inspect)]` describes a struct by its fields, or an enum without fields by its variants.
+/// A tuple struct with one field is described as that field. A type cannot hold itself, even through
+/// a pointer, unless that field is skipped.
+///
+/// | Option | On | Meaning |
+/// |---|---|---|
+/// | `#[inspect(skip)]` | A field | No observer, record or BPF program sees it. It can have any type. |
+/// | `#[inspect(crate = path)]` | The type | Where `lsm-core` is, if it has been renamed or re-exported. |
+pub use lsm_macros::Inspect;
 
 /// What the macros' output uses. Not part of the API.
 #[doc(hidden)]

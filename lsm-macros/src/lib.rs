@@ -3,6 +3,7 @@
 
 mod guard;
 mod hooks;
+mod inspect;
 mod module;
 mod syntax;
 mod versioned;
@@ -25,6 +26,12 @@ pub fn module(args: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn guard(args: TokenStream, item: TokenStream) -> TokenStream {
     or_error(guard::expand(args.into(), item.into()))
+}
+
+/// Says what observers, records and BPF may see of a type.
+#[proc_macro_derive(Inspect, attributes(inspect))]
+pub fn derive_inspect(item: TokenStream) -> TokenStream {
+    or_error(inspect::expand(item.into()))
 }
 
 #[doc(hidden)]

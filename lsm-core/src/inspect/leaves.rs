@@ -1,0 +1,86 @@
+//! A value's parts, written down in a row. They are plain data, so a [`Value`](super::Value) can
+//! cross threads even if what it was taken from cannot.
+
+use core::net::{IpAddr, SocketAddr};
+
+use super::{Inspect, Type, Visitor};
+
+#[derive(Clone, Copy)]
+pub(super) enum Leaf<'a> {
+    Unset,
+    Integer(u64),
+    Str(&'a str),
+    Bytes(&'a [u8]),
+    IpAddr(IpAddr),
+    SocketAddr(SocketAddr),
+    /// Comes before an option's contents, which keep their places when it is `None`.
+    Present(bool),
+}
+
+/// How many leaves a value of this type has.
+pub(super) const fn count(ty: &Type) -> usize {
+    match *ty {
+        Type::Integer { bits: 128, .. } => 2,
+        Type::Option(inner) => 1 + count(inner),
+        Type::Struct { mut fields, .. } => {
+            let mut sum = 0;
+            while let [field, rest @ ..] = fields {
+                sum += count(&field.ty);
+                fields = rest;
+            }
+            sum
+        }
+        _ => 1,
+    }
+}
+
+/// Fills `leaves`. False if `subject` has more parts or fewer.
+pub(super) fn record<'a, T: Inspect + ?Sized>(subject: &'a T, leaves: &mut [Leaf<'a>]) -> bool {
+    let mut recorder = Recorder { leaves, next: 0 };
+    subject.inspect(&mut recorder);
+    recorder.next == recorder.leaves.len()
+}
+
+struct Recorder<'r, 'a> {
+    leaves: &'r mut [Leaf<'a>],
+    next: usize,
+}
+
+impl<'a> Recorder<'_, 'a> {
+    fn push(&mut self, leaf: Leaf<'a>) {
+        if let Some(place) = self.leaves.get_mut(self.next) {
+            *place = leaf;
+        }
+        self.next += 1;
+    }
+}
+
+impl<'a> Visitor<'a> for Recorder<'_, 'a> {
+    fn integer(&mut self, bits: u64) {
+        self.push(Leaf::Integer(bits));
+    }
+
+    fn str(&mut self, text: &'a str) {
+        self.push(Leaf::Str(text));
+    }
+
+    fn bytes(&mut self, bytes: &'a [u8]) {
+        self.push(Leaf::Bytes(bytes));
+    }
+
+    fn ip_addr(&mut self, address: IpAddr) {
+        self.push(Leaf::IpAddr(address));
+    }
+
+    fn socket_addr(&mut self, address: SocketAddr) {
+        self.push(Leaf::SocketAddr(address));
+    }
+
+    fn option<T: Inspect + ?Sized>(&mut self, value: Option<&'a T>) {
+        self.push(Leaf::Present(value.is_some()));
+        match value {
+            Some(value) => value.inspect(self),
+            None => self.next += const { count(&T::TYPE) },
+        }
+    }
+}
