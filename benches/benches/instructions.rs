@@ -5,7 +5,7 @@
 #[path = "../src/dispatch/mod.rs"]
 mod dispatch;
 
-use dispatch::{Cell, Dispatcher, Shape};
+use dispatch::{Body, Cell, Dispatcher, Shape};
 use iai_callgrind::{
     Callgrind, EventKind, LibraryBenchmarkConfig, library_benchmark, library_benchmark_group, main,
 };
@@ -14,8 +14,8 @@ const HOOK_CALLS: u32 = 64_000;
 
 /// Runs outside the count, in the benchmark's own process.
 fn boot(dispatcher: Dispatcher, hooks: u32, modules: u32) -> &'static Cell {
-    let cells = dispatch::matrix().expect("the matrix boots").leak();
-    let wanted = (dispatcher, Shape { hooks, modules });
+    let cells = dispatch::matrix().expect("the matrix boots").cells.leak();
+    let wanted = (dispatcher, Shape::new(hooks, modules, Body::Small));
     let cell = cells
         .iter()
         .find(|cell| (cell.dispatcher, cell.shape) == wanted);
@@ -30,7 +30,7 @@ macro_rules! matrix {
         }
     };
     (@row $dispatcher:ident all) => {
-        matrix!(@row $dispatcher [1 x 0, 1 x 1, 1 x 2, 1 x 4, 1 x 8, 64 x 1, 64 x 4]);
+        matrix!(@row $dispatcher [1 x 0, 1 x 1, 1 x 2, 1 x 4, 1 x 8, 64 x 0, 64 x 1, 64 x 4]);
     };
     (@row $dispatcher:ident [$($hooks:literal x $modules:literal),*]) => {
         paste::paste! {
@@ -45,13 +45,14 @@ macro_rules! matrix {
 
 matrix! {
     Direct all
-    Static all
+    Slots all
+    Enum all
     Portable all
     Boxed all
     List all
     Retpoline all
-    StaticKey [1 x 0]
-    Tracing [1 x 0]
+    StaticKey [1 x 0, 64 x 0]
+    Tracing [1 x 0, 64 x 0]
 }
 
 fn config() -> LibraryBenchmarkConfig {

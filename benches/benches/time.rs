@@ -13,11 +13,15 @@ fn main() -> anyhow::Result<()> {
         .nresamples(10_000)
         .configure_from_args();
     let mut group = criterion.benchmark_group("dispatch");
-    for cell in dispatch::matrix()? {
-        let dispatch::Shape { hooks, modules } = cell.shape;
+    for cell in dispatch::matrix()?.cells {
+        let dispatch::Shape {
+            hooks,
+            modules,
+            body,
+        } = cell.shape;
         let id = BenchmarkId::new(
             format!("{:?}", cell.dispatcher),
-            format!("{hooks}x{modules}"),
+            format!("{hooks}x{modules} {body:?}"),
         );
         group.throughput(Throughput::Elements(hooks.into()));
         group.bench_function(id, |bencher| {

@@ -13,14 +13,16 @@
 #![allow(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout, System};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicUsize, Ordering::Relaxed};
 
-/// The system allocator, with counters that all threads share.
+/// The system allocator, with counters that all threads share. Outside [`measure`](Self::measure)
+/// it only tests a flag, so it can stay in a program that also takes times.
 #[derive(Debug, Default)]
 pub struct Counting {
+    measuring: AtomicBool,
     allocations: AtomicUsize,
-    live: AtomicUsize,
-    peak: AtomicUsize,
+    growth: AtomicIsize,
+    peak: AtomicIsize,
 }
 
 /// What a piece of work asked of the heap.
@@ -38,34 +40,34 @@ impl Counting {
     /// An allocator that has counted nothing yet.
     pub const fn new() -> Self {
         Self {
+            measuring: AtomicBool::new(false),
             allocations: AtomicUsize::new(0),
-            live: AtomicUsize::new(0),
-            peak: AtomicUsize::new(0),
+            growth: AtomicIsize::new(0),
+            peak: AtomicIsize::new(0),
         }
     }
 
     /// Runs `work`, and returns its result with the whole process's heap use meanwhile.
     ///
-    /// Measurements must not overlap, since they share one peak.
+    /// Measurements must not overlap, since they share the counters.
     pub fn measure<T>(&self, work: impl FnOnce() -> T) -> (T, Usage) {
-        let allocations = self.allocations.load(Relaxed);
-        let live = self.live.load(Relaxed);
-        self.peak.store(live, Relaxed);
+        self.measuring.store(true, Relaxed);
         let result = work();
+        self.measuring.store(false, Relaxed);
         let usage = Usage {
-            allocations: self.allocations.load(Relaxed) - allocations,
-            retained: self.live.load(Relaxed).saturating_sub(live),
-            peak: self.peak.load(Relaxed) - live,
+            allocations: self.allocations.swap(0, Relaxed),
+            retained: self.growth.swap(0, Relaxed).max(0).cast_unsigned(),
+            peak: self.peak.swap(0, Relaxed).cast_unsigned(),
         };
         (result, usage)
     }
 
     /// Counts `block`, unless the allocation failed, as `new` bytes in place of `old`.
     fn record(&self, block: *mut u8, old: usize, new: usize) -> *mut u8 {
-        if !block.is_null() {
-            let growth = new.wrapping_sub(old);
-            let live = self.live.fetch_add(growth, Relaxed).wrapping_add(growth);
-            self.peak.fetch_max(live, Relaxed);
+        if self.measuring.load(Relaxed) && !block.is_null() {
+            let change = new.cast_signed() - old.cast_signed();
+            let growth = self.growth.fetch_add(change, Relaxed) + change;
+            self.peak.fetch_max(growth, Relaxed);
             self.allocations.fetch_add(1, Relaxed);
         }
         block
@@ -91,7 +93,9 @@ unsafe impl GlobalAlloc for Counting {
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        self.live.fetch_sub(layout.size(), Relaxed);
+        if self.measuring.load(Relaxed) {
+            self.growth.fetch_sub(layout.size().cast_signed(), Relaxed);
+        }
         // SAFETY: the caller upholds `GlobalAlloc::dealloc`'s contract; `System` made the block.
         unsafe { System.dealloc(block, layout) }
     }

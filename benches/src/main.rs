@@ -4,14 +4,23 @@ mod dispatch;
 mod report;
 
 use anyhow::{Result, bail, ensure};
+use benches::heap::Counting;
+use report::times::{self, Pace};
 use std::env;
 use std::path::Path;
 
-const USAGE: &str = "usage: cargo run --release -p benches [-- --chart FILE.svg | -- --counts]
+#[global_allocator]
+static HEAP: Counting = Counting::new();
+
+const USAGE: &str = "usage: cargo run --release -p benches [-- OPTION]
 
 With no option, prints the time that each dispatcher takes.
-  --chart FILE.svg  also draws those times
-  --counts          prints exact counts instead, and fails if one misses its target (needs valgrind)";
+  --quick           times them for three seconds
+  --chart FILE.svg  also draws the times
+  --counts          prints exact counts instead, and fails if one is over its limit (needs valgrind)
+
+Cargo's --no-default-features builds much sooner, without the standard modules or the 64-hook
+columns. --features rotation brings those columns back.";
 
 fn main() -> Result<()> {
     let arguments: Vec<_> = env::args().skip(1).collect();
@@ -22,8 +31,9 @@ fn main() -> Result<()> {
     }
     ensure!(!cfg!(debug_assertions), "build with --release to measure");
     match arguments[..] {
-        [] => report::times::print(None),
-        ["--chart", file] => report::times::print(Some(Path::new(file))),
+        [] => times::print(Pace::FULL, None),
+        ["--quick"] => times::print(Pace::QUICK, None),
+        ["--chart", file] => times::print(Pace::FULL, Some(Path::new(file))),
         ["--counts"] => report::counts::check(),
         _ => bail!("{USAGE}"),
     }

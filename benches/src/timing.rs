@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 /// Fewer rounds than this give no useful 95% interval for a median.
 const MIN_ROUNDS: usize = 11;
 /// Short enough that most slices escape the scheduler, long enough to dwarf reading the clock.
-const SLICE: Duration = Duration::from_micros(500);
+pub const SLICE: Duration = Duration::from_micros(500);
 
 /// Times the cases in turns for about `budget` in all, and returns their samples in the same order.
 ///

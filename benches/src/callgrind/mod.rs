@@ -14,7 +14,7 @@ use std::{env, fs};
 
 const CHILD_VARIABLE: &str = "BENCHES_UNDER_CALLGRIND";
 
-const OPTIONS: [&str; 10] = [
+const OPTIONS: [&str; 12] = [
     "--tool=callgrind",
     "--quiet",
     // Set-up runs at several times the speed when it is not instrumented.
@@ -23,6 +23,9 @@ const OPTIONS: [&str; 10] = [
     // By default valgrind misses patches to file-backed code that it has already run.
     "--smc-check=all",
     "--branch-sim=yes",
+    "--collect-jumps=yes",
+    // Otherwise a jump within one line of source is left out.
+    "--dump-instr=yes",
     "--cache-sim=yes",
     // Fixed caches give the same misses on every machine.
     "--I1=32768,8,64",
@@ -37,6 +40,8 @@ pub struct Counts {
     pub instructions: f64,
     /// Indirect jumps and calls. Returns are not among them, nor therefore are retpolines.
     pub indirect_branches: f64,
+    /// Unconditional jumps within a function.
+    pub jumps: f64,
     /// Conditional and indirect branches that callgrind's simple predictor got wrong.
     pub mispredictions: f64,
     /// Reads and writes that missed a simulated 32 KiB, 8-way first-level data cache.
@@ -120,6 +125,8 @@ fn run_cases(cases: &mut [Case<'_>], iterations: u64) {
 /// Not inlined, so that both runs of a case pass through the same instructions.
 #[inline(never)]
 fn dump_one_run(case: &mut Case<'_>, iterations: u64) {
+    // Jumps are counted even while collection is off.
+    Request::Zero.send();
     Request::ToggleCollection.send();
     case.run(iterations);
     Request::ToggleCollection.send();
@@ -135,9 +142,17 @@ fn per_iteration(single: &str, double: &str, iterations: u64) -> Result<Counts> 
     Ok(Counts {
         instructions: event("Ir")?,
         indirect_branches: event("Bi")?,
+        jumps: (jumps(double)? - jumps(single)?) / iterations as f64,
         mispredictions: simulated("Bcm", "Bim")?,
         l1d_misses: simulated("D1mr", "D1mw")?,
     })
+}
+
+/// Each jump has a line `jump=COUNT TARGET`.
+fn jumps(dump: &str) -> Result<f64> {
+    let lines = dump.lines().filter_map(|line| line.strip_prefix("jump="));
+    let counts = lines.filter_map(|line| line.split_whitespace().next());
+    Ok(counts.map(str::parse::<f64>).sum::<Result<_, _>>()?)
 }
 
 fn total(dump: &str, event: &str) -> Result<u64> {
@@ -159,11 +174,17 @@ mod tests {
 
     #[test]
     fn the_harness_cancels_out() {
-        let dump = |totals| format!("events: Ir D1mr D1mw Bcm Bi Bim\n\ntotals: {totals}\n");
-        let counts = per_iteration(&dump("130 1 0 2 1"), &dump("230 6 5 2 21 10"), 10).unwrap();
+        let dump = |jumps, totals| {
+            format!(
+                "events: Ir D1mr D1mw Bcm Bi Bim\n\njump={jumps} +5 0\njump=2 -9 0\ntotals: {totals}\n"
+            )
+        };
+        let (single, double) = (dump(30, "130 1 0 2 1"), dump(60, "230 6 5 2 21 10"));
+        let counts = per_iteration(&single, &double, 10).unwrap();
         let expected = Counts {
             instructions: 10.0,
             indirect_branches: 2.0,
+            jumps: 3.0,
             mispredictions: 1.0,
             l1d_misses: 1.0,
         };

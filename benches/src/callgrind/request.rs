@@ -11,6 +11,7 @@ const BASE: usize = (b'C' as usize) << 24 | (b'T' as usize) << 16;
 pub(super) enum Request {
     /// Writes the counts to the next numbered file, and zeroes them.
     Dump = BASE,
+    Zero = BASE + 1,
     /// Starts or stops counting the calling thread's events.
     ToggleCollection = BASE + 2,
     StartInstrumentation = BASE + 4,

@@ -1,83 +1,110 @@
-//! One hook set for each shape, with a loop for each dispatcher.
+//! For each shape: the hook sets, the same trait as written without the library, and a loop for
+//! each dispatcher.
+// The macros of static-keys expand to unsafe code.
+#![allow(unsafe_code)]
 
 use super::lists::{self, HookList, call_directly};
-use super::modules::{File, Module, Task, Verdict, for_each_module};
-use super::{Cell, Dispatcher, Shape};
+use super::modules::{Bystander, File, Module, Task, Verdict, for_each_module};
+use super::modules::{M0, M1, M2, M3, M4, M5, M6, M7};
+use super::{Body, Cell, Dispatcher, Matrix, Shape, builder, cell};
 use anyhow::Result;
-use benches::list::HAS_RETPOLINE;
-use lsm_core::{Stack, hooks, module};
+use benches::list::{HAS_RETPOLINE, Spare};
+use enum_dispatch::enum_dispatch;
+use lsm_core::{hooks, module};
 
-/// A cell whose iteration evaluates `$call` once for each hook, each at a site of its own.
-macro_rules! cell {
-    ($dispatcher:ident, $state:expr, |$name:pat_param, $task:ident, $file:ident, $mask:ident| $($call:expr;)*) => {{
-        let state = $state;
-        Cell::new(Dispatcher::$dispatcher, SHAPE, move |request, iterations| {
-            request.repeat(iterations, &state, |$name, $task, $file, $mask| {
-                $($call?;)*
-                Ok(())
-            })
-        })
-    }};
+/// A hook set that every `Module` implements. Each boots once, so each dispatcher has its own.
+macro_rules! hook_set {
+    ($name:ident, #$set:tt, #$on_hook:tt, #$on_method:tt, $($hook:ident)*) => {
+        mod $name {
+            use super::*;
+
+            #$set
+            pub trait Hooks {
+                $(#$on_hook
+                fn $hook(&self, task: &Task, file: &File, mask: u32) -> Verdict;)*
+            }
+
+            #[module(name = "rule")]
+            impl<const MODULE: u32> Hooks for Module<MODULE> {
+                $(#$on_method
+                fn $hook(&self, task: &Task, file: &File, mask: u32) -> Verdict {
+                    self.0.check::<MODULE, { Id::$hook as u32 }, LARGE>(task, file, mask)
+                })*
+            }
+
+            #[module(name = "bystander")]
+            impl Hooks for Bystander {}
+
+            pub fn cell(dispatcher: Dispatcher) -> Cell {
+                cell!(dispatcher, (), |(), task, file, mask| $(
+                    Security::$hook(task, file, mask);
+                )*)
+            }
+        }
+    };
 }
 
-macro_rules! hook_set {
-    ($set:ident, modules: $modules:literal, hooks: $($hook:ident)*) => {
-        mod $set {
+/// `known` are the types that the host knows when it is compiled: the variants of its enum, and its
+/// `builtin` list.
+macro_rules! shape {
+    ($name:ident, $modules:literal $body:ident, known: $($known:ident)*, hooks: $($hook:ident)*) => {
+        shape!(@$body $name, $modules, $($known)*, $($hook)*);
+    };
+    (@Small $($rest:tt)*) => { shape!(@with Small #[inline] $($rest)*); };
+    (@Large $($rest:tt)*) => { shape!(@with Large #[inline(never)] $($rest)*); };
+    (@with $body:ident #$inline:tt $name:ident, $modules:literal, $($known:ident)*, $($hook:ident)*) => {
+        mod $name {
             use super::*;
 
             #[allow(non_camel_case_types)]
             enum Id { $($hook),* }
 
-            const SHAPE: Shape = Shape { hooks: [$(Id::$hook),*].len() as u32, modules: $modules };
+            const SHAPE: Shape = Shape::new([$(Id::$hook),*].len() as u32, $modules, Body::$body);
+            const LARGE: bool = matches!(SHAPE.body, Body::Large);
 
-            #[hooks(Security)]
-            pub trait Hooks {
-                $(fn $hook(&self, task: &Task, file: &File, mask: u32) -> Verdict;)*
-            }
+            hook_set!(slots, #[hooks(Security)], #[doc = "A hook."], #$inline, $($hook)*);
 
-            #[module(name = "rule")]
-            impl<const MODULE: u32> Hooks for Module<MODULE> {
-                $(fn $hook(&self, task: &Task, file: &File, mask: u32) -> Verdict {
-                    self.0.check::<MODULE, { Id::$hook as u32 }>(task, file, mask)
-                })*
-            }
+            // `enum_dispatch` links an enum to its trait by bare name, across the whole crate.
+            paste::paste! {
+                #[enum_dispatch]
+                trait [<$name:camel Hooks>] {
+                    $(fn $hook(&self, _task: &Task, _file: &File, _mask: u32) -> Verdict {
+                        Ok(())
+                    })*
+                }
 
-            /// The same trait, as it would be written without the library.
-            trait Plain {
-                $(fn $hook(&self, task: &Task, file: &File, mask: u32) -> Verdict;)*
+                #[enum_dispatch([<$name:camel Hooks>])]
+                enum [<$name:camel Module>] { $($known),* }
+
+                use {[<$name:camel Hooks>] as Plain, [<$name:camel Module>] as Known};
             }
 
             impl<const MODULE: u32> Plain for Module<MODULE> {
-                $(fn $hook(&self, task: &Task, file: &File, mask: u32) -> Verdict {
-                    self.0.check::<MODULE, { Id::$hook as u32 }>(task, file, mask)
+                $(#$inline
+                fn $hook(&self, task: &Task, file: &File, mask: u32) -> Verdict {
+                    self.0.check::<MODULE, { Id::$hook as u32 }, LARGE>(task, file, mask)
                 })*
             }
 
-            pub fn cells() -> Result<Vec<Cell>> {
-                let mut booted = Stack::<Security>::builder();
-                let mut portable = Stack::<Security>::builder();
+            impl Plain for Bystander {}
+
+            pub fn add_to(matrix: &mut Matrix) -> Result<()> {
+                matrix.add_if_patched(builder!(slots), slots::cell(Dispatcher::Slots))?;
+
+                let mut known: Vec<Known> = vec![$($known::new().into()),*];
+                known.truncate($modules);
                 let mut boxed = Vec::<Box<dyn Plain>>::new();
                 for_each_module!(MODULE < SHAPE.modules, {
-                    let name = ["a", "b", "c", "d", "e", "f", "g", "h"][MODULE as usize];
-                    booted = booted.module_as(name, Module::<MODULE>::new());
-                    portable = portable.module_as(name, Module::<MODULE>::new());
                     boxed.push(Box::new(Module::<MODULE>::new()));
                 });
-                booted.require_patched().boot()?;
                 let rules = &*Box::leak(Box::new(lists::rules()));
-                let lists = || [$(HookList::new::<$modules, { Id::$hook as u32 }>(rules)),*];
+                let lists = || [$(HookList::new::<$modules, { Id::$hook as u32 }, LARGE>(rules)),*];
 
-                let mut cells = vec![
-                    cell!(Direct, lists::rules(), |rules, task, file, mask| $(
-                        call_directly::<$modules, { Id::$hook as u32 }>(rules, task, file, mask);
-                    )*),
-                    cell!(Static, (), |(), task, file, mask| $(
-                        Security::$hook(task, file, mask);
-                    )*),
-                    cell!(Portable, portable.build()?, |stack, task, file, mask| $(
+                matrix.cells.extend([
+                    cell!(Dispatcher::Portable, builder!(slots).build()?, |stack, task, file, mask| $(
                         stack.hooks().$hook(task, file, mask);
                     )*),
-                    cell!(Boxed, boxed, |modules, task, file, mask| $(
+                    cell!(Dispatcher::Enum, known, |modules, task, file, mask| $(
                         {
                             for module in modules {
                                 module.$hook(task, file, mask)?;
@@ -85,24 +112,52 @@ macro_rules! hook_set {
                             Verdict::Ok(())
                         };
                     )*),
-                    cell!(List, lists(), |lists, task, file, mask| $(
+                    cell!(Dispatcher::Direct, lists::rules(), |rules, task, file, mask| $(
+                        call_directly::<$modules, { Id::$hook as u32 }, LARGE>(rules, task, file, mask);
+                    )*),
+                    cell!(Dispatcher::Boxed, boxed, |modules, task, file, mask| $(
+                        {
+                            for module in modules {
+                                module.$hook(task, file, mask)?;
+                            }
+                            Verdict::Ok(())
+                        };
+                    )*),
+                    cell!(Dispatcher::List, lists(), |lists, task, file, mask| $(
                         lists[Id::$hook as usize].call(task, file, mask);
                     )*),
-                ];
+                ]);
                 if HAS_RETPOLINE {
-                    cells.push(cell!(Retpoline, lists(), |lists, task, file, mask| $(
+                    matrix.cells.push(cell!(Dispatcher::Retpoline, lists(), |lists, task, file, mask| $(
                         lists[Id::$hook as usize].call_with_retpolines(task, file, mask);
                     )*));
                 }
-                Ok(cells)
+                if const { SHAPE.modules == 0 } {
+                    matrix.cells.extend([
+                        cell!(Dispatcher::StaticKey, M0::new(), |module, task, file, mask| $(
+                            match static_keys::static_branch_unlikely!(ENABLED) {
+                                true => lists::function::<0, { Id::$hook as u32 }, LARGE>(
+                                    Spare::uninit(), &module.0, task, file, mask,
+                                ),
+                                false => Ok(()),
+                            };
+                        )*),
+                        // With no subscriber an event stops at its cheapest test, the global level.
+                        cell!(Dispatcher::Tracing, (), |(), task, file, mask| $(
+                            Verdict::Ok(tracing::trace!(task.uid, file.class, mask, stringify!($hook)));
+                        )*),
+                    ]);
+                }
+                Ok(())
             }
         }
     };
 }
 
+#[cfg(feature = "rotation")]
 macro_rules! rotation {
-    ($set:ident, modules: $modules:literal) => {
-        hook_set!($set, modules: $modules, hooks:
+    ($($shape:tt)*) => {
+        shape!($($shape)*, hooks:
             h00 h01 h02 h03 h04 h05 h06 h07 h08 h09 h10 h11 h12 h13 h14 h15
             h16 h17 h18 h19 h20 h21 h22 h23 h24 h25 h26 h27 h28 h29 h30 h31
             h32 h33 h34 h35 h36 h37 h38 h39 h40 h41 h42 h43 h44 h45 h46 h47
@@ -111,23 +166,38 @@ macro_rules! rotation {
     };
 }
 
-hook_set!(zero, modules: 0, hooks: file_permission);
-hook_set!(one, modules: 1, hooks: file_permission);
-hook_set!(two, modules: 2, hooks: file_permission);
-hook_set!(four, modules: 4, hooks: file_permission);
-hook_set!(eight, modules: 8, hooks: file_permission);
-rotation!(rotating_one, modules: 1);
-rotation!(rotating_four, modules: 4);
+static_keys::define_static_key_false!(ENABLED);
 
-pub fn cells() -> Result<Vec<Cell>> {
-    let sets = [
-        zero::cells()?,
-        one::cells()?,
-        two::cells()?,
-        four::cells()?,
-        eight::cells()?,
-        rotating_one::cells()?,
-        rotating_four::cells()?,
+shape!(zero, 0 Small, known: Bystander, hooks: file_permission);
+shape!(one, 1 Small, known: M0, hooks: file_permission);
+shape!(two, 2 Small, known: M0 M1, hooks: file_permission);
+shape!(four, 4 Small, known: M0 M1 M2 M3, hooks: file_permission);
+shape!(eight, 8 Small, known: M0 M1 M2 M3 M4 M5 M6 M7, hooks: file_permission);
+#[cfg(feature = "rotation")]
+rotation!(rotating_zero, 0 Small, known: Bystander);
+#[cfg(feature = "rotation")]
+rotation!(rotating_one, 1 Small, known: M0);
+#[cfg(feature = "rotation")]
+rotation!(rotating_four, 4 Small, known: M0 M1 M2 M3);
+shape!(large_one, 1 Large, known: M0, hooks: file_permission);
+shape!(large_four, 4 Large, known: M0 M1 M2 M3, hooks: file_permission);
+
+pub fn add_to(matrix: &mut Matrix) -> Result<()> {
+    static_keys::global_init();
+    let shapes = [
+        zero::add_to,
+        one::add_to,
+        two::add_to,
+        four::add_to,
+        eight::add_to,
+        #[cfg(feature = "rotation")]
+        rotating_zero::add_to,
+        #[cfg(feature = "rotation")]
+        rotating_one::add_to,
+        #[cfg(feature = "rotation")]
+        rotating_four::add_to,
+        large_one::add_to,
+        large_four::add_to,
     ];
-    Ok(sets.into_iter().flatten().collect())
+    shapes.iter().try_for_each(|add_to| add_to(matrix))
 }

@@ -1,7 +1,7 @@
 //! The dispatchers that call a module as a plain function: by name, or from a linked list.
 #![allow(unsafe_code)]
 
-use super::modules::{File, MAX_MODULES, Rule, Task, Verdict, for_each_module, function};
+use super::modules::{File, MAX_MODULES, Rule, Task, Verdict, for_each_module};
 use benches::list::{self, List, Spare};
 
 pub type Rules = [Rule; MAX_MODULES as usize];
@@ -10,16 +10,34 @@ pub fn rules() -> Rules {
     std::array::from_fn(|module| Rule::new(module as u32))
 }
 
+/// A module's hook as a function: the lists point to it, and the direct calls name it.
+#[inline(never)]
+pub extern "C" fn function<const MODULE: u32, const HOOK: u32, const LARGE: bool>(
+    _: Spare,
+    rule: &Rule,
+    task: &Task,
+    file: &File,
+    mask: u32,
+) -> Verdict {
+    rule.check::<MODULE, HOOK, LARGE>(task, file, mask)
+}
+
 /// What a host would write if it knew its modules at compile time, and could not inline them.
 #[inline(always)]
-pub fn call_directly<const MODULES: u32, const HOOK: u32>(
+pub fn call_directly<const MODULES: u32, const HOOK: u32, const LARGE: bool>(
     rules: &Rules,
     task: &Task,
     file: &File,
     mask: u32,
 ) -> Verdict {
     for_each_module!(MODULE < MODULES, {
-        function::<MODULE, HOOK>(Spare::uninit(), &rules[MODULE as usize], task, file, mask)?;
+        function::<MODULE, HOOK, LARGE>(
+            Spare::uninit(),
+            &rules[MODULE as usize],
+            task,
+            file,
+            mask,
+        )?;
     });
     Ok(())
 }
@@ -30,11 +48,13 @@ type Function = extern "C" fn(Spare, &Rule, &Task, &File, u32) -> Verdict;
 pub struct HookList(List<(Function, &'static Rule)>);
 
 impl HookList {
-    pub fn new<const MODULES: u32, const HOOK: u32>(rules: &'static Rules) -> Self {
+    pub fn new<const MODULES: u32, const HOOK: u32, const LARGE: bool>(
+        rules: &'static Rules,
+    ) -> Self {
         let mut entries = Vec::new();
         for_each_module!(MODULE < MODULES, {
             entries.push((
-                function::<MODULE, HOOK> as Function,
+                function::<MODULE, HOOK, LARGE> as Function,
                 &rules[MODULE as usize],
             ));
         });

@@ -3,42 +3,68 @@
 //! Each benchmark includes these files as a module of its own. From a library they would be
 //! reached through the global offset table, and the direct calls would not be direct.
 
-mod empty;
 mod hook_sets;
 mod lists;
 pub mod modules;
 
 use anyhow::{Result, ensure};
+use lsm_core::{Builder, Error, Fallback, HookSet};
 use modules::{Denied, File, MAX_MODULES, Task, Verdict};
 use std::fmt;
 use std::hint::black_box;
 
 /// A way to call a hook's modules.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[allow(dead_code, reason = "not every dispatcher has cells yet")]
 pub enum Dispatcher {
-    Direct,
-    Static,
+    Builtin,
+    BuiltinPortable,
+    Slots,
+    Unlikely,
     Portable,
+    Enum,
+    Direct,
     Boxed,
     List,
     Retpoline,
     StaticKey,
     Tracing,
+    AsyncBuiltin,
+    Async,
+    AsyncTrait,
 }
 
 impl fmt::Display for Dispatcher {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::Direct => "Hand-written direct calls",
-            Self::Static => "Static calls",
+            Self::Builtin => "Built in",
+            Self::BuiltinPortable => "Built in, not patched",
+            Self::Slots => "Slots",
+            Self::Unlikely => "Slots, `unlikely`",
             Self::Portable => "Portable dispatcher",
+            Self::Enum => "`enum_dispatch`",
+            Self::Direct => "Direct calls",
             Self::Boxed => "`Vec<Box<dyn>>`",
             Self::List => "Linked list",
             Self::Retpoline => "Linked list, retpolines",
             Self::StaticKey => "`static-keys`, off",
             Self::Tracing => "`tracing` event, off",
+            Self::AsyncBuiltin => "Async hook, built in",
+            Self::Async => "Async hook",
+            Self::AsyncTrait => "`async_trait`",
         })
     }
+}
+
+/// What a module does on each hook.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[allow(dead_code, reason = "not every dispatcher has cells yet")]
+pub enum Body {
+    Small,
+    /// Too large to inline.
+    Large,
+    /// The small body, as an `async fn`.
+    Async,
 }
 
 /// How many hooks one iteration calls, and how many modules each of them has.
@@ -46,13 +72,29 @@ impl fmt::Display for Dispatcher {
 pub struct Shape {
     pub hooks: u32,
     pub modules: u32,
+    pub body: Body,
+}
+
+impl Shape {
+    pub const fn new(hooks: u32, modules: u32, body: Body) -> Self {
+        Self {
+            hooks,
+            modules,
+            body,
+        }
+    }
 }
 
 impl fmt::Display for Shape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = match self.body {
+            Body::Small => "",
+            Body::Large => "large ",
+            Body::Async => "async ",
+        };
         match (self.hooks, self.modules) {
-            (1, 1) => write!(f, "1 module"),
-            (1, modules) => write!(f, "{modules} modules"),
+            (1, 1) => write!(f, "1 {kind}module"),
+            (1, modules) => write!(f, "{modules} {kind}modules"),
             (hooks, modules) => write!(f, "{hooks} hooks × {modules}"),
         }
     }
@@ -165,10 +207,62 @@ impl Cell {
     }
 }
 
+/// A cell of the caller's `SHAPE`, whose iteration evaluates each `$call` at a site of its own.
+///
+/// Memory may change after each, or the compiler would read a `Vec` once for a whole row of sites.
+macro_rules! cell {
+    ($dispatcher:expr, $state:expr, |$name:pat_param, $task:ident, $file:ident, $mask:ident| $($call:expr;)*) => {{
+        let state = $state;
+        Cell::new($dispatcher, SHAPE, move |request, iterations| {
+            request.repeat(iterations, &state, #[inline(always)] |$name, $task, $file, $mask| {
+                $($call?;
+                if SHAPE.hooks > 1 {
+                    std::hint::black_box(());
+                })*
+                Ok(())
+            })
+        })
+    }};
+}
+use cell;
+
+/// A builder for `$set::Security`, with the modules of the caller's `SHAPE`.
+macro_rules! builder {
+    ($set:ident) => {{
+        let mut builder = lsm_core::Stack::<$set::Security>::builder();
+        for_each_module!(MODULE < SHAPE.modules, {
+            let name = ["a", "b", "c", "d", "e", "f", "g", "h"][MODULE as usize];
+            builder = builder.module_as(name, Module::<MODULE>::new());
+        });
+        builder
+    }};
+}
+use builder;
+
+/// The cells that can run on this system.
+#[derive(Default)]
+pub struct Matrix {
+    pub cells: Vec<Cell>,
+    /// Why the cells that need patched code are missing, if they are.
+    pub not_patched: Option<Fallback>,
+}
+
+impl Matrix {
+    /// Boots the set that `cell` calls, and adds the cell unless patching is refused.
+    fn add_if_patched<S: HookSet>(&mut self, builder: Builder<S>, cell: Cell) -> Result<()> {
+        match builder.require_patched().boot() {
+            Ok(_) => self.cells.push(cell),
+            Err(Error::NotPatched(reason)) => self.not_patched = Some(reason),
+            Err(error) => return Err(error.into()),
+        }
+        Ok(())
+    }
+}
+
 /// Boots every hook set and returns the cells, with their verdicts checked. Works once a process.
-pub fn matrix() -> Result<Vec<Cell>> {
-    let mut cells = hook_sets::cells()?;
-    cells.extend(empty::cells());
-    cells.iter().try_for_each(Cell::verify)?;
-    Ok(cells)
+pub fn matrix() -> Result<Matrix> {
+    let mut matrix = Matrix::default();
+    hook_sets::add_to(&mut matrix)?;
+    matrix.cells.iter().try_for_each(Cell::verify)?;
+    Ok(matrix)
 }

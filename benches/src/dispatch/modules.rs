@@ -1,6 +1,6 @@
 //! The module bodies that every dispatcher runs.
 
-use benches::list::Spare;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::num::NonZeroU32;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -34,27 +34,36 @@ pub type Verdict = Result<(), Denied>;
 /// A module's state: module `n` refuses user `n`.
 pub struct Rule {
     refused_uid: u32,
-    last_uid: AtomicU32,
+    last_seen: AtomicU32,
 }
 
 impl Rule {
     pub fn new(module: u32) -> Self {
         Self {
             refused_uid: module,
-            last_uid: AtomicU32::new(0),
+            last_seen: AtomicU32::new(0),
         }
     }
 
     /// The one body. An allowed call reads every argument, and takes no branch. The constants keep
     /// the copies from being merged, and the store keeps a call from being hoisted or dropped.
+    ///
+    /// A `LARGE` body first hashes the request, as a look-up in a `HashMap` would.
     #[inline(always)]
-    pub fn check<const MODULE: u32, const HOOK: u32>(
+    pub fn check<const MODULE: u32, const HOOK: u32, const LARGE: bool>(
         &self,
         task: &Task,
         file: &File,
         mask: u32,
     ) -> Verdict {
-        self.last_uid.store(task.uid, Relaxed);
+        let seen = match LARGE {
+            true => {
+                let request = [task.uid, file.class, mask, self.refused_uid].map(u64::from);
+                BuildHasherDefault::<DefaultHasher>::new().hash_one(request) as u32
+            }
+            false => task.uid,
+        };
+        self.last_seen.store(seen, Relaxed);
         let refusal = const { Err(Denied::by(MODULE, HOOK)) };
         if mask & file.forbidden != 0 {
             rarely();
@@ -84,16 +93,22 @@ impl<const MODULE: u32> Module<MODULE> {
     }
 }
 
-/// A module's hook as a function: the lists point to it, and the direct calls name it.
-#[inline(never)]
-pub extern "C" fn function<const MODULE: u32, const HOOK: u32>(
-    _: Spare,
-    rule: &Rule,
-    task: &Task,
-    file: &File,
-    mask: u32,
-) -> Verdict {
-    rule.check::<MODULE, HOOK>(task, file, mask)
+pub type M0 = Module<0>;
+pub type M1 = Module<1>;
+pub type M2 = Module<2>;
+pub type M3 = Module<3>;
+pub type M4 = Module<4>;
+pub type M5 = Module<5>;
+pub type M6 = Module<6>;
+pub type M7 = Module<7>;
+
+/// A module that implements none of the hooks.
+pub struct Bystander;
+
+impl Bystander {
+    pub fn new() -> Self {
+        Self
+    }
 }
 
 /// Runs `$body` with the constant `$module` set to each number below the constant `$count`.

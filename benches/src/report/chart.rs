@@ -1,30 +1,30 @@
 //! The README's chart: one panel of bars for each of a few shapes.
 
-use crate::dispatch::{Dispatcher, Shape};
+use crate::dispatch::Dispatcher::{self, *};
+use crate::dispatch::{Body, Shape};
 
 const PANELS: [Shape; 4] = [
-    Shape {
-        hooks: 1,
-        modules: 1,
-    },
-    Shape {
-        hooks: 1,
-        modules: 4,
-    },
-    Shape {
-        hooks: 1,
-        modules: 8,
-    },
-    Shape {
-        hooks: 64,
-        modules: 4,
-    },
+    Shape::new(1, 1, Body::Small),
+    Shape::new(1, 2, Body::Small),
+    Shape::new(1, 4, Body::Small),
+    Shape::new(64, 4, Body::Small),
+];
+
+/// Each of our rows is followed by the peer that a host would otherwise use.
+const ROWS: [Dispatcher; 7] = [
+    Builtin,
+    BuiltinPortable,
+    Enum,
+    Direct,
+    Slots,
+    Boxed,
+    Retpoline,
 ];
 
 const MARGIN: usize = 16;
 const LABEL_WIDTH: usize = 196;
 const PANEL_WIDTH: usize = 156;
-const LONGEST_BAR: f64 = 108.0;
+const LONGEST_BAR: f64 = 104.0;
 const FIRST_ROW: usize = 84;
 const ROW_HEIGHT: usize = 26;
 
@@ -47,16 +47,12 @@ text { font: 13px system-ui, 'Segoe UI', Helvetica, Arial, sans-serif; fill: #1f
 ";
 
 /// Draws the `nanos` per hook call of each dispatcher that has a figure in the first panel.
-pub fn draw(
-    dispatchers: &[Dispatcher],
-    machine: &str,
-    nanos: impl Fn(Dispatcher, Shape) -> Option<f64>,
-) -> String {
-    let mut rows = dispatchers.to_vec();
+pub fn draw(machine: &str, nanos: impl Fn(Dispatcher, Shape) -> Option<f64>) -> String {
+    let mut rows = ROWS.to_vec();
     rows.retain(|&dispatcher| nanos(dispatcher, PANELS[0]).is_some());
     let baseline = |row: usize| FIRST_ROW + row * ROW_HEIGHT;
     let classes = |dispatcher| match dispatcher {
-        Dispatcher::Static => ("ours", "strong"),
+        Builtin | BuiltinPortable | Slots => ("ours", "strong"),
         _ => ("peer", "plain"),
     };
     let width = 2 * MARGIN + LABEL_WIDTH + PANELS.len() * PANEL_WIDTH;
@@ -106,7 +102,7 @@ pub fn draw(
                 label,
                 x + length as usize + 6,
                 baseline(row),
-                &format!("{nanos:.1}"),
+                &format!("{nanos:.2}"),
             ));
         }
     }

@@ -38,7 +38,7 @@ macro_rules! module_impl {
         #[module(name = $name)]
         impl Hooks for Module<$module> {
             fn file_permission(&self, task: &Task, file: &File, mask: u32) -> Verdict {
-                self.0.check::<$module, 0>(task, file, mask)
+                self.0.check::<$module, 0, false>(task, file, mask)
             }
         }
     };
@@ -87,7 +87,11 @@ macro_rules! boot {
     }};
 }
 
-pub fn all() -> Result<Vec<Measured>> {
+/// Every cost that can be measured here. Most need `patched` code.
+pub fn all(patched: bool) -> Result<Vec<Measured>> {
+    if !patched {
+        return Ok(vec![blob_access()?]);
+    }
     let none = boot!([Fixed; 0]);
     let one = boot!([Fixed]);
     let two = boot!([Fixed, Fixed]);

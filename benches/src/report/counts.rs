@@ -1,90 +1,151 @@
-//! The count tables, and the targets that CI holds them to.
+//! The count tables, and the limits that CI holds them to.
 
 use super::core_costs::{self, Cost};
 use super::{Grid, cases};
-use crate::dispatch::{self, Dispatcher, Shape};
-use anyhow::{Context, Result, ensure};
+use crate::HEAP;
+use crate::dispatch::Dispatcher::*;
+use crate::dispatch::{self, Body, Cell, Shape};
+use anyhow::{Result, bail, ensure};
 use benches::Table;
 use benches::callgrind::{self, Counts};
 
 const ITERATIONS: u64 = 200;
 
-/// The most instructions that static calls may run beyond direct ones, by the number of modules.
-const INSTRUCTIONS_OVER_DIRECT: [(u32, u32); 5] = [(0, 2), (1, 10), (2, 10), (4, 6), (8, 0)];
+/// The most instructions that slots may run beyond direct calls, by the number of modules.
+const INSTRUCTIONS_OVER_DIRECT: [(u32, u32); 4] = [(1, 10), (2, 10), (4, 6), (8, 0)];
 
-/// Prints every count, and fails if one misses its target.
+/// Prints every count, and fails if one is over its limit or cannot be taken.
 pub fn check() -> Result<()> {
-    let cells = dispatch::matrix()?;
-    let (costs, cost_cases): (Vec<_>, Vec<_>) = core_costs::all()?.into_iter().unzip();
-    let mut cases = cases(&cells);
+    let matrix = dispatch::matrix()?;
+    let cells = &matrix.cells;
+    let costs = core_costs::all(matrix.not_patched.is_none())?;
+    let (costs, cost_cases): (Vec<_>, Vec<_>) = costs.into_iter().unzip();
+    let mut cases = cases(cells);
     cases.extend(cost_cases.into_iter().flatten());
     let mut counts = callgrind::count(&mut cases, ITERATIONS)?;
     let cost_counts = counts.split_off(cells.len());
-    let counts = Grid::new(&cells, counts);
+    let counts = Grid::new(cells, counts);
+    let allocations = Grid::new(cells, cells.iter().map(allocations).collect());
 
-    let print = |title, event: fn(&Counts) -> f64| {
-        let per_hook =
-            |_, shape: Shape, counts: &_| Some(rounded(event(counts) / f64::from(shape.hooks)));
-        println!("{}", counts.table(title, per_hook));
+    let print = |title, body, event: fn(&Counts) -> f64| {
+        let per_hook = |shape: Shape, counts: &_| rounded(event(counts) / f64::from(shape.hooks));
+        println!("{}", counts.table(title, body, per_hook));
     };
-    print("Instructions per hook call", |c| c.instructions);
-    print("Indirect branches", |c| c.indirect_branches);
-    print("Simulated mispredictions", |c| c.mispredictions);
-
-    let mut targets = Targets::new();
-    check_dispatch(&counts, &mut targets)?;
-    for (cost, pair) in costs.iter().zip(cost_counts.as_chunks().0) {
-        check_cost(cost, pair, &mut targets);
+    for body in counts.bodies() {
+        print("Instructions per hook call", body, |c| c.instructions);
     }
-    print!("{}", targets.table);
-    ensure!(targets.missed == 0, "{} targets missed", targets.missed);
+    print("Indirect branches", Body::Small, |c| c.indirect_branches);
+    let title = "Allocations per hook call";
+    println!(
+        "{}",
+        allocations.table(title, Body::Async, |_, &n| rounded(n))
+    );
+    let mut limits = Limits::default();
+    let mut added = Table::new(["Instructions added by", "Count"]);
+    for (cost, [with, without]) in costs.iter().zip(cost_counts.as_chunks().0) {
+        added.row([
+            &cost.name,
+            &rounded(with.instructions - without.instructions),
+        ]);
+        check_cost(cost, with, without, &mut limits);
+    }
+    println!("{added}");
+
+    check_peers(&counts)?;
+    check_dispatch(&counts, &mut limits);
+    check_allocations(&allocations, &mut limits)?;
+    print!("{}", limits.table());
+    ensure!(limits.all_met(), "a count is over its limit");
+    if let Some(reason) = matrix.not_patched {
+        bail!("the counts of patched code were not checked: {reason}");
+    }
     Ok(())
 }
 
-fn check_dispatch(counts: &Grid<Counts>, targets: &mut Targets) -> Result<()> {
-    let get = |dispatcher, shape| counts.get(dispatcher, shape).context("a cell is missing");
-    let mut indirect = 0.0;
-    for shape in counts.shapes() {
-        indirect += get(Dispatcher::Static, shape)?.indirect_branches;
-        // A comparison means nothing if the compiler has changed what a peer does.
-        let calls = f64::from(shape.hooks * shape.modules);
-        for (peer, expected) in [
-            (Dispatcher::Direct, 0.0),
-            (Dispatcher::Retpoline, 0.0),
-            (Dispatcher::Boxed, calls),
-            (Dispatcher::List, calls),
-        ] {
-            let found = get(peer, shape)?.indirect_branches;
-            ensure!(
-                found == expected,
-                "{peer}, {shape}: {found} indirect branches, not {expected}"
-            );
-        }
-    }
-    targets.at_most("Static calls, every shape: indirect branches", indirect, 0);
-    for (modules, limit) in INSTRUCTIONS_OVER_DIRECT {
-        let shape = Shape { hooks: 1, modules };
-        let over = get(Dispatcher::Static, shape)?.instructions
-            - get(Dispatcher::Direct, shape)?.instructions;
-        targets.at_most(
-            &format!("Static calls, {shape}: instructions over direct calls"),
-            over,
-            limit,
+fn allocations(cell: &Cell) -> f64 {
+    let ((), usage) = HEAP.measure(|| cell.run(ITERATIONS));
+    usage.allocations as f64 / ITERATIONS as f64
+}
+
+/// A comparison means nothing if the compiler has changed what a peer does.
+fn check_peers(counts: &Grid<Counts>) -> Result<()> {
+    for (peer, shape, counts) in counts.iter() {
+        let expected = match peer {
+            Direct | Retpoline => 0.0,
+            Boxed | List => f64::from(shape.hooks * shape.modules),
+            // An `unlikely` hook jumps to its modules, which shows that jumps are being counted.
+            Unlikely if shape.modules > 0 && counts.jumps == 0.0 => bail!("no jump was counted"),
+            _ => continue,
+        };
+        let found = counts.indirect_branches;
+        ensure!(
+            found == expected,
+            "{peer}, {shape}: {found} indirect branches, not {expected}"
         );
     }
     Ok(())
 }
 
-fn check_cost(cost: &Cost, [with, without]: &[Counts; 2], targets: &mut Targets) {
-    let name = format!("{}: instructions", cost.name);
-    let added = with.instructions - without.instructions;
-    match cost.limit {
-        Some(limit) => targets.at_most(&name, added, limit),
-        None => _ = targets.table.row([&name, &added.to_string(), "no limit"]),
+fn check_dispatch(counts: &Grid<Counts>, limits: &mut Limits) {
+    let over_direct = |ours, shape: Shape, event: fn(&Counts) -> f64| {
+        let over = event(counts.get(ours, shape)?) - event(counts.get(Direct, shape)?);
+        Some(over / f64::from(shape.hooks))
+    };
+    for ours in [Builtin, BuiltinPortable, Slots, Unlikely] {
+        let cells = counts.iter().filter(|cell| cell.0 == ours);
+        let indirect = cells.map(|cell| cell.2.indirect_branches).reduce(f64::max);
+        limits.add(format!("{ours}, any shape: indirect branches"), indirect, 0);
+    }
+    let mut shapes = counts.shapes(Body::Small);
+    shapes.retain(|shape| shape.modules == 0);
+    for shape in shapes {
+        for ours in [Builtin, Slots, Unlikely] {
+            let over = over_direct(ours, shape, |c| c.instructions);
+            limits.add(format!("{ours}, {shape}: instructions"), over, 1);
+        }
+        let jumps = over_direct(Unlikely, shape, |c| c.jumps);
+        limits.add(format!("{Unlikely}, {shape}: jumps"), jumps, 0);
+    }
+    for ours in [Slots, Unlikely] {
+        for (modules, limit) in INSTRUCTIONS_OVER_DIRECT {
+            let shape = Shape::new(1, modules, Body::Small);
+            let name = format!("{ours}, {shape}: instructions over direct calls");
+            limits.add(name, over_direct(ours, shape, |c| c.instructions), limit);
+        }
+    }
+}
+
+fn check_allocations(allocations: &Grid<f64>, limits: &mut Limits) -> Result<()> {
+    let mut others = 0.0;
+    for (dispatcher, shape, &count) in allocations.iter() {
+        match dispatcher {
+            AsyncTrait => ensure!(
+                count == f64::from(shape.modules),
+                "{dispatcher}, {shape}: {count} allocations"
+            ),
+            Async | AsyncBuiltin => {
+                let name = format!("{dispatcher}, {shape}: allocations");
+                limits.add(name, Some(count), shape.modules);
+            }
+            _ => others += count,
+        }
+    }
+    limits.add(
+        "Hooks that are not async: allocations".into(),
+        Some(others),
+        0,
+    );
+    Ok(())
+}
+
+fn check_cost(cost: &Cost, with: &Counts, without: &Counts, limits: &mut Limits) {
+    if let Some(limit) = cost.limit {
+        let added = with.instructions - without.instructions;
+        limits.add(format!("{}: instructions", cost.name), Some(added), limit);
     }
     if with.indirect_branches != 0.0 {
         let name = format!("{}: indirect branches", cost.name);
-        targets.at_most(&name, with.indirect_branches, 0);
+        limits.add(name, Some(with.indirect_branches), 0);
     }
 }
 
@@ -92,24 +153,27 @@ fn rounded(count: f64) -> String {
     ((count * 10.0).round() / 10.0).to_string()
 }
 
-struct Targets {
-    table: Table,
-    missed: usize,
-}
+/// Each limit's name, the count, and the most that it may be.
+#[derive(Default)]
+struct Limits(Vec<(String, f64, f64)>);
 
-impl Targets {
-    fn new() -> Self {
-        Self {
-            table: Table::new(["Count", "Measured", "At most", "Result"]),
-            missed: 0,
-        }
+impl Limits {
+    /// There is no count for a row that needs patched code where there is none.
+    fn add(&mut self, name: String, count: Option<f64>, limit: u32) {
+        self.0
+            .extend(count.map(|count| (name, count, limit.into())));
     }
 
-    fn at_most(&mut self, name: &str, measured: f64, limit: u32) {
-        let met = measured <= f64::from(limit);
-        self.missed += usize::from(!met);
-        let result = if met { "met" } else { "missed" };
-        self.table
-            .row([name, &measured.to_string(), &limit.to_string(), result]);
+    fn all_met(&self) -> bool {
+        self.0.iter().all(|(_, count, limit)| count <= limit)
+    }
+
+    fn table(&self) -> Table {
+        let mut table = Table::new(["Target", "Measured", "At most", "Result"]);
+        for (name, count, limit) in &self.0 {
+            let result = if count <= limit { "met" } else { "MISSED" };
+            table.row([name, &count.to_string(), &limit.to_string(), result]);
+        }
+        table
     }
 }

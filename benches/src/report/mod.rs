@@ -5,7 +5,7 @@ mod core_costs;
 pub mod counts;
 pub mod times;
 
-use crate::dispatch::{Cell, Dispatcher, Shape};
+use crate::dispatch::{Body, Cell, Dispatcher, Shape};
 use benches::{Case, Table};
 
 fn cases(cells: &[Cell]) -> Vec<Case<'_>> {
@@ -37,32 +37,46 @@ impl<T> Grid<T> {
         found.map(|cell| &cell.2)
     }
 
-    fn dispatchers(&self) -> Vec<Dispatcher> {
-        distinct(self.0.iter().map(|cell| cell.0))
+    fn iter(&self) -> impl Iterator<Item = (Dispatcher, Shape, &T)> {
+        self.0.iter().map(|cell| (cell.0, cell.1, &cell.2))
     }
 
-    fn shapes(&self) -> Vec<Shape> {
-        distinct(self.0.iter().map(|cell| cell.1))
+    fn bodies(&self) -> Vec<Body> {
+        distinct(self.0.iter().map(|cell| cell.1.body))
     }
 
-    /// A row for each dispatcher and a column for each shape. Rows with no text are left out.
-    fn table(&self, title: &str, text: impl Fn(Dispatcher, Shape, &T) -> Option<String>) -> Table {
-        let shapes = self.shapes();
-        let mut table = Table::new(
-            [title.to_owned()]
-                .into_iter()
-                .chain(shapes.iter().map(Shape::to_string)),
-        );
-        for dispatcher in self.dispatchers() {
-            let cell = |&shape| text(dispatcher, shape, self.get(dispatcher, shape)?);
-            let cells: Vec<_> = shapes.iter().map(cell).collect();
-            if cells.iter().any(Option::is_some) {
-                let cells = cells.into_iter().map(Option::unwrap_or_default);
-                table.row([dispatcher.to_string()].into_iter().chain(cells));
-            }
+    fn shapes(&self, body: Body) -> Vec<Shape> {
+        let shapes = self.0.iter().map(|cell| cell.1);
+        distinct(shapes.filter(|shape| shape.body == body))
+    }
+
+    /// A row for each dispatcher, and a column for each shape with this body.
+    fn table(&self, title: &str, body: Body, text: impl Fn(Shape, &T) -> String) -> Table {
+        let dispatchers = distinct(self.0.iter().map(|cell| cell.0));
+        let rows = dispatchers.into_iter().map(|row| (row.to_string(), row));
+        table(title, rows, &self.shapes(body), |dispatcher, shape| {
+            Some(text(shape, self.get(dispatcher, shape)?))
+        })
+    }
+}
+
+/// The named rows against the shapes. Rows with no text are left out.
+fn table<R: Copy>(
+    title: &str,
+    rows: impl Iterator<Item = (String, R)>,
+    shapes: &[Shape],
+    text: impl Fn(R, Shape) -> Option<String>,
+) -> Table {
+    let columns = shapes.iter().map(Shape::to_string);
+    let mut table = Table::new([title.to_owned()].into_iter().chain(columns));
+    for (name, row) in rows {
+        let cells: Vec<_> = shapes.iter().map(|&shape| text(row, shape)).collect();
+        if cells.iter().any(Option::is_some) {
+            let cells = cells.into_iter().map(Option::unwrap_or_default);
+            table.row([name].into_iter().chain(cells));
         }
-        table
     }
+    table
 }
 
 fn distinct<T: PartialEq>(values: impl Iterator<Item = T>) -> Vec<T> {

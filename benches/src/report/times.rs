@@ -1,55 +1,124 @@
-//! The time tables.
+//! The time tables, and the targets that the times are held against.
 
-use super::{Grid, cases, chart};
-use crate::dispatch::{self, Dispatcher, Shape};
+use super::{Grid, cases, chart, table};
+use crate::dispatch::Dispatcher::{self, *};
+use crate::dispatch::{self, Body, Shape};
 use anyhow::{Context, Result};
-use benches::timing::{self, Samples};
-use benches::{Table, machine};
-use std::fs;
+use benches::machine;
+use benches::timing::{self, Ratio, Samples};
 use std::path::Path;
 use std::time::Duration;
+use std::{fmt, fs};
 
-const BUDGET: Duration = Duration::from_secs(15);
+/// How long a run takes, and how long each case's turn is.
+#[derive(Clone, Copy)]
+pub struct Pace {
+    budget: Duration,
+    slice: Duration,
+}
 
-/// The most time that static calls should take against a peer, by the number of modules.
-const TARGETS: [(Dispatcher, &[(u32, f64)]); 3] = [
-    (
-        Dispatcher::Direct,
-        &[(0, 1.0), (1, 1.4), (2, 1.4), (4, 1.3), (8, 1.2)],
-    ),
-    (
-        Dispatcher::Boxed,
-        &[(0, 1.0), (1, 1.0), (2, 1.05), (4, 0.9), (8, 0.75)],
-    ),
-    (
-        Dispatcher::Retpoline,
-        &[
-            (1, 1.0 / 3.5),
-            (2, 1.0 / 4.0),
-            (4, 1.0 / 4.0),
-            (8, 1.0 / 4.5),
+impl Pace {
+    pub const FULL: Self = Self {
+        budget: Duration::from_secs(20),
+        slice: timing::SLICE,
+    };
+    /// Shorter turns keep the rounds many, and fewer of them are interrupted.
+    pub const QUICK: Self = Self {
+        budget: Duration::from_secs(3),
+        slice: Duration::from_micros(50),
+    };
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Peer {
+    One(Dispatcher),
+    /// Whichever dispatcher from outside the library is fastest on the shape.
+    Best,
+}
+
+impl fmt::Display for Peer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::One(dispatcher) => dispatcher.fmt(f),
+            Self::Best => f.write_str("The fastest peer"),
+        }
+    }
+}
+
+/// The rows of a body's table of ratios.
+fn comparisons(body: Body) -> Vec<(Dispatcher, Peer)> {
+    let against = |ours, peers: &[_]| peers.iter().map(|&peer| (ours, Peer::One(peer))).collect();
+    let rows: Vec<Vec<_>> = match body {
+        Body::Small => vec![
+            against(Builtin, &[Enum, Direct, Retpoline, Tracing]),
+            against(BuiltinPortable, &[Enum, Direct, Retpoline]),
+            against(Slots, &[Boxed, Direct, Retpoline, Tracing]),
+            against(Unlikely, &[Boxed, Tracing]),
         ],
-    ),
-];
+        Body::Large => vec![
+            [Builtin, BuiltinPortable, Slots]
+                .map(|ours| (ours, Peer::Best))
+                .into(),
+        ],
+        Body::Async => vec![
+            against(AsyncBuiltin, &[AsyncTrait]),
+            against(Async, &[AsyncTrait]),
+        ],
+    };
+    rows.concat()
+}
 
-pub fn print(chart_file: Option<&Path>) -> Result<()> {
-    let cells = dispatch::matrix()?;
-    eprintln!("Timing {} cases in turns for {BUDGET:?}", cells.len());
-    let times = Grid::new(&cells, timing::interleave(&mut cases(&cells), BUDGET));
+/// The most time that `ours` should take, as a share of the peer's.
+fn limit(ours: Dispatcher, peer: Peer, shape: Shape) -> Option<f64> {
+    let Peer::One(peer) = peer else {
+        return Some(1.05);
+    };
+    Some(match (ours, peer, shape.modules) {
+        (_, Tracing | AsyncTrait, _) => 1.0,
+        (_, _, 0) => return None,
+        (Builtin | BuiltinPortable, Enum, 1) => 0.9,
+        (Builtin | BuiltinPortable, Enum, 2) => 0.8,
+        (Builtin | BuiltinPortable, Enum | Direct, _) => 0.6,
+        (Builtin | BuiltinPortable, Retpoline, _) => 0.1,
+        (Slots, Boxed, 1) => 1.0,
+        (Slots, Boxed, 2) => 0.95,
+        (Slots, Boxed, _) => 0.85,
+        _ => return None,
+    })
+}
+
+pub fn print(pace: Pace, chart_file: Option<&Path>) -> Result<()> {
+    let matrix = dispatch::matrix()?;
+    let (cells, Pace { budget, slice }) = (&matrix.cells, pace);
+    eprintln!("Timing {} cases in turns for {budget:?}", cells.len());
+    let samples = timing::interleave_slices(&mut cases(cells), budget, slice);
+    let times = Grid::new(cells, samples);
     let per_hook = |shape: Shape, time: &Samples| time.nanos() / f64::from(shape.hooks);
 
     println!("{}\n", machine());
-    let nanos = times.table("Nanoseconds per hook call", |_, shape, time| {
-        Some(format!("{:.2}", per_hook(shape, time)))
-    });
-    let ratios = times.table("Static calls' time against", |peer, shape, time| {
-        let ours = times.get(Dispatcher::Static, shape)?;
-        (peer != Dispatcher::Static).then(|| ours.ratio_to(time).to_string())
-    });
-    print!("{nanos}\n{ratios}\n{}", targets(&times));
+    if let Some(reason) = &matrix.not_patched {
+        println!("The rows that need patched code are left out: {reason}.\n");
+    }
+    let ratios = |title, body, text: fn(Ratio, Option<f64>) -> Option<String>| {
+        let rows = comparisons(body).into_iter();
+        let rows = rows.map(|(ours, peer)| (format!("{ours} ÷ {peer}"), (ours, peer)));
+        table(title, rows, &times.shapes(body), |(ours, peer), shape| {
+            text(ratio(&times, ours, peer, shape)?, limit(ours, peer, shape))
+        })
+    };
+    for body in times.bodies() {
+        let nanos = times.table("Nanoseconds per hook call", body, |shape, time| {
+            format!("{:.2}", per_hook(shape, time))
+        });
+        let ratios = ratios("Ratio of times", body, |ratio, _| Some(ratio.to_string()));
+        println!("{nanos}\n{ratios}");
+    }
+    for body in times.bodies() {
+        println!("{}", ratios("Target: measured / at most", body, judge));
+    }
 
     if let Some(file) = chart_file {
-        let svg = chart::draw(&times.dispatchers(), &machine(), |dispatcher, shape| {
+        let svg = chart::draw(&machine(), |dispatcher, shape| {
             Some(per_hook(shape, times.get(dispatcher, shape)?))
         });
         fs::write(file, svg).with_context(|| format!("cannot write {}", file.display()))?;
@@ -57,32 +126,20 @@ pub fn print(chart_file: Option<&Path>) -> Result<()> {
     Ok(())
 }
 
-fn targets(times: &Grid<Samples>) -> Table {
-    let mut table = Table::new(["Static calls", "Modules", "Target", "Measured", "Result"]);
-    for (peer, limits) in TARGETS {
-        for &(modules, limit) in limits {
-            let time = |dispatcher| times.get(dispatcher, Shape { hooks: 1, modules });
-            let (Some(ours), Some(theirs)) = (time(Dispatcher::Static), time(peer)) else {
-                continue;
-            };
-            let ratio = ours.ratio_to(theirs);
-            let met = ratio.0.value <= limit || (limit == 1.0 && ratio.within_noise());
-            let (measure, target, measured) = match peer {
-                Dispatcher::Retpoline => (
-                    "Speed-up over",
-                    format!("at least {:.1}x", limit.recip()),
-                    theirs.ratio_to(ours),
-                ),
-                _ => ("Time against", format!("at most {limit:.2}x"), ratio),
-            };
-            table.row([
-                format!("{measure}: {peer}"),
-                modules.to_string(),
-                target,
-                measured.to_string(),
-                if met { "met" } else { "missed" }.to_owned(),
-            ]);
-        }
-    }
-    table
+fn ratio(times: &Grid<Samples>, ours: Dispatcher, peer: Peer, shape: Shape) -> Option<Ratio> {
+    let theirs = match peer {
+        Peer::One(peer) => times.get(peer, shape),
+        Peer::Best => [Enum, Direct, Boxed, List]
+            .into_iter()
+            .filter_map(|peer| times.get(peer, shape))
+            .min_by(|a, b| a.nanos().total_cmp(&b.nanos())),
+    };
+    Some(times.get(ours, shape)?.ratio_to(theirs?))
+}
+
+fn judge(ratio: Ratio, limit: Option<f64>) -> Option<String> {
+    let (measured, limit) = (ratio.0.value, limit?);
+    let met = measured <= limit || (limit == 1.0 && ratio.within_noise());
+    let result = if met { "met" } else { "MISSED" };
+    Some(format!("{measured:.3} / {limit:.2} {result}"))
 }

@@ -27,6 +27,8 @@ pub struct Host {
     pub name: &'static str,
     pub hooks: usize,
     pub sites: Vec<usize>,
+    /// Whether the hook set lists every module as `builtin`.
+    pub builtin: bool,
 }
 
 impl Host {
@@ -42,7 +44,7 @@ impl Host {
         fs::create_dir_all(folder.join("src/bin"))?;
         let manifest = format!(
             "[package]\nname = {:?}\nedition = \"2024\"\n\n\
-             [dependencies]\nlsm-core = {{ path = {:?} }}\n\n[workspace]\n",
+             [dependencies]\nlibc = \"0.2\"\nlsm-core = {{ path = {:?} }}\n\n[workspace]\n",
             self.name,
             root.join("lsm-core")
         );
@@ -72,7 +74,14 @@ impl Host {
             )
         };
         let mut code = include_str!("host/support.rs").to_owned();
-        writeln!(code, "#[hooks(Security)]\npub trait Hooks {{")?;
+        let types: Vec<_> = (0..MODULES)
+            .map(|module| format!("Module{module}"))
+            .collect();
+        let options = match self.builtin {
+            true => format!(", builtin({})", types.join(", ")),
+            false => String::new(),
+        };
+        writeln!(code, "#[hooks(Security{options})]\npub trait Hooks {{")?;
         for hook in 0..self.hooks {
             writeln!(code, "    {};", header(hook))?;
         }

@@ -1,6 +1,6 @@
 //! Generates a host of Linux's size, compiles it, and measures its boot and its code.
 //!
-//! Fails if the host does not boot patched, or if any of its sites gives a wrong verdict.
+//! Fails if boot patches only some of the sites, or if any of them gives a wrong verdict.
 
 mod generate;
 
@@ -10,6 +10,7 @@ use benches::{Table, machine};
 use generate::{Host, MODULES};
 use object::read::elf::{ElfFile64, ProgramHeader};
 use object::{Endianness, elf};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -17,14 +18,21 @@ use std::{env, fs};
 
 const USAGE: &str = "usage: scale [--sites N]
 
-Builds a host with N call sites (2000 by default, at least 270), and one with ten times as many.";
+Builds a host with N call sites (2000 by default, at least 270), and one with ten times as many.
+With `builtin` modules, it builds one with N and one with twice as many.";
 
 const HOOKS: usize = 270;
 const BOOTS: usize = 21;
+/// The most milliseconds that boot should take with `DEFAULT_SITES`.
+const TARGET: f64 = 10.0;
+const DEFAULT_SITES: usize = 2000;
+
+/// Each code writer's name in the report, and the arguments that lead a host to it.
+const WRITERS: [(&str, &[&str]); 2] = [("ProcMem", &[]), ("Remap", &["--refuse-forced-writes"])];
 
 fn main() -> Result<()> {
     let sites = match &env::args().skip(1).collect::<Vec<_>>()[..] {
-        [] => 2000,
+        [] => DEFAULT_SITES,
         [option, sites] if option == "--sites" => sites.parse().context(USAGE)?,
         _ => bail!(USAGE),
     };
@@ -35,62 +43,141 @@ fn main() -> Result<()> {
         name: "scale_least",
         hooks: 1,
         sites: vec![1],
-    };
-    let host = Host {
-        name: "scale_host",
-        hooks: HOOKS,
-        sites: vec![sites, 10 * sites],
+        builtin: false,
     };
     let fixed = Package::write(&least)?.program(1)?;
-    let package = Package::write(&host)?;
-    let library_time = package.build(&["--lib"])?;
-    let programs = [package.program(sites)?, package.program(10 * sites)?];
+    let builds = [
+        Build::new("scale_host", false, [sites, 10 * sites])?,
+        Build::new("scale_builtin", true, [sites, 2 * sites])?,
+    ];
 
-    let mut boots = [Vec::new(), Vec::new()];
-    for _ in 0..BOOTS {
-        for (program, boots) in programs.iter().zip(&mut boots) {
-            boots.push(program.boot_millis()?);
-        }
+    let methods: usize = builds[0].host.implementations().iter().map(Vec::len).sum();
+    println!(
+        "{}. {HOOKS} hooks and {MODULES} modules, with {methods} hook methods.\n",
+        machine()
+    );
+    print_boots(&builds)?;
+    print!("{}\n{}", compilation(&builds), sizes(&fixed, &builds));
+    Ok(())
+}
+
+/// A host's library, and a smaller and a larger program.
+struct Build {
+    host: Host,
+    library_time: Duration,
+    programs: [Program; 2],
+}
+
+impl Build {
+    fn new(name: &'static str, builtin: bool, sites: [usize; 2]) -> Result<Self> {
+        let host = Host {
+            name,
+            hooks: HOOKS,
+            sites: sites.into(),
+            builtin,
+        };
+        let package = Package::write(&host)?;
+        Ok(Self {
+            library_time: package.build(&["--lib"])?,
+            programs: [package.program(sites[0])?, package.program(sites[1])?],
+            host,
+        })
     }
 
-    let implementations: usize = host.implementations().iter().map(Vec::len).sum();
-    println!("{}\n", machine());
-    println!(
-        "{HOOKS} hooks and {MODULES} modules, with {implementations} hook methods, compile in {:.1} s.\n",
-        library_time.as_secs_f64()
-    );
+    fn form(&self) -> &'static str {
+        if self.host.builtin {
+            "Built in"
+        } else {
+            "Slots"
+        }
+    }
+}
+
+/// Every program, with its row's title.
+fn programs(builds: &[Build]) -> impl Iterator<Item = (String, &Build, &Program)> {
+    builds.iter().flat_map(|build| {
+        let title = |program: &Program| format!("{}, {} sites", build.form(), program.sites);
+        build
+            .programs
+            .iter()
+            .map(move |program| (title(program), build, program))
+    })
+}
+
+fn print_boots(builds: &[Build]) -> Result<()> {
+    let mut table = Table::new(["Boot, ms (95% interval)", "`/proc/self/mem`", "Remapping"]);
+    let mut notes = BTreeSet::new();
+    let mut slowest = None::<f64>;
+    for (title, _, program) in programs(builds) {
+        let mut millis = WRITERS.map(|_| Vec::new());
+        for _ in 0..BOOTS {
+            for ((writer, arguments), millis) in WRITERS.iter().zip(&mut millis) {
+                match program.boot(arguments)? {
+                    (time, used) if used == *writer => millis.push(time),
+                    (_, other) => {
+                        _ = notes.insert(format!("No figure for {writer}. Boot reported: {other}."))
+                    }
+                }
+            }
+        }
+        let boots = millis.map(|millis| (!millis.is_empty()).then(|| Estimate::median_of(millis)));
+        if program.sites == DEFAULT_SITES {
+            let medians = boots.iter().flatten().map(|boot| boot.value);
+            slowest = medians.chain(slowest).reduce(f64::max);
+        }
+        let cells = boots.map(|boot| boot.map_or_else(String::new, |boot| boot.to_string()));
+        table.row([title].into_iter().chain(cells));
+    }
+    println!("{table}");
+    for note in notes {
+        println!("{note}\n");
+    }
+    if let Some(slowest) = slowest {
+        let result = if slowest < TARGET { "met" } else { "MISSED" };
+        println!(
+            "Target: boot under {TARGET} ms with {DEFAULT_SITES} sites. The slowest took {slowest:.2}: {result}.\n"
+        );
+    }
+    Ok(())
+}
+
+fn compilation(builds: &[Build]) -> Table {
     let mut table = Table::new([
-        "Sites",
-        "Boot, ms (95% interval)",
-        "Boot, µs per site",
-        "Compile, s",
+        "Host",
+        "Compile the library, s",
+        "Compile the program, s",
         "Code, KiB",
     ]);
-    for (program, boots) in programs.iter().zip(boots) {
-        let boot = Estimate::median_of(boots);
+    for (title, build, program) in programs(builds) {
         table.row([
-            program.sites.to_string(),
-            boot.to_string(),
-            format!("{:.2}", boot.value * 1000.0 / program.sites as f64),
+            title,
+            format!("{:.1}", build.library_time.as_secs_f64()),
             format!("{:.1}", program.compile_time.as_secs_f64()),
             format!("{:.0}", program.code / 1024.0),
         ]);
     }
-    print!("{table}\n{}", sizes(&fixed, &programs));
-    Ok(())
+    table
 }
 
 /// Splits the programs' growth between sites and hooks.
-fn sizes(fixed: &Program, [small, large]: &[Program; 2]) -> Table {
-    let split = |bytes: fn(&Program) -> f64| {
-        let per_site = (bytes(large) - bytes(small)) / (large.sites - small.sites) as f64;
-        let hooks = bytes(small) - bytes(fixed) - per_site * small.sites as f64;
-        [per_site, hooks / HOOKS as f64].map(|bytes| format!("{bytes:.0}"))
-    };
-    let (code, data) = (split(|program| program.code), split(|program| program.data));
-    let mut table = Table::new(["Bytes in the executable", "Code", "Other loaded data"]);
-    table.row(["Per site, with its arguments and `?`", &code[0], &data[0]]);
-    table.row(["Per hook, with its modules' methods", &code[1], &data[1]]);
+fn sizes(fixed: &Program, builds: &[Build]) -> Table {
+    let mut table = Table::new([
+        "Bytes",
+        "Code per site",
+        "Data per site",
+        "Code per hook",
+        "Data per hook",
+    ]);
+    for build in builds {
+        let [small, large] = &build.programs;
+        let split = |bytes: fn(&Program) -> f64| {
+            let per_site = (bytes(large) - bytes(small)) / (large.sites - small.sites) as f64;
+            let hooks = bytes(small) - bytes(fixed) - per_site * small.sites as f64;
+            [per_site, hooks / HOOKS as f64].map(|bytes| format!("{bytes:.0}"))
+        };
+        let (code, data) = (split(|program| program.code), split(|program| program.data));
+        table.row([build.form(), &code[0], &data[0], &code[1], &data[1]]);
+    }
     table
 }
 
@@ -169,14 +256,20 @@ struct Program {
 }
 
 impl Program {
-    fn boot_millis(&self) -> Result<f64> {
-        let output = Command::new(&self.path).stderr(Stdio::inherit()).output()?;
+    /// The milliseconds that boot took, and the code writer or why there was none.
+    fn boot(&self, arguments: &[&str]) -> Result<(f64, String)> {
+        let output = Command::new(&self.path)
+            .args(arguments)
+            .stderr(Stdio::inherit())
+            .output()?;
         ensure!(
             output.status.success(),
             "{} failed: {}",
             self.path.display(),
             output.status
         );
-        Ok(str::from_utf8(&output.stdout)?.trim().parse::<f64>()? / 1e6)
+        let line = str::from_utf8(&output.stdout)?.trim();
+        let (nanos, writer) = line.split_once(' ').context("the host printed no result")?;
+        Ok((nanos.parse::<f64>()? / 1e6, writer.to_owned()))
     }
 }

@@ -14,7 +14,7 @@ use std::process;
 pub struct Modules {
     pub selinux: &'static Selinux,
     pub audit: &'static Audit,
-    report: &'static Report,
+    pub report: &'static Report,
 }
 
 impl Modules {
@@ -43,7 +43,7 @@ pub fn boot(options: &Options) -> Result<(Kernel, Modules)> {
         .module_with(|cx| selinux.init(cx))
         .module_with(|cx| bpf::Config::new().init(cx))
         .module_with(|cx| audit.init(cx))
-        .require_patched()
+        .allow_remap()
         .boot()?;
 
     let stack = Stack::<Security>::booted().context("the stack did not boot")?;

@@ -10,7 +10,7 @@ mod system;
 use anyhow::{Context, Result, bail, ensure};
 use benches::{Case, list, machine, timing};
 use dispatch::{Dispatch, Lists, NoHooks, StaticCalls};
-use lsm_core::Blobs;
+use lsm_core::{Backend, Blobs};
 use lsm_modules::{Access, Errno};
 use report::{Columns, Row};
 use rows::*;
@@ -28,8 +28,8 @@ const USAGE: &str = "usage: cargo run --release -p benches --bin workloads [-- O
   --audit-rules FILE     a rule file in place of the embedded one
   --seconds N            the time for each whole operation (5)";
 
-/// The share of the retpoline list's cost that static calls should remove, in percent.
-const TARGET: Option<f64> = Some(70.0);
+/// The most time that the booted stack's hooks should take, against the list without retpolines.
+const TARGET: Option<f64> = Some(0.75);
 
 #[derive(Default)]
 struct Options {
@@ -113,8 +113,13 @@ fn main() -> Result<()> {
         source(&options.selinux_policy),
         source(&options.audit_rules)
     );
+    let backend = modules.report.backend();
+    if *backend != Backend::Patched {
+        println!("Code is not patched here, so the booted stack is {backend}.\n");
+    }
     println!("{}", report::whole_operations(&rows, &audited));
-    print!("{}", report::hooks_alone(rows.iter().chain(&audited)));
+    println!("{}", report::hooks_alone(rows.iter().chain(&audited)));
+    print!("{}", report::targets(&rows));
     Ok(())
 }
 
@@ -173,7 +178,7 @@ impl Bench {
             self.case::<CALLS>("no hooks", workload, &NoHooks),
             self.case::<CALLS>("linked list", workload, &self.list),
             self.case::<CALLS>("retpolines", workload, &self.retpolines),
-            self.case::<CALLS>("static calls", workload, &StaticCalls),
+            self.case::<CALLS>("booted stack", workload, &StaticCalls),
         ];
         let interleave = match CALLS {
             true => timing::interleave_alike,

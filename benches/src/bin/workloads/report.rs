@@ -1,4 +1,4 @@
-//! The two tables: whole operations, and their hooks alone.
+//! The tables: whole operations, their hooks alone, and the targets.
 
 use benches::Table;
 use benches::timing::{Estimate, Ratio, Samples};
@@ -16,7 +16,7 @@ pub struct Row {
     pub whole: Columns,
     /// Absent for an operation that has no hook.
     pub hooks_alone: Option<Columns>,
-    /// The least share of the retpoline list's cost that static calls should remove, in percent.
+    /// The most time that the hooks alone should take, against the list without retpolines.
     pub target: Option<f64>,
 }
 
@@ -27,8 +27,8 @@ pub fn whole_operations(rows: &[Row], others: &[Row]) -> Table {
         "No hooks, ns",
         "Linked list",
         "With retpolines",
-        "Static calls",
-        "Static calls' gain on retpolines",
+        "Booted stack",
+        "Its gain on retpolines",
     ]);
     let cells = |name: &str, nanos: String, [list, retpolines, ours, gain]: [Ratio; 4]| {
         let times = [list, retpolines, ours].map(|ratio| format!("{ratio:.3}"));
@@ -97,26 +97,15 @@ pub fn hooks_alone<'a>(rows: impl Iterator<Item = &'a Row>) -> Table {
         "No hooks",
         "Linked list",
         "With retpolines",
-        "Static calls",
-        "Static against list",
+        "Booted stack",
+        "Against the list",
         "Retpoline list's cost removed, %",
-        "Target",
     ]);
     for row in rows {
         let Some(times) = &row.hooks_alone else {
             continue;
         };
         let removed = percent_removed(times);
-        let target = row.target.map_or_else(String::new, |least| {
-            format!(
-                "{least}: {}",
-                if removed.value >= least {
-                    "met"
-                } else {
-                    "missed"
-                }
-            )
-        });
         let columns = [
             &times.no_hooks,
             &times.list,
@@ -125,13 +114,35 @@ pub fn hooks_alone<'a>(rows: impl Iterator<Item = &'a Row>) -> Table {
         ];
         let nanos = columns.map(|time| format!("{:.1}", time.nanos()));
         let against_list = times.static_calls.ratio_to(&times.list).to_string();
-        let comparisons = [against_list, format!("{removed:.1}"), target];
+        let comparisons = [against_list, format!("{removed:.1}")];
         table.row(
             [row.name.to_owned()]
                 .into_iter()
                 .chain(nanos)
                 .chain(comparisons),
         );
+    }
+    table
+}
+
+pub fn targets(rows: &[Row]) -> Table {
+    let mut table = Table::new([
+        "Target: hooks alone, against the list",
+        "Measured",
+        "At most",
+        "Result",
+    ]);
+    for row in rows {
+        let (Some(times), Some(limit)) = (&row.hooks_alone, row.target) else {
+            continue;
+        };
+        let ratio = times.static_calls.ratio_to(&times.list);
+        let result = if ratio.0.value <= limit {
+            "met"
+        } else {
+            "MISSED"
+        };
+        table.row([row.name, &ratio.to_string(), &format!("{limit}x"), result]);
     }
     table
 }
