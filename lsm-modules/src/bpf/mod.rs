@@ -17,24 +17,18 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod abi;
-mod address;
-mod error;
-#[cfg_attr(
-    not(all(feature = "bpf-jit", target_pointer_width = "64")),
-    path = "no_jit.rs"
-)]
-mod jit;
-mod limits;
-mod load;
-mod maps;
-mod module;
-mod object;
-mod vm;
+// Each host uses a different part of the description.
+#[allow(dead_code, unused_imports)]
+mod engine;
+mod linux;
+mod standard;
 
-pub use self::abi::header;
-pub use self::error::{Error, Fault};
-pub use self::load::{Engine, Loader};
-pub use self::maps::{Map, MapKind};
-pub use self::module::{Bpf, Config, Link};
-pub use self::object::{Bytecode, Object, Program};
+pub use self::engine::Engine;
+pub use self::engine::attach::Link;
+pub use self::engine::error::{Error, Fault};
+pub use self::engine::load::Loader;
+pub use self::engine::map::Map;
+pub use self::engine::maps::MapKind;
+pub use self::engine::object::Object;
+pub use self::engine::program::{Bytecode, Denial, Program};
+pub use self::linux::{Bpf, Config, header};

@@ -14,6 +14,7 @@ mod examples;
 #[cfg(feature = "bpf-jit")]
 mod generate;
 mod host;
+mod layers;
 mod loading;
 mod maps;
 mod verdicts;

@@ -1,0 +1,87 @@
+//! The addresses that programs see. None is, or depends on, a host address.
+//!
+//! The top byte names an area. A map value, a ring buffer record or a view is picked by the next
+//! three bytes, and the low four are the offset into it, so running off the end of one never lands
+//! in its neighbour.
+
+use super::limits;
+
+const AREA_SHIFT: u32 = 56;
+const FIRST_MAP: u64 = 0x10;
+/// How many values, records or views an area has room for.
+pub const ITEMS: u32 = 1 << (AREA_SHIFT - 32);
+
+const _: () = assert!(
+    FIRST_MAP + (limits::MAPS as u64) < 0x80,
+    "addresses are positive"
+);
+const _: () = assert!(limits::MAP_SLOTS <= ITEMS as u64 && limits::MAP_BYTES <= 1 << 32);
+const _: () = assert!(limits::RESERVATIONS <= ITEMS as usize);
+
+/// A read this close to NULL through an argument pointer gives zero.
+pub const NULL_PAGE: u64 = 4096;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Area {
+    Stack,
+    /// The memory given to bare bytecode.
+    Input,
+    /// A hook's arguments, and what they point to.
+    View,
+    /// Reserved ring buffer records.
+    Record,
+    /// Names of maps, for helpers. Nothing can be read here.
+    Handle,
+    /// What the host cannot supply.
+    Unknown,
+    /// The values of one map.
+    Map(u8),
+}
+
+impl Area {
+    #[inline]
+    pub fn of(address: u64) -> Option<Self> {
+        Some(match address >> AREA_SHIFT {
+            1 => Self::Stack,
+            2 => Self::Input,
+            3 => Self::View,
+            4 => Self::Record,
+            5 => Self::Handle,
+            6 => Self::Unknown,
+            area if area.wrapping_sub(FIRST_MAP) < limits::MAPS as u64 => {
+                Self::Map((area - FIRST_MAP) as u8)
+            }
+            _ => return None,
+        })
+    }
+
+    #[inline]
+    pub const fn base(self) -> u64 {
+        let area = match self {
+            Self::Stack => 1,
+            Self::Input => 2,
+            Self::View => 3,
+            Self::Record => 4,
+            Self::Handle => 5,
+            Self::Unknown => 6,
+            Self::Map(map) => FIRST_MAP + map as u64,
+        };
+        area << AREA_SHIFT
+    }
+
+    /// The start of this area's `item`th value, record or view.
+    #[inline]
+    pub const fn item(self, item: u32) -> u64 {
+        debug_assert!(item < ITEMS);
+        self.base() | (item as u64) << 32
+    }
+}
+
+/// The item that `address` is in, and the offset into it.
+#[inline]
+pub fn split(address: u64) -> (u32, usize) {
+    (
+        (address >> 32) as u32 & (ITEMS - 1),
+        address as u32 as usize,
+    )
+}

@@ -1,0 +1,58 @@
+//! What compiled code calls. A routine that faults says so in the machine, and returns anything.
+
+#![deny(unsafe_code)]
+
+use crate::bpf::engine::error::Fault;
+use crate::bpf::engine::isa::helper::Helper;
+use crate::bpf::engine::isa::insn::AtomicOp;
+use crate::bpf::engine::size::Size;
+use crate::bpf::engine::vm::machine::Machine;
+use crate::bpf::engine::vm::{dispatch, map_helpers};
+
+#[inline(always)]
+fn report<'a>(
+    machine: &mut Machine<'a>,
+    run: impl FnOnce(&mut Machine<'a>) -> Result<u64, Fault>,
+) -> u64 {
+    run(machine).unwrap_or_else(|fault| {
+        machine.fault = fault as u8;
+        0
+    })
+}
+
+pub extern "C" fn load(m: &mut Machine<'_>, address: u64, size: Size, nullable: bool) -> u64 {
+    report(m, |m| m.load(address, size, nullable))
+}
+
+pub extern "C" fn store(m: &mut Machine<'_>, address: u64, size: Size, value: u64) -> u64 {
+    report(m, |m| m.store(address, size, value).map(|()| 0))
+}
+
+pub extern "C" fn atomic(
+    m: &mut Machine<'_>,
+    op: AtomicOp,
+    size: Size,
+    address: u64,
+    operand: u64,
+    expected: u64,
+) -> u64 {
+    report(m, |m| m.atomic(op, size, address, operand, expected))
+}
+
+pub extern "C" fn lookup(m: &mut Machine<'_>, handle: u64, key: u64) -> u64 {
+    report(m, |m| map_helpers::lookup(m, handle, key))
+}
+
+pub extern "C" fn helper(m: &mut Machine<'_>, helper: Helper, arguments: &[u64; 5]) -> u64 {
+    report(m, |m| dispatch::call(m, helper, arguments))
+}
+
+pub extern "C" fn helper_number(m: &mut Machine<'_>, number: u64, arguments: &[u64; 5]) -> u64 {
+    report(m, |m| dispatch::call_number(m, number, arguments))
+}
+
+/// Zeroes the stack down to `offset`.
+pub extern "C" fn prepare_stack(m: &mut Machine<'_>, offset: usize) -> u64 {
+    m.stack.above(offset);
+    0
+}

@@ -1,0 +1,131 @@
+//! Joins a program with the functions that it calls, and gives it the addresses of its data.
+//!
+//! aya-obj's linker recurses as deep as the calls go, panics on odd relocations, and leaves a
+//! reference to an undefined symbol as NULL.
+
+use std::collections::{BTreeMap, HashMap};
+
+use aya_obj::Function;
+
+use super::core_relocations::{POISON, Relocations};
+use super::data::Addresses;
+use super::elf::{Elf, Symbol};
+use crate::bpf::engine::error::Error;
+use crate::bpf::engine::isa::decode::{CALL, LOAD_CONST, Raw};
+use crate::bpf::engine::limits;
+
+/// A function's section, and its offset there.
+pub type Key = (usize, u64);
+
+pub struct Linker<'a> {
+    pub elf: &'a Elf<'a>,
+    pub functions: &'a BTreeMap<Key, Function>,
+    pub core: Option<&'a Relocations<'a>>,
+    pub addresses: &'a Addresses,
+}
+
+#[derive(Default)]
+pub struct Linked {
+    pub raw: Vec<Raw>,
+    /// Instructions that refer to something missing, and what. They are an error only if they
+    /// can be reached.
+    pub unresolved: Vec<(usize, String)>,
+    starts: HashMap<Key, usize>,
+    /// Functions that have been copied in, but not relocated yet.
+    pending: Vec<(Key, usize, usize)>,
+}
+
+impl<'a> Linker<'a> {
+    pub fn link(&self, program: Key) -> Result<Linked, Error> {
+        let mut linked = Linked::default();
+        self.include(&mut linked, program)?;
+        while let Some(((section, offset), start, end)) = linked.pending.pop() {
+            for (pc, offset) in (start..end).zip((offset..).step_by(8)) {
+                self.relocate(&mut linked, pc, end, (section, offset))?;
+            }
+        }
+        linked.unresolved.sort_unstable_by_key(|&(pc, _)| pc);
+        Ok(linked)
+    }
+
+    /// Returns where the function starts in the program.
+    fn include(&self, linked: &mut Linked, key: Key) -> Result<usize, Error> {
+        if let Some(&start) = linked.starts.get(&key) {
+            return Ok(start);
+        }
+        let function = self.functions.get(&key);
+        let function = function.ok_or_else(|| Error::malformed("a call leads to no function"))?;
+        let start = linked.raw.len();
+        let (end, most) = (
+            start + function.instructions.len(),
+            limits::PROGRAM_INSTRUCTIONS,
+        );
+        Error::check_limit("instructions in a program", end, most)?;
+        linked.raw.extend(function.instructions.iter().map(|i| Raw {
+            code: i.code,
+            dst: i.dst_reg(),
+            src: i.src_reg(),
+            offset: i.off,
+            imm: i.imm,
+        }));
+        linked.starts.insert(key, start);
+        linked.pending.push((key, start, end));
+        Ok(start)
+    }
+
+    fn relocate(&self, linked: &mut Linked, pc: usize, end: usize, at: Key) -> Result<(), Error> {
+        let damaged = || Error::malformed("a relocation does not fit its instruction");
+        let (raw, section) = (linked.raw[pc], self.elf.section(at.0).ok_or_else(damaged)?);
+        let symbol = section.relocations.get(&at.1);
+        let symbol = symbol.map(|&index| self.elf.symbol(index)).transpose()?;
+        let is_constant = raw.code == LOAD_CONST && pc + 1 < end;
+        match symbol {
+            Some(symbol) if symbol.section.is_none() => {
+                let reason = format!("`{}` is not defined in the object", symbol.name);
+                linked.poison(pc, is_constant, reason);
+            }
+            _ if raw.is_local_call() => {
+                let (section, from) = symbol.and_then(place).unwrap_or(at);
+                let distance = (i64::from(raw.imm) + 1) * 8;
+                let start = self.include(linked, (section, from.wrapping_add_signed(distance)))?;
+                linked.raw[pc].imm = start as i32 - pc as i32 - 1;
+            }
+            Some(symbol) if is_constant => match self.addresses.of(symbol, raw.imm as u64) {
+                Some(address) => {
+                    linked.raw[pc].imm = address as i32;
+                    linked.raw[pc + 1].imm = (address >> 32) as i32;
+                }
+                None => {
+                    let reason = "only maps and global data have addresses: callbacks and \
+                                  function pointers are not supported";
+                    linked.poison(pc, true, reason.into());
+                }
+            },
+            Some(_) => return Err(damaged()),
+            None if raw.code == CALL && raw.imm == POISON => {
+                if let Some(what) = self.core.and_then(|core| core.describe(section.name, at.1)) {
+                    linked.poison(pc, false, format!("unknown {what}"));
+                }
+            }
+            None => {}
+        }
+        Ok(())
+    }
+}
+
+fn place(symbol: &Symbol<'_>) -> Option<Key> {
+    Some((symbol.section?, symbol.offset))
+}
+
+impl Linked {
+    fn poison(&mut self, pc: usize, wide: bool, reason: String) {
+        self.raw[pc..=pc + usize::from(wide)].fill(Raw {
+            code: CALL,
+            dst: 0,
+            src: 0,
+            offset: 0,
+            imm: POISON,
+        });
+        self.unresolved.push((pc, reason));
+    }
+}

@@ -1,0 +1,152 @@
+//! What CO-RE cannot adjust: the position of each argument, and the number of each enum value.
+//!
+//! The header of a hook set that may change puts these in each object, as lines of text.
+
+use std::collections::{BTreeSet, HashMap};
+
+use aya_obj::btf::BtfKind;
+
+use super::btf::{Btf, Type};
+
+pub const SECTION: &str = ".lsm.abi";
+
+/// Types that a parameter's spelling looks through.
+const MOST_DEPTH: usize = 32;
+
+/// Lines of the form `key = value`.
+pub fn lines(host: &Btf<'_>) -> impl Iterator<Item = String> {
+    let hooks = (host.hooks())
+        .map(|(name, prototype)| format!("hook {name} = ({})", parameters(host, prototype)));
+    let values = host.types().flat_map(|ty| values(host, ty));
+    hooks.chain(values.map(|(key, value)| format!("{key} = {value}")))
+}
+
+/// The lines of one object.
+pub struct Pins<'a> {
+    all: HashMap<&'a str, &'a str>,
+    /// The keys of each enum's values.
+    enums: HashMap<&'a str, Vec<&'a str>>,
+}
+
+impl<'a> Pins<'a> {
+    pub fn parse(section: &'a [u8]) -> Option<Self> {
+        let (mut all, mut enums) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
+        // Linking objects together joins their sections.
+        let lines = str::from_utf8(section).ok()?.split(['\n', '\0']);
+        for line in lines.filter(|line| !line.is_empty()) {
+            let (key, value) = line.split_once(" = ")?;
+            match all.insert(key, value) {
+                Some(other) if other != value => return None,
+                Some(_) => {}
+                None => {
+                    if let Some(rest) = key.strip_prefix("enum ") {
+                        enums.entry(rest.split_once(' ')?.0).or_default().push(key);
+                    }
+                }
+            }
+        }
+        Some(Self { all, enums })
+    }
+
+    /// How the host's hook differs from the one that the object was built for.
+    ///
+    /// The host may have added values to an enum. It may have added parameters at the end too, if
+    /// the program is known to read no more than `words_read` words of its context: the word after
+    /// the parameters is the previous result.
+    pub fn differences(&self, host: &Btf<'_>, hook: &str, words_read: usize) -> Vec<String> {
+        let Some((_, prototype)) = host.hooks().find(|&(name, _)| name == hook) else {
+            return Vec::new();
+        };
+        let Some(built) = self.all.get(&*format!("hook {hook}")) else {
+            return vec![format!(
+                "it was built with a header that has no hook `{hook}`"
+            )];
+        };
+        let (now, mut differences) = (parameters(host, prototype), Vec::new());
+        let then = built.trim_matches(['(', ')']);
+        let count = then.split_terminator(", ").count();
+        let is_prefix = now
+            .split_terminator(", ")
+            .take(count)
+            .eq(then.split_terminator(", "));
+        if then != now && !(is_prefix && words_read <= count) {
+            differences.push(format!(
+                "it was built for other arguments: `{hook}({then})` is now `{hook}({now})`"
+            ));
+        }
+        for ty in enums(host, prototype) {
+            let now: HashMap<_, _> = values(host, ty).collect();
+            let keys = host.string(ty.name).and_then(|name| self.enums.get(name));
+            for &key in keys.into_iter().flatten() {
+                let then = self.all[key];
+                let now = now.get(key).map_or("gone".into(), i64::to_string);
+                if then != now {
+                    differences.push(format!(
+                        "it was built for other enum values: `{key}` was {then} and is now {now}"
+                    ));
+                }
+            }
+        }
+        differences
+    }
+}
+
+fn values(host: &Btf<'_>, ty: Type<'_>) -> impl Iterator<Item = (String, i64)> {
+    let name = |offset| host.string(offset).unwrap_or_default();
+    (ty.values())
+        .map(move |(value, number)| (format!("enum {} {}", name(ty.name), name(value)), number))
+}
+
+fn parameters(host: &Btf<'_>, prototype: Type<'_>) -> String {
+    let spell = |(name, ty)| spell(host, ty) + host.string(name).unwrap_or_default();
+    let parameters: Vec<_> = prototype.parameters().map(spell).collect();
+    parameters.join(", ")
+}
+
+/// A type as it stands before a name, without qualifiers.
+fn spell(host: &Btf<'_>, mut id: u32) -> String {
+    let mut stars = String::new();
+    for ty in std::iter::from_fn(|| {
+        let ty = host.get(id)?;
+        id = ty.size_or_type;
+        Some(ty)
+    })
+    .take(MOST_DEPTH)
+    {
+        let keyword = match ty.kind {
+            BtfKind::Const => continue,
+            BtfKind::Ptr => {
+                stars.push('*');
+                continue;
+            }
+            BtfKind::Unknown => "void",
+            BtfKind::Struct | BtfKind::Fwd => "struct ",
+            BtfKind::Union => "union ",
+            BtfKind::Enum | BtfKind::Enum64 => "enum ",
+            _ => "",
+        };
+        return format!(
+            "{keyword}{} {stars}",
+            host.string(ty.name).unwrap_or_default()
+        );
+    }
+    stars
+}
+
+/// The enums that a hook's parameters lead to.
+fn enums<'a>(host: &Btf<'a>, prototype: Type<'a>) -> Vec<Type<'a>> {
+    let mut pending: Vec<_> = prototype.parameters().map(|(_, ty)| ty).collect();
+    let (mut seen, mut enums) = (BTreeSet::new(), Vec::new());
+    while let Some(id) = pending.pop() {
+        let Some(ty) = host.get(id).filter(|_| seen.insert(id)) else {
+            continue;
+        };
+        match ty.kind {
+            BtfKind::Enum | BtfKind::Enum64 => enums.push(ty),
+            BtfKind::Ptr | BtfKind::Const | BtfKind::Typedef => pending.push(ty.size_or_type),
+            BtfKind::Array => pending.extend(ty.array().map(|(element, _)| element)),
+            _ => pending.extend(ty.members().map(|member| member.ty)),
+        }
+    }
+    enums
+}

@@ -1,0 +1,86 @@
+//! A set of hooks that take programs.
+
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::{LazyLock, OnceLock};
+
+use object::Endianness;
+
+use super::views::{NoViews, Views};
+use crate::Errno;
+
+/// What an object is loaded for.
+pub struct Schema {
+    btf: Vec<u8>,
+    parsed: OnceLock<aya_obj::btf::Btf>,
+    hooks: Vec<Hook>,
+    absent: &'static [&'static str],
+}
+
+impl Schema {
+    /// `btf` comes from [`btf::encode`](crate::bpf::engine::btf::encode).
+    pub fn new(btf: Vec<u8>, hooks: Vec<Hook>) -> Self {
+        let parsed = OnceLock::new();
+        Self {
+            btf,
+            parsed,
+            hooks,
+            absent: &[],
+        }
+    }
+
+    /// Names hooks that Linux has and this host lacks, to tell them from mistakes.
+    pub fn with_absent(self, absent: &'static [&'static str]) -> Self {
+        Self { absent, ..self }
+    }
+
+    pub fn absent(&self) -> &[&str] {
+        self.absent
+    }
+
+    pub fn btf(&self) -> &[u8] {
+        &self.btf
+    }
+
+    pub fn hooks(&self) -> &[Hook] {
+        &self.hooks
+    }
+
+    /// What CO-RE relocations are resolved against.
+    pub fn types(&self) -> &aya_obj::btf::Btf {
+        let parse = || aya_obj::btf::Btf::parse(&self.btf, Endianness::Little);
+        (self.parsed).get_or_init(|| parse().expect("`encode` writes valid BTF"))
+    }
+}
+
+/// A name that can follow `lsm/`.
+pub struct Hook {
+    pub name: &'static str,
+    /// Which of the module's switches must be on for it to be called. Hooks may share one.
+    pub switch: usize,
+    /// Whether a program's result counts. Otherwise it only observes.
+    pub decides: bool,
+    /// A result that means the same as 0.
+    pub neutral: Option<Errno>,
+    /// A load through a NULL argument gives 0 and a helper gives `EFAULT`. Otherwise both fault.
+    pub null_reads_zero: bool,
+    pub views: Box<dyn Views>,
+}
+
+// A description never changes.
+impl RefUnwindSafe for Hook {}
+impl UnwindSafe for Hook {}
+
+impl Hook {
+    /// Stands in for the hook of bare bytecode.
+    pub fn none() -> &'static Self {
+        static NONE: LazyLock<Hook> = LazyLock::new(|| Hook {
+            name: "",
+            switch: 0,
+            decides: false,
+            neutral: None,
+            null_reads_zero: false,
+            views: Box::new(NoViews),
+        });
+        &NONE
+    }
+}

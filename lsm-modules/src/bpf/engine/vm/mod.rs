@@ -1,0 +1,10 @@
+//! The state of a run, the helpers, and the interpreter.
+
+pub mod dispatch;
+pub mod input;
+pub mod interpret;
+pub mod machine;
+pub mod map_helpers;
+mod printk;
+pub mod stack;
+mod strings;

@@ -1,0 +1,56 @@
+//! The helpers that read through pointers which may lead nowhere.
+
+use super::machine::{Machine, Outcome, with_buffer};
+use crate::Errno;
+use crate::bpf::engine::error::Fault;
+use crate::bpf::engine::schema::Caller;
+
+pub fn probe_read(m: &mut Machine<'_>, to: u64, size: u64, from: u64) -> Outcome {
+    let size = m.size(size)?;
+    if size > m.probe(from)? {
+        return m.fail(to, size, Errno::EFAULT);
+    }
+    with_buffer(size, |bytes| {
+        if size > 0 {
+            m.read(from, bytes)?;
+        }
+        m.write(to, size, bytes).map(|()| 0)
+    })
+}
+
+/// Lends the string at `from`, cut to `most` bytes; or `None` if it runs into unreadable memory.
+pub fn with_string<'a, T>(
+    m: &mut Machine<'a>,
+    from: u64,
+    most: usize,
+    with: impl FnOnce(&mut Machine<'a>, Option<&[u8]>) -> Result<T, Fault>,
+) -> Result<T, Fault> {
+    if let Some((bytes, offset)) = m.bytes_at(from)
+        && offset <= bytes.bytes.len()
+    {
+        return with(m, Some(bytes.string(offset, most)?));
+    }
+    let room = m.probe(from)?;
+    with_buffer(most.min(room), |bytes| {
+        let len = m.read_string(from, bytes)?;
+        let ends = len < bytes.len() || (room > 0 && len == most);
+        with(m, ends.then_some(&bytes[..len]))
+    })
+}
+
+pub fn probe_read_str(m: &mut Machine<'_>, to: u64, size: u64, from: u64) -> Outcome {
+    let size = m.size(size)?;
+    with_string(m, from, size.saturating_sub(1), |m, text| match text {
+        Some(text) => m.write_string(to, size, text),
+        None => m.fail(to, size, Errno::EFAULT),
+    })
+}
+
+pub fn length(m: &mut Machine<'_>, of: u64) -> Outcome {
+    if of == 0 && !m.stand_in_null {
+        return Ok(0);
+    }
+    m.probe(of)?;
+    let (bytes, offset) = m.bytes_at(of).ok_or(Fault::BadArgument)?;
+    Ok(bytes.bytes.len().saturating_sub(offset) as u64)
+}

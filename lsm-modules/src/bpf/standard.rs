@@ -1,0 +1,84 @@
+//! Loading and attaching for the standard hooks.
+
+use std::path::Path;
+
+use lsm_core::Stack;
+
+use super::engine::attach::Link;
+use super::engine::error::Error;
+use super::engine::load::Loader;
+use super::engine::object::Object;
+use super::engine::program::Program;
+use super::linux::{self, Bpf};
+use crate::Security;
+
+impl Loader {
+    /// Loads the output of `clang -O2 -g -target bpf -c`. Nothing is attached yet.
+    ///
+    /// # Errors
+    ///
+    /// If the file is malformed, is past a limit or holds no program; if it needs a hook, helper,
+    /// map type or field that does not exist here; or if a setting cannot be honoured.
+    pub fn load(&self, elf: &[u8]) -> Result<Object, Error> {
+        self.load_for(linux::schema(), elf)
+    }
+
+    /// Reads an object file, no further than the limit on its size, and [loads](Self::load) it.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be read or loaded. The error does not name the file.
+    pub fn open(&self, path: impl AsRef<Path>) -> Result<Object, Error> {
+        self.open_for(linux::schema(), path)
+    }
+}
+
+impl Object {
+    /// Loads the output of `clang -O2 -g -target bpf -c`, with the default [`Loader`].
+    ///
+    /// # Errors
+    ///
+    /// See [`Loader::load`].
+    pub fn load(elf: &[u8]) -> Result<Self, Error> {
+        Loader::new().load(elf)
+    }
+
+    /// Loads an object file, with the default [`Loader`].
+    ///
+    /// # Errors
+    ///
+    /// See [`Loader::open`].
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        Loader::new().open(path)
+    }
+
+    /// Attaches every program to its hook, in the order of [`programs`](Self::programs), after
+    /// those already there. Once it returns, every thread's next call runs them.
+    ///
+    /// To replace an object with no gap in protection, attach the new one and then drop the old
+    /// link.
+    ///
+    /// # Errors
+    ///
+    /// If `stack` does not run the `bpf` module, or a hook cannot be switched on. Then nothing is
+    /// attached.
+    pub fn attach(&self, stack: &Stack<Security>) -> Result<Link, Error> {
+        attach(stack, self.programs())
+    }
+}
+
+impl Program {
+    /// Attaches this program alone, as [`Object::attach`] does them all.
+    ///
+    /// # Errors
+    ///
+    /// If `stack` does not run the `bpf` module, or the hook cannot be switched on.
+    pub fn attach(&self, stack: &Stack<Security>) -> Result<Link, Error> {
+        attach(stack, std::slice::from_ref(self))
+    }
+}
+
+fn attach(stack: &Stack<Security>, programs: &[Program]) -> Result<Link, Error> {
+    let module: &Bpf = stack.module().ok_or(Error::Inactive)?;
+    module.attachments().attach(programs)
+}
