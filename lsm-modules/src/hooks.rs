@@ -5,8 +5,8 @@ use std::sync::Arc;
 use lsm_core::hooks;
 
 use crate::{
-    Access, Binprm, Cap, Dentry, Dev, Errno, File, Iattr, Inode, MapFlags, Mode, Prot, Signal,
-    SockAddr, Socket, Syscall, Task, XattrName,
+    Access, Binprm, Cap, Dentry, Dev, Errno, File, Iattr, Inode, LabelOrder, LabelPart, MapFlags,
+    Mode, Prot, Signal, SockAddr, Socket, Syscall, Task, XattrName,
 };
 
 /// Linux's security hooks, for a file server, a sandbox or a small kernel.
@@ -187,6 +187,10 @@ pub trait Hooks {
 
     /// Call for a task's label as text. It checks nothing.
     fn task_getsecctx(&self, task: &Task) -> Option<Arc<str>>;
+
+    /// How a part of `context` stands to `name` in the policy, with its aliases and its order of
+    /// levels. The audit module calls it for rules on labels, and without an answer compares text.
+    fn audit_rule_match(&self, context: &str, part: LabelPart, name: &str) -> Option<LabelOrder>;
 
     /// Call once for each exec, after [`file_open`](Self::file_open) on the program. Modules
     /// work out the credentials and the label that it will run with.

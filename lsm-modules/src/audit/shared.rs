@@ -6,12 +6,12 @@ use std::ptr;
 
 use super::config::LossHandler;
 use super::daemon::Daemon;
-use super::filter::{Filter, KnownLabels};
+use super::filter::{Filter, KnownLabels, Labels};
 use super::rules::Failure;
 use super::{Error, RuleSet};
 use crate::Task;
 use crate::rcu::Rcu;
-use crate::record::{Auditor, Body, Loss, RecordType, Route};
+use crate::record::{Auditor, Body, Loss, RecordType, Route, SenderLabel};
 
 thread_local! {
     /// The module whose loss handlers this thread is running.
@@ -36,14 +36,24 @@ impl Shared {
 }
 
 impl Auditor for Shared {
-    fn route(&self, task: Option<&Task>, kind: RecordType, body: &Body) -> Route {
+    fn route(
+        &self,
+        task: Option<&Task>,
+        kind: RecordType,
+        body: &Body,
+        label: Option<&dyn SenderLabel>,
+    ) -> Route {
         // There is no stack here to ask, but an AVC record names its subject.
-        let labels = KnownLabels {
+        let named = KnownLabels {
             subject: body.value("scontext").map(Into::into),
             objects: Vec::new(),
         };
+        let labels: &dyn Labels = match &label {
+            Some(label) => label,
+            None => &named,
+        };
         let filter = self.filter.read();
-        if filter.drops(task, kind, &labels) {
+        if filter.drops(task, kind, labels) {
             Route::Excluded
         } else if task.is_some_and(|task| self.daemon.is(task)) {
             Route::FromDaemon

@@ -8,7 +8,7 @@ use std::{fmt, io};
 use super::backlog::{Backlog, Patience};
 use super::stamp::now_millis;
 use super::{Body, Consumer, Limits, Loss, LossCause, Message, Record, RecordType, Stamp, writer};
-use crate::Task;
+use crate::{LabelOrder, LabelPart, Task};
 
 /// Where records go. Clones share one sink and one sequence of serial numbers.
 ///
@@ -40,9 +40,23 @@ pub(super) struct Shared {
 /// The audit module, as a log sees it.
 pub(crate) trait Auditor: Send + Sync {
     /// Decides about another module's record.
-    fn route(&self, task: Option<&Task>, kind: RecordType, body: &Body) -> Route;
+    fn route(
+        &self,
+        task: Option<&Task>,
+        kind: RecordType,
+        body: &Body,
+        label: Option<&dyn SenderLabel>,
+    ) -> Route;
     /// Follows the failure mode.
     fn lost(&self, loss: Loss);
+}
+
+/// The label of the task that a record is about, for the exclude list, which has no stack to ask.
+pub(crate) trait SenderLabel {
+    /// The task's own context, which an AVC's `scontext` need not be.
+    fn context(&self) -> Option<Arc<str>>;
+    /// As [`audit_rule_match`](crate::Hooks::audit_rule_match).
+    fn compare(&self, context: &str, part: LabelPart, name: &str) -> LabelOrder;
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -128,8 +142,21 @@ impl Log {
     ///
     /// This can wait for room and can run the host's code: hold no lock and no RCU read section.
     pub(crate) fn submit(&self, task: Option<&Task>, kind: RecordType, body: Body) {
+        self.submit_labelled(task, kind, body, None);
+    }
+
+    /// As [`submit`](Self::submit), from the module that knows the task's label.
+    pub(crate) fn submit_labelled(
+        &self,
+        task: Option<&Task>,
+        kind: RecordType,
+        body: Body,
+        label: Option<&dyn SenderLabel>,
+    ) {
         let auditor = self.0.shared.auditor();
-        let route = auditor.map_or(Route::Alone, |auditor| auditor.route(task, kind, &body));
+        let route = auditor.map_or(Route::Alone, |auditor| {
+            auditor.route(task, kind, &body, label)
+        });
         let stamp = match (route, task) {
             (Route::Excluded, _) => return,
             (Route::WithCall, Some(task)) => task.event.join(|| self.stamp()),

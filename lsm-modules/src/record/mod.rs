@@ -41,7 +41,7 @@ pub use backlog::{Consumer, Loss, LossCause};
 pub(crate) use body::Body;
 pub use kind::RecordType;
 pub use log::Log;
-pub(crate) use log::{Auditor, Route};
+pub(crate) use log::{Auditor, Route, SenderLabel};
 pub use message::{Message, Outcome};
 pub(crate) use stamp::{ClosedEvent, OpenEvent, Stamp};
 

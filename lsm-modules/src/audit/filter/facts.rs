@@ -6,14 +6,18 @@ use lsm_core::Stack;
 
 use super::label;
 use crate::audit::rules::{About, Condition, Field, Op, Side};
-use crate::record::RecordType;
-use crate::{FileId, Inode, Security, Syscall, Task, TouchedPath};
+use crate::record::{RecordType, SenderLabel};
+use crate::{FileId, Inode, LabelOrder, LabelPart, Security, Syscall, Task, TouchedPath};
 
 /// Where security contexts come from.
 pub(in crate::audit) trait Labels {
     fn subject(&self, task: &Task) -> Option<Arc<str>>;
     /// The context of the call's path number `item`.
     fn object(&self, item: usize, inode: &Inode) -> Option<Arc<str>>;
+    /// What a policy says of a rule's name. Without one, its text is compared.
+    fn compare(&self, _context: &str, _: LabelPart, _name: &str) -> Option<LabelOrder> {
+        None
+    }
 }
 
 impl Labels for Stack<Security> {
@@ -23,6 +27,24 @@ impl Labels for Stack<Security> {
 
     fn object(&self, _: usize, inode: &Inode) -> Option<Arc<str>> {
         self.hooks().inode_getsecctx(inode)
+    }
+
+    fn compare(&self, context: &str, part: LabelPart, name: &str) -> Option<LabelOrder> {
+        self.hooks().audit_rule_match(context, part, name)
+    }
+}
+
+impl Labels for &dyn SenderLabel {
+    fn subject(&self, _: &Task) -> Option<Arc<str>> {
+        self.context()
+    }
+
+    fn object(&self, _: usize, _: &Inode) -> Option<Arc<str>> {
+        None
+    }
+
+    fn compare(&self, context: &str, part: LabelPart, name: &str) -> Option<LabelOrder> {
+        Some(SenderLabel::compare(*self, context, part, name))
     }
 }
 
@@ -73,7 +95,13 @@ impl Facts<'_> {
                 runs_it == equal
             }),
             Condition::Label(side, part, op, ref text) => {
-                let holds = |context: Arc<str>| label::holds(&context, part, op, text);
+                let holds = |context: Arc<str>| {
+                    let order = self.labels.compare(&context, part, text);
+                    label::holds(
+                        op,
+                        order.unwrap_or_else(|| label::by_text(&context, part, text)),
+                    )
+                };
                 match side {
                     Side::Subject => (self.task)
                         .and_then(|task| self.labels.subject(task))

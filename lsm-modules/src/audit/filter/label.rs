@@ -2,35 +2,48 @@
 
 use std::ops::RangeInclusive;
 
-use crate::audit::rules::{Op, Part};
+use crate::audit::rules::Op;
+use crate::{LabelOrder, LabelPart};
 
-pub(super) fn holds(context: &str, part: Part, op: Op, wanted: &str) -> bool {
-    let Some(found) = extract(context, part) else {
-        return false;
-    };
-    let same = found == wanted;
-    let is_level = matches!(part, Part::Low | Part::High);
-    let above = same || (is_level && dominates(found, wanted) == Some(true));
-    let below = same || (is_level && dominates(wanted, found) == Some(true));
+pub(super) fn holds(op: Op, order: LabelOrder) -> bool {
+    use LabelOrder::*;
     match op {
-        Op::Equal => above && below,
-        Op::NotEqual => !(above && below),
-        Op::GreaterOrEqual => above,
-        Op::Greater => above && !below,
-        Op::LessOrEqual => below,
-        Op::Less => below && !above,
+        Op::Equal => order == Same,
+        Op::NotEqual => matches!(order, Above | Below | Different),
+        Op::GreaterOrEqual => matches!(order, Same | Above),
+        Op::Greater => order == Above,
+        Op::LessOrEqual => matches!(order, Same | Below),
+        Op::Less => order == Below,
         Op::AnyBit | Op::AllBits => false,
     }
 }
 
-fn extract(context: &str, part: Part) -> Option<&str> {
+/// The order, as far as it can be told without a policy.
+pub(super) fn by_text(context: &str, part: LabelPart, name: &str) -> LabelOrder {
+    let is_level = matches!(part, LabelPart::Low | LabelPart::High);
+    match extract(context, part) {
+        None => LabelOrder::Undefined,
+        Some(found) if found == name => LabelOrder::Same,
+        Some(_) if !is_level => LabelOrder::Different,
+        // A range is not a level.
+        Some(_) if name.contains('-') => LabelOrder::Undefined,
+        Some(found) => match (dominates(found, name), dominates(name, found)) {
+            (Some(true), Some(true)) => LabelOrder::Same,
+            (Some(true), _) => LabelOrder::Above,
+            (_, Some(true)) => LabelOrder::Below,
+            _ => LabelOrder::Different,
+        },
+    }
+}
+
+fn extract(context: &str, part: LabelPart) -> Option<&str> {
     let mut parts = context.splitn(4, ':');
     match part {
-        Part::User => parts.next(),
-        Part::Role => parts.nth(1),
-        Part::Type => parts.nth(2),
-        Part::Low => parts.nth(3)?.split('-').next(),
-        Part::High => parts.nth(3)?.rsplit('-').next(),
+        LabelPart::User => parts.next(),
+        LabelPart::Role => parts.nth(1),
+        LabelPart::Type => parts.nth(2),
+        LabelPart::Low => parts.nth(3)?.split('-').next(),
+        LabelPart::High => parts.nth(3)?.rsplit('-').next(),
     }
 }
 
@@ -74,19 +87,23 @@ mod tests {
     fn levels_compare_by_dominance() {
         let context = "u:r:t:s1:c1-s3:c0.c4,c9";
         for (part, op, wanted, expected) in [
-            (Part::Low, Op::Equal, "s1:c1", true),
-            (Part::Low, Op::Greater, "s1", true),
-            (Part::Low, Op::Greater, "s0:c2", false),
-            (Part::Low, Op::Less, "s0:c2", false),
-            (Part::Low, Op::Less, "s10:c0.c1023", true),
-            (Part::High, Op::Equal, "s3:c0,c1.c3,c4,c9", true),
-            (Part::High, Op::GreaterOrEqual, "s3:c4.c5", false),
-            (Part::High, Op::NotEqual, "SystemHigh", true),
-            (Part::Type, Op::Equal, "t", true),
-            (Part::Role, Op::NotEqual, "r", false),
+            (LabelPart::Low, Op::Equal, "s1:c1", true),
+            (LabelPart::Low, Op::Greater, "s1", true),
+            (LabelPart::Low, Op::Greater, "s0:c2", false),
+            (LabelPart::Low, Op::Less, "s0:c2", false),
+            (LabelPart::Low, Op::Less, "s10:c0.c1023", true),
+            (LabelPart::High, Op::Equal, "s3:c0,c1.c3,c4,c9", true),
+            (LabelPart::High, Op::GreaterOrEqual, "s3:c4.c5", false),
+            (LabelPart::High, Op::NotEqual, "SystemHigh", true),
+            (LabelPart::Type, Op::Equal, "t", true),
+            (LabelPart::Role, Op::NotEqual, "r", false),
         ] {
-            assert_eq!(holds(context, part, op, wanted), expected, "{op} {wanted}");
+            assert_eq!(
+                holds(op, by_text(context, part, wanted)),
+                expected,
+                "{op} {wanted}"
+            );
         }
-        assert!(!holds("u:r:t", Part::Low, Op::NotEqual, "s0"));
+        assert!(!holds(Op::NotEqual, by_text("u:r:t", LabelPart::Low, "s0")));
     }
 }

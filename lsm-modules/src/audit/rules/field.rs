@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::List;
 use super::value;
+use crate::LabelPart;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(in crate::audit) enum Condition {
@@ -12,7 +13,7 @@ pub(in crate::audit) enum Condition {
     Compare(Field, bool, Field),
     /// The flag is true for `=`.
     Exe(bool, String),
-    Label(Side, Part, Op, String),
+    Label(Side, LabelPart, Op, String),
 }
 
 impl fmt::Display for Condition {
@@ -172,27 +173,17 @@ pub(in crate::audit) enum Side {
     Object,
 }
 
-/// A part of a security context.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(in crate::audit) enum Part {
-    User,
-    Role,
-    Type,
-    Low,
-    High,
-}
-
-pub(super) const LABELS: &[(&str, (Side, Part))] = &[
-    ("subj_user", (Side::Subject, Part::User)),
-    ("subj_role", (Side::Subject, Part::Role)),
-    ("subj_type", (Side::Subject, Part::Type)),
-    ("subj_sen", (Side::Subject, Part::Low)),
-    ("subj_clr", (Side::Subject, Part::High)),
-    ("obj_user", (Side::Object, Part::User)),
-    ("obj_role", (Side::Object, Part::Role)),
-    ("obj_type", (Side::Object, Part::Type)),
-    ("obj_lev_low", (Side::Object, Part::Low)),
-    ("obj_lev_high", (Side::Object, Part::High)),
+pub(super) const LABELS: &[(&str, (Side, LabelPart))] = &[
+    ("subj_user", (Side::Subject, LabelPart::User)),
+    ("subj_role", (Side::Subject, LabelPart::Role)),
+    ("subj_type", (Side::Subject, LabelPart::Type)),
+    ("subj_sen", (Side::Subject, LabelPart::Low)),
+    ("subj_clr", (Side::Subject, LabelPart::High)),
+    ("obj_user", (Side::Object, LabelPart::User)),
+    ("obj_role", (Side::Object, LabelPart::Role)),
+    ("obj_type", (Side::Object, LabelPart::Type)),
+    ("obj_lev_low", (Side::Object, LabelPart::Low)),
+    ("obj_lev_high", (Side::Object, LabelPart::High)),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

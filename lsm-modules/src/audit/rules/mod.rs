@@ -12,7 +12,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-pub(super) use field::{About, Condition, Field, Op, Part, Side};
+pub(super) use field::{About, Condition, Field, Op, Side};
 use parse::Command;
 pub use rule::Rule;
 pub(super) use rule::{Action, List, Scope};

@@ -1,11 +1,11 @@
 //! One line of auditctl's syntax.
 
-use super::field::{About, Condition, FIELDS, LABELS, OPS, Op, Part, Side, named};
+use super::field::{About, Condition, FIELDS, LABELS, OPS, Op, Side, named};
 use super::rule::{Action, ArchTest, List, Rule, Scope, Watch};
 use super::{Enabled, Failure, value};
-use crate::Arch;
 use crate::audit::calls::{CALLS, CallSet, Perm};
 use crate::audit::error::quoted;
+use crate::{Arch, LabelPart};
 
 /// Linux's `AUDIT_MAX_FIELDS` and `AUDIT_MAX_KEY_LEN`, and ten times its default wait.
 const MAX_FIELDS: usize = 64;
@@ -278,7 +278,7 @@ fn add_field(rule: &mut Rule, name: &str, op: Op, text: &str, machine: Arch) -> 
             Side::Subject => require(About::Task, name, list)?,
             Side::Object => require(About::Files, name, list)?,
         }
-        if !matches!(part, Part::Low | Part::High) {
+        if !matches!(part, LabelPart::Low | LabelPart::High) {
             equality(name, op)?;
         } else if matches!(op, Op::AnyBit | Op::AllBits) {
             return Err(format!("{name} cannot be tested with {op}"));
