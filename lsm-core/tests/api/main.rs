@@ -13,3 +13,10 @@ mod order;
 mod property;
 mod signatures;
 mod switches;
+#[cfg(all(
+    feature = "std",
+    target_os = "linux",
+    target_env = "gnu",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+))]
+mod writers;

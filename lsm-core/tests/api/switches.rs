@@ -77,7 +77,7 @@ fn switch_under_callers(switches: u64) {
     in_own_processes(2 * Host::BACK_ENDS, |case| {
         let others = 1..1 + u32::from(case >= Host::BACK_ENDS);
         let builder = scripted(switched(Stack::builder(), 0, false), others.clone());
-        let host = Host::start(builder, case);
+        let host = Host::start(builder.allow_remap(), case);
         let switch = host.switch(0).unwrap();
         let (on, off) = (Some(Denied(0)), others.clone().next().map(Denied));
 
@@ -123,39 +123,4 @@ fn switching_under_calling_threads_gives_no_wrong_verdict() {
 #[ignore = "slow"]
 fn a_hundred_thousand_switches_give_no_wrong_verdict() {
     switch_under_callers(100_000);
-}
-
-#[cfg(target_os = "linux")]
-#[allow(unsafe_code)]
-#[test]
-fn a_child_forked_during_a_switch_can_switch_and_cannot_reach_its_parents_memory() {
-    crate::fixture::in_own_process(|| {
-        let host = Host::start(switched(Stack::builder(), 0, false), 0);
-        let switch = host.switch(0).unwrap();
-        let child_is_sound = || {
-            let mut open = std::fs::read_dir("/proc/self/fd").unwrap().flatten();
-            let is_memory = |path: std::path::PathBuf| path.ends_with("mem");
-            !open.any(|entry| entry.path().read_link().is_ok_and(is_memory))
-                && switch.set(true).is_ok()
-                && host.decide(1).0 == Err(Denied(0))
-        };
-        // SAFETY: the C library's allocator works after `fork`, and the child never returns.
-        let fork_and_wait = |_| unsafe {
-            let (child, mut status) = (libc::fork(), -1);
-            if child == 0 {
-                libc::alarm(20);
-                libc::_exit(i32::from(!child_is_sound()));
-            }
-            libc::waitpid(child, &mut status, 0);
-            status
-        };
-        thread::scope(|scope| {
-            let forker = scope.spawn(|| (0..20).map(fork_and_wait).find(|&status| status != 0));
-            while !forker.is_finished() {
-                switch.set(!switch.is_on()).unwrap();
-                thread::yield_now();
-            }
-            assert_eq!(forker.join().unwrap(), None);
-        });
-    });
 }

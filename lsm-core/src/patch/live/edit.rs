@@ -1,42 +1,45 @@
 //! Checked changes to code, and the interface to whatever can write it.
+//!
+//! Nothing here or in a writer allocates: a signal handler may interrupt a switch and call `fork`,
+//! which takes the allocator's locks.
 
 #![allow(unsafe_code)]
 
-use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::mem;
 
 use super::Address;
 use super::arch::{Arch, Native};
 use super::records::Jump;
+use super::refusal::Refusal;
 use crate::Fallback;
 
 /// Writes the running program's code without making a page writable and executable at once.
 ///
-/// While one exists, no other in the process can write: [`apply`] rewrites the bytes between edits.
+/// No other writer may run meanwhile, since each rewrites the bytes around its edits.
 pub(super) trait CodeWriter {
-    fn read(&mut self, at: Address, into: &mut [u8]) -> Result<(), Fallback>;
+    /// Whether `next` can be made by the same write as `edit`, which comes just before it.
+    fn joins(&self, edit: &Edit, next: &Edit) -> bool;
 
+    /// [Checks](Span::check) the code and changes it. No thread sees half a flip.
+    ///
     /// # Safety
     ///
     /// Every thread must be able to run the program after any part of this write.
-    unsafe fn write(&mut self, at: Address, bytes: &[u8]) -> Result<(), Fallback>;
+    unsafe fn write(&mut self, span: Span<'_>) -> Result<(), Refusal>;
 
-    /// Returns once no thread can still run code as it was before the writes so far.
-    fn synchronize(&mut self) -> Result<(), Fallback>;
+    /// Whether any write so far has reached the code, even in part.
+    fn has_written(&self) -> bool;
 }
-
-/// Makes a writer for one boot or one switch.
-pub(super) type OpenWriter = fn() -> Result<Box<dyn CodeWriter>, Fallback>;
 
 /// Turns `old` into `new`, of the same length.
 #[derive(Clone, Debug)]
 pub(super) struct Edit {
-    at: Address,
-    old: Vec<u8>,
-    new: Vec<u8>,
+    pub(super) at: Address,
+    pub(super) old: Vec<u8>,
+    pub(super) new: Vec<u8>,
     /// Whether threads may be running the bytes that change.
-    flips: bool,
+    pub(super) flips: bool,
 }
 
 impl Edit {
@@ -71,69 +74,104 @@ impl Edit {
         }
     }
 
+    #[allow(dead_code, reason = "for a site that is compiled as a no-op")]
     pub(super) fn reversed(mut self) -> Self {
         mem::swap(&mut self.old, &mut self.new);
         self
     }
+
+    pub(super) fn end(&self) -> Address {
+        self.at.add(self.new.len())
+    }
 }
 
-/// Edits in one page share a write, which costs about the same however long it is.
-const PAGE_BYTES: usize = 4096;
+/// Puts edits in the order that [`apply`] needs.
+pub(super) fn sorted(mut edits: Vec<Edit>) -> Vec<Edit> {
+    edits.sort_unstable_by_key(|edit| edit.at);
+    edits
+}
 
-/// Makes the edits and waits until every thread sees them. One that has been made already is
-/// accepted; any other bytes are an error.
-///
-/// On an error it tries to put the old bytes back. That can fail too, and leave some edits made.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Direction {
+    Make,
+    Unmake,
+}
+
+/// Neighbouring edits, with the code between them.
+#[derive(Clone, Copy)]
+pub(super) struct Span<'a> {
+    /// At least one.
+    pub(super) edits: &'a [Edit],
+    pub(super) direction: Direction,
+}
+
+impl Span<'_> {
+    pub(super) fn start(self) -> Address {
+        self.edits[0].at
+    }
+
+    pub(super) fn len(self) -> usize {
+        self.edits[self.edits.len() - 1].end().0 - self.start().0
+    }
+
+    /// Accepts the span's present `code` if each edit is unmade, made, or was cut short.
+    pub(super) fn check(self, code: &[u8]) -> Result<(), Refusal> {
+        let expected = self.edits.iter().all(|edit| {
+            let found = &code[edit.at.0 - self.start().0..];
+            let mut bytes = found.iter().zip(edit.old.iter().zip(&edit.new));
+            bytes.all(|(found, (old, new))| found == old || found == new)
+        });
+        expected.then_some(()).ok_or(Refusal::UnexpectedCode)
+    }
+
+    /// Changes a copy of the span's code.
+    pub(super) fn change(self, code: &mut [u8]) {
+        for edit in self.edits {
+            let bytes = match self.direction {
+                Direction::Make => &edit.new,
+                Direction::Unmake => &edit.old,
+            };
+            code[edit.at.0 - self.start().0..][..bytes.len()].copy_from_slice(bytes);
+        }
+    }
+}
+
+/// Makes or unmakes [sorted] edits. On an error it tries to go back, which can fail too.
 ///
 /// # Safety
 ///
 /// The edits must not overlap, and the program must be sound with any subset of them made.
-pub(super) unsafe fn apply(writer: &mut dyn CodeWriter, edits: Vec<Edit>) -> Result<(), Fallback> {
-    let mut journal = Vec::new();
-    let applied = spans(writer, edits).and_then(|spans| {
-        for Span { at, old, new } in spans {
-            journal.push((at, old));
-            // SAFETY: only the edits change anything, and the caller vouches for those. A flip
-            // cannot be seen half made: see `Arch::jump_and_no_op` and `Arch::JOINS_FLIPS`.
-            unsafe { writer.write(at, &new) }?;
-        }
-        writer.synchronize()
-    });
-    if applied.is_err() {
-        for (at, old) in journal {
-            // SAFETY: this unmakes some of the edits, which leaves a subset of them made.
-            _ = unsafe { writer.write(at, &old) };
-        }
+pub(super) unsafe fn apply(
+    writer: &mut dyn CodeWriter,
+    edits: &[Edit],
+    direction: Direction,
+) -> Result<(), Refusal> {
+    // SAFETY: only the edits change anything, and the caller vouches for those.
+    let mut write = |edits, direction| unsafe { write_spans(writer, edits, direction) };
+    write(edits, direction).map_err(|(tried, refusal)| {
+        let back = match direction {
+            Direction::Make => Direction::Unmake,
+            Direction::Unmake => Direction::Make,
+        };
+        _ = write(&edits[..tried], back);
+        refusal
+    })
+}
+
+/// [`apply`], but an error only says how many edits were tried.
+unsafe fn write_spans(
+    writer: &mut dyn CodeWriter,
+    edits: &[Edit],
+    direction: Direction,
+) -> Result<(), (usize, Refusal)> {
+    let mut tried = 0;
+    loop {
+        let mut groups = edits[tried..].chunk_by(|edit, next| writer.joins(edit, next));
+        let Some(edits) = groups.next() else {
+            return Ok(());
+        };
+        tried += edits.len();
+        // SAFETY: the caller's promise.
+        unsafe { writer.write(Span { edits, direction }) }.map_err(|refusal| (tried, refusal))?;
     }
-    applied
-}
-
-/// Neighbouring edits, with the code between them.
-struct Span {
-    at: Address,
-    old: Vec<u8>,
-    new: Vec<u8>,
-}
-
-/// Groups edits into writes, and checks the bytes that they replace.
-fn spans(writer: &mut dyn CodeWriter, mut edits: Vec<Edit>) -> Result<Vec<Span>, Fallback> {
-    edits.sort_unstable_by_key(|edit| edit.at);
-    let joins = |edit: &Edit| Native::JOINS_FLIPS || !edit.flips;
-    let page = |edit: &Edit| edit.at.0 / PAGE_BYTES;
-    let groups = edits.chunk_by(|a, b| joins(a) && joins(b) && page(a) == page(b));
-    let spans = groups.map(|group| {
-        let (at, last) = (group[0].at, &group[group.len() - 1]);
-        let mut old = alloc::vec![0; last.at.0 - at.0 + last.new.len()];
-        writer.read(at, &mut old)?;
-        let mut new = old.clone();
-        for edit in group {
-            let bytes = &mut new[edit.at.0 - at.0..][..edit.new.len()];
-            if *bytes != edit.old && *bytes != edit.new {
-                return Err(Fallback::UnexpectedCode);
-            }
-            bytes.copy_from_slice(&edit.new);
-        }
-        Ok(Span { at, old, new })
-    });
-    spans.collect()
 }

@@ -3,20 +3,22 @@
 #![allow(unsafe_code)]
 
 use alloc::boxed::Box;
+use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::any::TypeId;
 use core::hint::black_box;
 use core::mem;
 
 use super::arch::{Arch, Native};
-use super::edit::{self, CodeWriter, Edit, OpenWriter};
+use super::edit::{self, Direction, Edit};
 use super::exclusion::Exclusive;
+use super::image::Image;
 use super::plan::{self, HookPlan};
-use super::records::{self, Jump};
-use super::{proc_mem, switched};
+use super::{records, switched};
+use super::writers::{Apply, Writers};
 use crate::boot::{BootOptions, Claim};
 use crate::patch::Refused;
-use crate::{Backend, Fallback, HookSet, Stack, Writer};
+use crate::{Backend, Fallback, HookSet, Stack};
 
 /// A stack whose code has been written, but cannot be reached yet.
 pub(crate) struct Staged<S: HookSet> {
@@ -25,11 +27,9 @@ pub(crate) struct Staged<S: HookSet> {
 }
 
 struct Prepared {
-    open: OpenWriter,
-    writer: Box<dyn CodeWriter>,
+    writers: Arc<Writers>,
     hooks: Vec<HookPlan>,
     gated_switches: bool,
-    /// Last, so that it outlasts the writer.
     exclusive: Exclusive,
 }
 
@@ -38,15 +38,15 @@ pub(crate) fn stage<S: HookSet>(
     stack: Stack<S>,
     options: BootOptions,
 ) -> Result<Staged<S>, Refused<S>> {
-    stage_with(stack, options, proc_mem::open)
+    stage_with(stack, options, edit::apply)
 }
 
 pub(super) fn stage_with<S: HookSet>(
     mut stack: Stack<S>,
     options: BootOptions,
-    open: OpenWriter,
+    apply: Apply,
 ) -> Result<Staged<S>, Refused<S>> {
-    let prepared = match prepare(&stack, options, open) {
+    let prepared = match prepare(&stack, options, apply) {
         Ok(prepared) => prepared,
         Err(reason) => return Err(Box::new((stack, reason))),
     };
@@ -56,7 +56,7 @@ pub(super) fn stage_with<S: HookSet>(
         hook.backend = plan.fallback.clone().map_or(Backend::Patched, Backend::Portable);
     }
     report.backend = first_fallback(&prepared.hooks).map_or(Backend::Patched, Backend::Mixed);
-    report.writer = Some(Writer::ProcMem);
+    report.writer = Some(prepared.writers.chosen_at_boot());
     report.gated_switches = prepared.gated_switches;
     Ok(Staged { stack, prepared })
 }
@@ -68,7 +68,7 @@ fn first_fallback(hooks: &[HookPlan]) -> Option<Fallback> {
 fn prepare<S: HookSet>(
     stack: &Stack<S>,
     options: BootOptions,
-    open: OpenWriter,
+    apply: Apply,
 ) -> Result<Prepared, Fallback> {
     // Opaque, so that the probe is in the program even where the optimiser could see it unused.
     let probe = black_box(probe::<S> as fn() -> bool);
@@ -78,11 +78,16 @@ fn prepare<S: HookSet>(
         return Err(reason);
     }
 
-    let exclusive = Exclusive::take();
-    let mut writer = open()?;
+    let image = jumps.first().map(|jump| Image::containing(jump.at));
+    let mut writers = Writers::new(image.unwrap_or_default(), options.allow_remap, apply);
+    let exclusive = Exclusive::take()?;
+    let probes = jumps.iter().filter(|jump| jump.hook == TypeId::of::<Probe>());
+    let probes = edit::sorted(probes.map(Edit::remove).collect::<Result<_, _>>()?);
+    // Hosts often install their filter after boot, and must still be able to switch a module on.
     let gated_switches = options.gated_switches
         || hooks.iter().any(|hook| hook.switched)
-            && !flips_take_effect(&mut *writer, &jumps, probe)?;
+            && (!flips_take_effect(&mut writers, &exclusive, &probes, probe)?
+                || writers.a_filter_would_stop_switches());
 
     let mut edits = Vec::new();
     for hook in &mut hooks {
@@ -93,11 +98,14 @@ fn prepare<S: HookSet>(
         edits.append(&mut hook.fills);
         edits.extend(hook.openings.iter().chain(&hook.removals).map(Edit::rehearsal));
     }
+    if edits.is_empty() {
+        // The report must not name a writer that has not been tried.
+        edits.extend(probes.iter().map(Edit::rehearsal));
+    }
     // SAFETY: the gates are closed, so nothing can reach the blanks; rehearsals change nothing.
-    unsafe { edit::apply(&mut *writer, edits) }?;
+    unsafe { writers.write_at_boot(&exclusive, &edit::sorted(edits), Direction::Make) }?;
     Ok(Prepared {
-        open,
-        writer,
+        writers: Arc::new(writers),
         hooks,
         gated_switches,
         exclusive,
@@ -117,18 +125,18 @@ fn probe<S: HookSet>() -> bool {
 /// Whether a change to code that has already run is obeyed. Some emulators miss it, and a hook
 /// switched on there would go on skipping its module.
 fn flips_take_effect(
-    writer: &mut dyn CodeWriter,
-    jumps: &[Jump],
+    writers: &mut Writers,
+    exclusive: &Exclusive,
+    removals: &[Edit],
     probe: fn() -> bool,
 ) -> Result<bool, Fallback> {
-    let jumps = jumps.iter().filter(|jump| jump.hook == TypeId::of::<Probe>());
-    let removals = jumps.map(Edit::remove).collect::<Result<Vec<_>, _>>()?;
-    let restorations: Vec<_> = removals.iter().cloned().map(Edit::reversed).collect();
-    let mut taken_after = |edits| {
+    let mut taken_after = |direction| {
         // SAFETY: the probe is sound whichever way its jump goes.
-        unsafe { edit::apply(writer, edits) }.map(|()| probe())
+        unsafe { writers.write_at_boot(exclusive, removals, direction) }.map(|()| probe())
     };
-    Ok(taken_after(restorations.clone())? && !taken_after(removals)? && taken_after(restorations)?)
+    Ok(taken_after(Direction::Unmake)?
+        && !taken_after(Direction::Make)?
+        && taken_after(Direction::Unmake)?)
 }
 
 impl<S: HookSet> Staged<S> {
@@ -152,18 +160,19 @@ impl<S: HookSet> Staged<S> {
             if idle {
                 flips.extend(removals.iter().cloned());
             }
-            let sites = switched::Sites::new(prepared.open, removals, idle);
+            let sites = switched::Sites::new(Arc::clone(&prepared.writers), removals, idle);
             switched.insert(hook, sites);
         }
+        let flips = edit::sorted(flips);
         // SAFETY: `prepare` filled every blank behind these gates, and waited for all threads to see
         // that. The code points at this stack's modules and flags, which are now static. A site
         // without its jump only skips the call.
-        let flipped = unsafe { edit::apply(&mut *prepared.writer, flips) };
+        let flipped = unsafe { prepared.writers.write(&prepared.exclusive, &flips, Direction::Make) };
         drop(switched);
 
         if let Err(reason) = flipped {
             let mut report = stack.report.clone();
-            report.backend = Backend::Mixed(reason);
+            report.backend = Backend::Mixed(reason.into());
             for hook in &mut report.hooks {
                 if hook.backend == Backend::Patched {
                     hook.backend = report.backend.clone();

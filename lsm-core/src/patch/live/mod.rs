@@ -19,15 +19,23 @@
 mod arch;
 mod edit;
 mod exclusion;
+mod image;
+mod image_file;
 mod install;
+mod lineage;
+mod lock;
 mod plan;
 mod proc_mem;
 mod records;
+mod refusal;
+mod remap;
+mod restrictions;
 mod site;
 mod slots;
 mod switched;
 #[cfg(test)]
 mod tests;
+mod writers;
 
 pub(crate) use install::stage;
 pub(crate) use site::Shim;

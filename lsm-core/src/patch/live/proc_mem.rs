@@ -1,86 +1,118 @@
-//! Writes code through `/proc/self/mem`, which needs no writable page.
+//! Writes code in place through `/proc/self/mem`, which needs no writable page.
 
 #![allow(unsafe_code)]
 
-use alloc::boxed::Box;
-use alloc::string::ToString;
-use core::ffi::{c_int, c_ulong};
-use std::fs::File;
+use core::ffi::CStr;
+use core::sync::atomic::{AtomicU64, Ordering};
 use std::io;
 use std::os::unix::fs::FileExt;
 
 use super::Address;
 use super::arch::{Arch, Native};
-use super::edit::CodeWriter;
-use crate::Fallback;
+use super::edit::{CodeWriter, Edit, Span};
+use super::exclusion::Exclusive;
+use super::lineage::{self, Uninherited};
+use super::refusal::Refusal;
 
-/// Opened for one boot or one switch: kept across `fork`, it would write to the parent.
-struct ProcMem(File);
+const OPENING: &str = "opening /proc/self/mem";
+const WRITING: &str = "writing /proc/self/mem";
 
-pub(super) fn open() -> Result<Box<dyn CodeWriter>, Fallback> {
-    if !Native::kernel_writes_flips_whole() {
-        return Err(Fallback::Unsupported);
-    }
-    // The kernel would let the writes through, but the administrator asked for no new code.
-    if memory_deny_write_execute() {
-        return Err(Fallback::Forbidden);
-    }
-    membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE)?;
-    let file = File::options().read(true).write(true).open("/proc/self/mem");
-    let file = file.map_err(failed("opening /proc/self/mem"))?;
-    // A file lock, unlike a mutex, also keeps out other versions of this crate in the process.
-    while let Err(error) = file.lock() {
-        if error.kind() != io::ErrorKind::Interrupted {
-            return Err(failed("locking /proc/self/mem")(error));
-        }
-    }
-    Ok(Box::new(ProcMem(file)))
+/// Edits in one block share a write, which costs about the same however long it is.
+const BLOCK_BYTES: usize = 4096;
+
+/// This process's memory, opened for one batch of edits and locked with `flock`. That lock is the
+/// only one that version 0.1.0 of this crate takes, so the other writer holds it too.
+pub(super) struct ProcMem {
+    file: Uninherited,
+    has_written: bool,
 }
 
-impl CodeWriter for ProcMem {
-    fn read(&mut self, at: Address, into: &mut [u8]) -> Result<(), Fallback> {
-        let read = self.0.read_exact_at(into, at.0 as u64);
-        read.map_err(failed("reading /proc/self/mem"))
+impl ProcMem {
+    pub(super) fn open(_: &Exclusive) -> Result<Self, Refusal> {
+        Self::open_at(c"/proc/self/mem").or_else(|refusal| {
+            if refusal.is_shortage() {
+                return Err(refusal);
+            }
+            // `self` is the main thread, which has no memory once it has exited.
+            Self::open_at(c"/proc/thread-self/mem").map_err(|_| refusal)
+        })
     }
 
-    unsafe fn write(&mut self, at: Address, bytes: &[u8]) -> Result<(), Fallback> {
-        let written = self.0.write_all_at(bytes, at.0 as u64);
-        written.map_err(failed("writing /proc/self/mem"))?;
-        // SAFETY: the write succeeded, so the range is mapped.
-        unsafe { Native::flush(at, bytes.len()) };
+    fn open_at(path: &CStr) -> Result<Self, Refusal> {
+        let file = Uninherited::open(path).map_err(|error| Refusal::of(OPENING, &error))?;
+        while let Err(error) = file.lock() {
+            if error.kind() != io::ErrorKind::Interrupted {
+                return Err(Refusal::of("locking /proc/self/mem", &error));
+            }
+        }
+        let memory = Self { file, has_written: false };
+        memory.prove_own()?;
+        Ok(memory)
+    }
+
+    /// Where `/proc/self` is bind-mounted, a forked child opens its parent's memory, which looks
+    /// just like its own. So this changes a word twice and watches the file follow. Kin count from
+    /// other numbers, and while the file is locked its owner is not counting through it at all.
+    fn prove_own(&self) -> Result<(), Refusal> {
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        static WITNESS: AtomicU64 = AtomicU64::new(0);
+        for _ in 0..2 {
+            let expected = lineage::current() ^ COUNT.fetch_add(1, Ordering::SeqCst);
+            WITNESS.store(expected, Ordering::SeqCst);
+            let mut found = [0; size_of::<u64>()];
+            self.read(Address::of(&WITNESS), &mut found)?;
+            if u64::from_ne_bytes(found) != expected {
+                return Err(Refusal::Unsound {
+                    operation: OPENING,
+                    reason: "it is not this process's memory",
+                });
+            }
+        }
         Ok(())
     }
 
-    fn synchronize(&mut self) -> Result<(), Fallback> {
-        membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE)
+    fn read(&self, at: Address, into: &mut [u8]) -> Result<(), Refusal> {
+        let read = self.file.read_exact_at(into, at.0 as u64);
+        read.map_err(|error| Refusal::of("reading /proc/self/mem", &error))
+    }
+}
+
+impl CodeWriter for ProcMem {
+    fn joins(&self, edit: &Edit, next: &Edit) -> bool {
+        (Native::JOINS_FLIPS || !edit.flips && !next.flips)
+            && edit.at.0 / BLOCK_BYTES == (next.end().0 - 1) / BLOCK_BYTES
+    }
+
+    unsafe fn write(&mut self, span: Span<'_>) -> Result<(), Refusal> {
+        let unsound = |reason| Refusal::Unsound { operation: WRITING, reason };
+        if !Native::kernel_writes_flips_whole() {
+            return Err(unsound("on this processor it may tear an instruction"));
+        }
+        let mut block = [0; BLOCK_BYTES];
+        let code = block.get_mut(..span.len()).ok_or(unsound("an edit is too long"))?;
+        self.read(span.start(), code)?;
+        span.check(code)?;
+        span.change(code);
+        // A flip cannot be seen half made: see `Arch::jump_and_no_op` and `Arch::JOINS_FLIPS`.
+        let written = self.file.write_at(code, span.start().0 as u64);
+        let written = written.map_err(|error| Refusal::of(WRITING, &error))?;
+        self.has_written = true;
+        if written < code.len() {
+            return Err(Refusal::of(WRITING, &io::ErrorKind::WriteZero.into()));
+        }
+        // SAFETY: the write succeeded, so the range is mapped.
+        unsafe { Native::flush(span.start(), span.len()) };
+        Ok(())
+    }
+
+    fn has_written(&self) -> bool {
+        self.has_written
     }
 }
 
 impl Drop for ProcMem {
     fn drop(&mut self) {
         // Closing is not enough while a child of `posix_spawn` shares the lock.
-        _ = self.0.unlock();
-    }
-}
-
-fn memory_deny_write_execute() -> bool {
-    const PR_GET_MDWE: c_int = 66;
-    let unused: c_ulong = 0;
-    // SAFETY: this request takes no pointer. Kernels before 6.3 lack it, and return -1.
-    unsafe { libc::prctl(PR_GET_MDWE, unused, unused, unused, unused) > 0 }
-}
-
-fn membarrier(command: c_int) -> Result<(), Fallback> {
-    // SAFETY: `membarrier` takes no pointer.
-    match unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) } {
-        0 => Ok(()),
-        _ => Err(failed("membarrier")(io::Error::last_os_error())),
-    }
-}
-
-fn failed(operation: &'static str) -> impl Fn(io::Error) -> Fallback {
-    move |error| Fallback::System {
-        operation,
-        message: error.to_string(),
+        _ = self.file.unlock();
     }
 }

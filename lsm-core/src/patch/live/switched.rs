@@ -3,12 +3,14 @@
 #![allow(unsafe_code)]
 
 use alloc::collections::BTreeMap;
+use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::edit::{self, Edit, OpenWriter};
-use super::exclusion::Exclusive;
+use super::edit::{self, Direction, Edit};
+use super::exclusion::{self, Exclusive};
+use super::writers::{Failure, Writers};
 use crate::Fallback;
 use crate::module::Position;
 
@@ -16,36 +18,36 @@ use crate::module::Position;
 pub(crate) struct SwitchedSites(Mutex<BTreeMap<usize, Sites>>);
 
 pub(super) struct Sites {
-    open: OpenWriter,
+    writers: Arc<Writers>,
     removals: Vec<Edit>,
     /// True from before any jump is removed until all are known to be back. No flag is set meanwhile.
     maybe_removed: bool,
 }
 
 impl Sites {
-    pub(super) fn new(open: OpenWriter, removals: Vec<Edit>, maybe_removed: bool) -> Self {
+    pub(super) fn new(writers: Arc<Writers>, removals: Vec<Edit>, maybe_removed: bool) -> Self {
         Self {
-            open,
-            removals,
+            writers,
+            removals: edit::sorted(removals),
             maybe_removed,
         }
     }
 
-    fn restore(&mut self) -> Result<(), Fallback> {
+    fn restore(&mut self, exclusive: &Exclusive) -> Result<(), Failure> {
         if self.maybe_removed {
-            let restorations = self.removals.iter().cloned().map(Edit::reversed).collect();
             // SAFETY: a site is sound with its jump or without.
-            unsafe { edit::apply(&mut *(self.open)()?, restorations) }?;
+            unsafe { self.writers.write(exclusive, &self.removals, Direction::Unmake) }?;
             self.maybe_removed = false;
         }
         Ok(())
     }
 
-    fn remove(&mut self) -> Result<(), Fallback> {
-        let mut writer = (self.open)()?;
-        self.maybe_removed = true;
+    /// The flag has already switched the module off. This only makes the hook cheaper.
+    fn try_to_remove(&mut self, exclusive: &Exclusive) {
         // SAFETY: a site is sound with its jump or without.
-        unsafe { edit::apply(&mut *writer, self.removals.clone()) }
+        let removed = unsafe { self.writers.write(exclusive, &self.removals, Direction::Make) };
+        // A process that can no longer write code can still switch on, if the calls are all there.
+        self.maybe_removed |= removed.err().is_none_or(|failure| failure.wrote);
     }
 }
 
@@ -55,6 +57,7 @@ pub(super) fn all_off(flags: &[AtomicBool]) -> bool {
 
 impl SwitchedSites {
     pub(crate) fn new() -> Self {
+        exclusion::watch_forks();
         Self(Mutex::default())
     }
 
@@ -70,19 +73,25 @@ impl SwitchedSites {
         module: Position,
         on: bool,
     ) -> Result<(), Fallback> {
-        let exclusive = Exclusive::take();
+        let exclusive = match Exclusive::take() {
+            Ok(exclusive) => exclusive,
+            Err(refusal) if on => return Err(refusal.into()),
+            Err(_) => {
+                flags[module.0].store(false, Ordering::SeqCst);
+                return Ok(());
+            }
+        };
         let mut hooks = self.lock(&exclusive);
         let mut sites = hooks.get_mut(&hook);
         if on && let Some(sites) = &mut sites {
-            sites.restore()?;
+            sites.restore(&exclusive)?;
         }
         let was_on = flags[module.0].swap(on, Ordering::SeqCst);
         if was_on
             && all_off(flags)
             && let Some(sites) = sites
         {
-            // The flag has already switched the module off. This only makes the hook cheaper.
-            _ = sites.remove();
+            sites.try_to_remove(&exclusive);
         }
         Ok(())
     }

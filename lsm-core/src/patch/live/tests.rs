@@ -2,58 +2,68 @@
 
 #![allow(unsafe_code)]
 
-use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::cell::Cell;
 use core::convert::Infallible;
 
-use super::edit::CodeWriter;
+use super::Address;
+use super::edit::{self, CodeWriter, Direction, Edit, Span};
 use super::install::stage_with;
+use super::refusal::Refusal;
 use super::slots::{self, Slot};
-use super::{Address, proc_mem};
 use crate::boot::{BootOptions, Claim};
-use crate::{Backend, Error, Fallback, Stack, Switch, hooks, module};
+use crate::{Backend, Error, Fallback, Stack, Switch, Writer, hooks, module};
 
 std::thread_local! {
     /// How many more bytes may change before a write fails.
     static BUDGET: Cell<usize> = const { Cell::new(usize::MAX) };
     /// The budget after a failure. At zero, the failed patch cannot be undone.
     static REFILL: Cell<usize> = const { Cell::new(0) };
+    /// By default, one after which no other writer is tried.
+    static REFUSAL: Cell<Refusal> = const { Cell::new(Refusal::Forbidden) };
 }
 
 const REFUSED: Fallback = Fallback::Forbidden;
 
-/// Stops in the middle of a write when the budget runs out.
-struct Failing(Box<dyn CodeWriter>);
+/// Stops in the middle of an edit when the budget runs out.
+struct Failing<'a>(&'a mut dyn CodeWriter);
 
-fn open_failing() -> Result<Box<dyn CodeWriter>, Fallback> {
-    Ok(Box::new(Failing(proc_mem::open()?)))
+unsafe fn apply_failing(
+    writer: &mut dyn CodeWriter,
+    edits: &[Edit],
+    direction: Direction,
+) -> Result<(), Refusal> {
+    // SAFETY: the caller's promise.
+    unsafe { edit::apply(&mut Failing(writer), edits, direction) }
 }
 
-impl CodeWriter for Failing {
-    fn read(&mut self, at: Address, into: &mut [u8]) -> Result<(), Fallback> {
-        self.0.read(at, into)
+impl CodeWriter for Failing<'_> {
+    fn joins(&self, _: &Edit, _: &Edit) -> bool {
+        false
     }
 
-    unsafe fn write(&mut self, at: Address, bytes: &[u8]) -> Result<(), Fallback> {
-        let mut old = bytes.to_vec();
-        self.read(at, &mut old)?;
-        let changes: Vec<_> = (0..bytes.len()).filter(|&i| old[i] != bytes[i]).collect();
+    unsafe fn write(&mut self, span: Span<'_>) -> Result<(), Refusal> {
+        let mut edit = span.edits[0].clone();
+        let changes: Vec<_> = (0..span.len()).filter(|&i| edit.old[i] != edit.new[i]).collect();
         let Some(&cut) = changes.get(BUDGET.get()) else {
             BUDGET.set(BUDGET.get() - changes.len());
             // SAFETY: the caller's promise.
-            return unsafe { self.0.write(at, bytes) };
+            return unsafe { self.0.write(span) };
         };
         BUDGET.set(REFILL.get());
         // A real failure falls on a page boundary, which never splits an aarch64 instruction.
         let cut = if cfg!(target_arch = "aarch64") { cut & !3 } else { cut };
-        // SAFETY: the caller vouches for any part of the write.
-        unsafe { self.0.write(at, &bytes[..cut]) }?;
-        Err(REFUSED)
+        if cut > 0 {
+            edit.old.truncate(cut);
+            edit.new.truncate(cut);
+            // SAFETY: the caller vouches for any part of the write.
+            unsafe { self.0.write(Span { edits: &[edit], ..span }) }?;
+        }
+        Err(REFUSAL.get())
     }
 
-    fn synchronize(&mut self) -> Result<(), Fallback> {
-        self.0.synchronize()
+    fn has_written(&self) -> bool {
+        self.0.has_written()
     }
 }
 
@@ -83,7 +93,8 @@ macro_rules! hook_set {
         fn stage() -> Result<super::install::Staged<Set>, crate::patch::Refused<Set>> {
             let builder = Stack::<Set>::builder()
                 .module_with(|cx| Ok::<_, Infallible>(Refuser(cx.switch(Set::SWITCHED, false))));
-            stage_with(builder.build().unwrap(), BootOptions::default(), open_failing)
+            let options = BootOptions { allow_remap: true, ..BootOptions::default() };
+            stage_with(builder.build().unwrap(), options, apply_failing)
         }
 
         /// Several sites for each hook, so that a patch can stop between them.
@@ -120,6 +131,20 @@ fn a_failure_while_staging_is_undone() {
     BUDGET.set(usize::MAX);
     let stack = staged.unwrap().commit(Claim::take().unwrap());
     assert_eq!(*stack.report().backend(), Backend::Patched);
+    assert_verdicts(stack);
+}
+
+#[test]
+fn remapping_finishes_what_a_write_in_place_began() {
+    hook_set!();
+    REFUSAL.set(Refusal::System { operation: "writing", errno: libc::EIO });
+    REFILL.set(usize::MAX);
+    let staged = stage().ok().unwrap();
+    BUDGET.set(4);
+    let stack = staged.commit(Claim::take().unwrap());
+    // Where boot began by remapping, there is nothing left to try.
+    let in_place = stack.report().writer() == Some(Writer::ProcMem);
+    assert_eq!(*stack.report().backend() == Backend::Patched, in_place);
     assert_verdicts(stack);
 }
 
