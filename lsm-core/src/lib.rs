@@ -133,7 +133,17 @@ pub use lsm_macros::hooks;
 pub use lsm_macros::module;
 
 /// `#[guard(Security::file_open(uid, path))]` makes the call before the body of a function or
-/// method, and returns its denial, converted as by `?`. An `async fn` checks when first polled.
+/// method, and returns its denial, converted as by `?`. Await an `async` hook:
+/// `#[guard(Security::login(user).await)]`. Without `.await` it does not compile.
+///
+/// | On | The check is made |
+/// |---|---|
+/// | An `async fn`, under `#[async_trait]` too | when it is first polled |
+/// | A function that returns `impl Future` or `Pin<Box<dyn Future>>` | at the call, and the future gives the denial |
+/// | The same, from its first awaited guard on | at the first poll. The whole body waits for that, so the future holds the parameters that it uses. |
+///
+/// An alias of a boxed future must be named `BoxFuture` or `LocalBoxFuture`, unless the body ends in
+/// `Box::pin(..)`.
 ///
 /// The call can use the function's parameters, and can be on a [`Stack`] value:
 /// `#[guard(self.stack.hooks().file_open(uid, path))]`. Several guards run in the order written.
@@ -157,9 +167,10 @@ pub mod __private {
     pub use crate::boot::BootCell;
     pub use crate::hook::{Call, HookInfo, HookTrait, hook_id};
     pub use crate::module::{Declaration, Describe, Implemented, Placement, assert_shareable};
-    pub use crate::outcome::{Argument, Decision, proceed};
+    pub use crate::outcome::{Argument, Decision, call_once, proceed};
     pub use crate::patch::call;
     #[cfg(all(feature = "register", not(target_family = "wasm")))]
     pub use crate::registry::linked;
     pub use crate::stack::call_on;
+    pub use alloc::boxed::Box;
 }

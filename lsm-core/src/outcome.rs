@@ -77,7 +77,8 @@ pub fn proceed<T: Outcome>() -> T {
 #[diagnostic::on_unimplemented(
     message = "`#[guard]` needs a hook that decides, and this one returns `{Self}`",
     label = "cannot deny",
-    note = "guard with a hook that returns `Result<(), E>`, and call this one in the function's body"
+    note = "guard with a hook that returns `Result<(), E>`, and call this one in the function's body",
+    note = "if the hook is `async`, write `.await` after its call"
 )]
 pub trait Decision {
     /// The denial.
@@ -94,6 +95,12 @@ impl<E> Decision for Result<(), E> {
     fn decision(self) -> Self {
         self
     }
+}
+
+/// Lets the closure round a guarded body give away what it borrows.
+#[inline(always)]
+pub fn call_once<T>(body: impl FnOnce() -> T) -> T {
+    body()
 }
 
 /// A type that a hook can take by value.

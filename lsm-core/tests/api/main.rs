@@ -8,6 +8,7 @@ mod boot;
 mod disassembly;
 mod fixture;
 mod guard;
+mod guard_futures;
 mod inspect;
 mod order;
 mod property;

@@ -1,21 +1,21 @@
 //! `#[guard]`: calls a deciding hook before a function's body.
 
+mod async_trait;
+mod check;
+mod future;
+
 use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
 use syn::parse::{Parse, ParseStream};
-use syn::spanned::Spanned;
-use syn::{Expr, ItemFn, ReturnType, Stmt, parse_quote, parse_quote_spanned};
+use syn::{Expr, ItemFn, ReturnType};
 
+use self::check::{Check, ungrouped};
+use self::future::Returned;
 use crate::syntax::{CorePath, more_options};
 
 const USAGE: &str = "write the hook's call, as in `#[guard(Security::file_open(uid, path))]`";
 
-struct Args {
-    call: Expr,
-    core: CorePath,
-}
-
-impl Parse for Args {
+impl Parse for Check {
     fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
         if input.is_empty() {
             return Err(syn::Error::new(Span::call_site(), USAGE));
@@ -35,49 +35,38 @@ impl Parse for Args {
 }
 
 fn is_call(expr: &Expr) -> bool {
-    match expr {
-        Expr::Group(group) => is_call(&group.expr),
-        _ => matches!(expr, Expr::Call(_) | Expr::MethodCall(_)),
+    match ungrouped(expr) {
+        Expr::Await(awaited) => is_call(&awaited.base),
+        expr => matches!(expr, Expr::Call(_) | Expr::MethodCall(_)),
     }
 }
 
 pub(crate) fn expand(args: TokenStream, item: TokenStream) -> syn::Result<TokenStream> {
-    let Args { call, core } = syn::parse2(args)?;
+    let check: Check = syn::parse2(args)?;
     let mut function: ItemFn = syn::parse2(item).map_err(|error| {
         syn::Error::new(error.span(), "put `#[guard]` on a function that has a body")
     })?;
-    if matches!(function.sig.output, ReturnType::Default) {
+    let ReturnType::Type(_, output) = function.sig.output.clone() else {
         return Err(syn::Error::new_spanned(
             &function.sig.ident,
             "a guarded function returns the denial: give it a `Result` return type",
         ));
-    }
+    };
 
-    let span = call.span();
-    let core = core.at(span);
-    let check: Stmt = parse_quote_spanned!(span=> #core::__private::Decision::decision(#call)?;);
-
-    // Attributes expand from the top, so going behind earlier checks keeps the written order.
-    let statements = &mut function.block.stmts;
-    let earlier = statements.iter().take_while(|s| is_check(s)).count();
-    if earlier == 0 {
-        // In a block of its own, the body's items cannot shadow a name in the guard.
-        let body = std::mem::take(statements);
-        statements.push(Stmt::Expr(parse_quote!({ #(#body)* }), None));
+    if function.sig.asyncness.is_some() {
+        check.prepend_to(&mut function.block);
+    } else if let Some(block) = async_trait::async_block(&mut function) {
+        async_trait::insert(check, block);
+    } else if let Some(returned) = Returned::by(&output, &mut function.block) {
+        returned.insert(&check, &mut function.block);
+    } else if matches!(ungrouped(&check.call), Expr::Await(_)) {
+        return Err(syn::Error::new_spanned(
+            &function.sig.ident,
+            "this guard is awaited: make the function `async`, \
+             or return `impl Future` or `Pin<Box<dyn Future>>`",
+        ));
+    } else {
+        check.prepend_to(&mut function.block);
     }
-    statements.insert(earlier, check);
     Ok(function.into_token_stream())
-}
-
-fn is_check(statement: &Stmt) -> bool {
-    if let Stmt::Expr(Expr::Try(tried), _) = statement
-        && let Expr::Call(call) = &*tried.expr
-        && let Expr::Path(callee) = &*call.func
-    {
-        let names = callee.path.segments.iter().rev().take(3);
-        return names
-            .map(|segment| &segment.ident)
-            .eq(["decision", "Decision", "__private"].iter());
-    }
-    false
 }
