@@ -65,7 +65,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct PolicyArgs {
-    /// A binary policy of version 30 to 33 [default: the embedded one]
+    /// A binary policy of version 30 to 35 [default: the embedded one]
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
     /// Set a boolean; may be repeated

@@ -88,8 +88,12 @@ impl Policy {
     }
 
     pub(in crate::selinux) fn is_permissive(&self, source: &Label) -> bool {
-        // Unlike every other bitmap in a policy, this one counts from one.
+        // Unlike the other bitmaps in a policy, this one and the next count from one.
         self.db.permissive.contains(source.ty.index() + 1)
+    }
+
+    pub(in crate::selinux) fn is_never_audited(&self, source: &Label) -> bool {
+        self.db.never_audit.contains(source.ty.index() + 1)
     }
 
     /// Whether the class's `validatetrans` statements let `task` relabel an object.

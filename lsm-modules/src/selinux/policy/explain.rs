@@ -2,6 +2,7 @@
 
 use super::Policy;
 use super::constraint::braced;
+use super::extended::ExtendedRule;
 use super::label::Label;
 use super::rules::{Effect, Rule};
 use super::symbols::{BooleanId, ClassId, Id};
@@ -44,7 +45,7 @@ pub enum Reason {
     Rule(String),
     /// No rule in force allows the permission. This one would.
     MissingRule(String),
-    /// An `allow` rule that has the permission, but whose condition is false.
+    /// An `allow` or `allowxperm` rule that has the permission, but whose condition is false.
     InactiveRule(String),
     /// A constraint that the two contexts fail.
     Constraint(String),
@@ -64,6 +65,14 @@ pub enum Reason {
     Audit(String),
     /// The source has this permissive type, so the denial is not enforced.
     Permissive(String),
+    /// An `allowxperm` rule in force. The grant holds only for the `ioctl` commands or netlink
+    /// messages that such rules list.
+    ExtendedRule(String),
+    /// An `auditallowxperm` or `dontauditxperm` rule in force with no `allowxperm` rule beside it.
+    /// In Linux that leaves the grant with no command or message at all.
+    NoExtendedRule(String),
+    /// The source has this `neveraudit` type, so there is no record either way.
+    NeverAudit(String),
 }
 
 impl fmt::Display for Reason {
@@ -80,6 +89,11 @@ impl fmt::Display for Reason {
             }
             Self::Audit(rule) => write!(f, "audit rule: {rule}"),
             Self::Permissive(ty) => write!(f, "permissive type: denials of {ty} are not enforced"),
+            Self::ExtendedRule(rule) => write!(f, "limited to: {rule}"),
+            Self::NoExtendedRule(rule) => {
+                write!(f, "limited to nothing, since no allowxperm goes with: {rule}")
+            }
+            Self::NeverAudit(ty) => write!(f, "neveraudit type: checks of {ty} leave no record"),
         }
     }
 }
@@ -122,7 +136,9 @@ impl Policy {
                 permissions: bit,
             })));
         }
-        if !granted {
+        if granted {
+            reasons.extend(self.limits(question));
+        } else {
             reasons.extend(texts(Effect::Allow, false).map(Reason::InactiveRule));
             reasons.extend(self.obstacles(question));
         }
@@ -142,7 +158,11 @@ impl Policy {
         } else {
             Effect::DontAudit
         };
-        reasons.extend(texts(audit, true).map(Reason::Audit));
+        if self.is_never_audited(source) {
+            reasons.push(Reason::NeverAudit(symbols.types.name(source.ty).into()));
+        } else {
+            reasons.extend(texts(audit, true).map(Reason::Audit));
+        }
         if !granted && self.is_permissive(source) {
             reasons.push(Reason::Permissive(symbols.types.name(source.ty).into()));
         }
@@ -177,6 +197,34 @@ impl Policy {
             }
         });
         rules
+    }
+
+    /// The extended rules that narrow a grant.
+    fn limits(&self, question: Question) -> Vec<Reason> {
+        let index = &self.db.rules;
+        let applies = |ExtendedRule { rule, .. }: &&ExtendedRule| {
+            rule.class == question.class
+                && rule.permissions & question.bit != 0
+                && index.covers(rule.source, question.source.ty)
+                && index.covers(rule.target, question.target.ty)
+        };
+        let (active, inactive): (Vec<_>, Vec<_>) = (self.db.extended.iter().filter(applies))
+            .partition(|extended| self.settings.enables(extended.rule.guard));
+        if active.is_empty() {
+            return Vec::new();
+        }
+        let allows = |extended: &&ExtendedRule| extended.rule.effect == Effect::Allow;
+        let text = |extended: &ExtendedRule| {
+            self.statement(&extended.rule, "xperm", &extended.text())
+        };
+        let allowing = active.iter().copied().filter(allows).map(text);
+        let mut reasons = Vec::from_iter(allowing.map(Reason::ExtendedRule));
+        if reasons.is_empty() {
+            reasons.extend(active.into_iter().map(text).map(Reason::NoExtendedRule));
+        }
+        let widening = inactive.into_iter().filter(allows).map(text);
+        reasons.extend(widening.map(Reason::InactiveRule));
+        reasons
     }
 
     /// The booleans on which the answer may depend.
@@ -246,14 +294,18 @@ impl Policy {
     }
 
     fn rule_text(&self, rule: &Rule) -> String {
+        let permissions = self.permissions_text(rule.class, rule.permissions);
+        self.statement(rule, "", &permissions)
+    }
+
+    fn statement(&self, rule: &Rule, keyword_suffix: &str, permissions: &str) -> String {
         let symbols = &self.db.symbols;
         let text = format!(
-            "{} {} {}:{} {};",
+            "{}{keyword_suffix} {} {}:{} {permissions};",
             ["allow", "auditallow", "dontaudit"][rule.effect as usize],
             symbols.types.name(rule.source),
             symbols.types.name(rule.target),
             symbols.classes.name(rule.class),
-            self.permissions_text(rule.class, rule.permissions),
         );
         match rule.guard.condition() {
             Some((index, branch)) => {

@@ -5,6 +5,7 @@ mod condition;
 mod constraint;
 mod decide;
 mod explain;
+mod extended;
 mod label;
 mod objects;
 mod read;
@@ -48,8 +49,10 @@ struct Database {
     handle_unknown: HandleUnknown,
     capabilities: Bitmap,
     permissive: Bitmap,
+    never_audit: Bitmap,
     symbols: Symbols,
     rules: rules::RuleIndex,
+    extended: Vec<extended::ExtendedRule>,
     conditions: Vec<Condition>,
     role_changes: foldhash::HashSet<(RoleId, RoleId)>,
     transitions: transition::Transitions,
@@ -81,7 +84,7 @@ pub struct Policy {
 }
 
 impl Policy {
-    /// Reads a binary policy of version 30 to 33, as `checkpolicy` and `secilc` write it.
+    /// Reads a binary policy of version 30 to 35, as `checkpolicy` and `secilc` write it.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
         let db = read::database(bytes)?;
         let settings = Settings::new(db.symbols.booleans.items.clone(), &db.conditions);
@@ -140,7 +143,8 @@ impl Policy {
 
     /// What `source` may do to `target`, after rules, constraints, role rules and type bounds.
     ///
-    /// A permissive type makes no difference here: a [`Server`](super::Server) applies that.
+    /// A permissive or `neveraudit` type makes no difference here: a [`Server`](super::Server)
+    /// applies those.
     pub fn decide(
         &self,
         source: &Context,

@@ -123,6 +123,12 @@ impl RuleIndex {
         }
     }
 
+    /// Whether a rule that names `named` covers the type `ty`.
+    pub fn covers(&self, named: TypeId, ty: TypeId) -> bool {
+        let Attributes { lists, starts, .. } = &self.attributes;
+        lists[starts[ty.index()]..starts[ty.index() + 1]].contains(&named)
+    }
+
     /// Calls `visit` with every rule, enabled or not, that covers the two types and the class.
     #[inline]
     pub fn for_each(

@@ -120,12 +120,14 @@ impl Server {
             !state.enforcing || labels[0].is_some_and(|label| state.policy.is_permissive(label));
 
         let cached = key.and_then(|key| self.cache.get(key));
-        let audited = match (cached, &self.log) {
-            (Some(entry), _) => entry.audited(),
-            (None, Some(_)) => {
+        let silent = self.log.is_none()
+            || labels[0].is_some_and(|label| state.policy.is_never_audited(label));
+        let audited = match cached {
+            Some(entry) => entry.audited(),
+            None if silent => 0,
+            None => {
                 (vectors.allowed & vectors.audit_allow) | !(vectors.allowed | vectors.dont_audit)
             }
-            (None, None) => 0,
         };
         let denied = request.bits & !vectors.allowed;
         let reported = match denied {

@@ -1,4 +1,4 @@
-//! The binary policy format, versions 30 to 33.
+//! The binary policy format, versions 30 to 35.
 //!
 //! Everything is little-endian. Every reference is checked here, so that the rest of the engine
 //! can index its tables freely.
@@ -9,10 +9,12 @@ mod reader;
 mod rules;
 mod symbols;
 
+use super::bitmap::Bitmap;
 use super::rules::{Attributes, RuleIndex};
 use super::{Database, HandleUnknown};
 use crate::selinux::Error;
 use reader::{Reader, Result};
+use std::ops::RangeInclusive;
 
 /// The largest policy file. Distributions' policies are under 10 MiB.
 pub(super) const MAX_POLICY_LEN: usize = 64 << 20;
@@ -21,8 +23,16 @@ const POLICY_MAGIC: u32 = 0xf97c_ff8c;
 const MODULE_MAGIC: u32 = 0xf97c_ff8d;
 const PACKAGE_MAGIC: u32 = 0xf97c_ff8f;
 
+const VERSIONS: RangeInclusive<u32> = 30..=35;
 const VERSION_INFINIBAND: u32 = 31;
 const VERSION_GROUPED_NAME_RULES: u32 = 33;
+const VERSION_NEVER_AUDIT: u32 = 35;
+
+const FLAG_MLS: u32 = 1;
+const FLAG_REJECT_UNKNOWN: u32 = 2;
+const FLAG_ALLOW_UNKNOWN: u32 = 4;
+/// These change the permissions that Android's kernel asks for netlink messages, and no decision.
+const FLAGS_ANDROID: u32 = 0b11 << 30;
 
 pub(super) fn database(bytes: &[u8]) -> Result<Database> {
     if bytes.len() > MAX_POLICY_LEN {
@@ -42,6 +52,11 @@ pub(super) fn database(bytes: &[u8]) -> Result<Database> {
     } = header(&mut r)?;
     let capabilities = r.bitmap()?;
     let permissive = r.bitmap()?;
+    let never_audit = if version >= VERSION_NEVER_AUDIT {
+        r.bitmap()?
+    } else {
+        Bitmap::default()
+    };
     let symbols = symbols::read(&mut r, mls)?;
 
     let mut rules = rules::Rules::default();
@@ -69,8 +84,10 @@ pub(super) fn database(bytes: &[u8]) -> Result<Database> {
         handle_unknown,
         capabilities,
         permissive,
+        never_audit,
         symbols,
         rules: RuleIndex::new(rules.access, attributes),
+        extended: rules.extended,
         conditions: rules.conditions,
         role_changes: rules.role_changes,
         transitions: rules.transitions,
@@ -95,11 +112,16 @@ fn header(r: &mut Reader) -> Result<Header> {
         _ => return Err(r.corrupt("the signature is not \"SE Linux\"")),
     }
     let [version, config, symbol_tables, context_lists] = r.u32s()?;
-    if !(30..=33).contains(&version) {
+    let mls = config & FLAG_MLS != 0;
+    if !VERSIONS.contains(&version) {
+        let (first, last) = VERSIONS.into_inner();
+        // A compiler that writes a later version writes the last of ours; any writes 33.
+        let to = if version > last { last } else { 33 };
         return Err(Error::UnsupportedPolicy(format!(
-            "this is a version {version} policy, and versions 30 to 33 are supported; convert it \
-             with `checkpolicy -b{} -c 33 -o policy.33 FILE`, or rebuild it with `secilc -c 33`",
-            if config & 1 != 0 { " -M" } else { "" },
+            "this is a version {version} policy, and versions {first} to {last} are supported; \
+             convert it with `checkpolicy -b{} -c {to} -o policy.{to} FILE`, or rebuild it with \
+             `secilc -c {to}`",
+            if mls { " -M" } else { "" },
         )));
     }
     let expected_lists = if version >= VERSION_INFINIBAND { 9 } else { 7 };
@@ -108,15 +130,15 @@ fn header(r: &mut Reader) -> Result<Header> {
         counts_match,
         "the number of tables does not suit the version",
     )?;
-    let handle_unknown = match config & !1 {
+    let handle_unknown = match config & !(FLAG_MLS | FLAGS_ANDROID) {
         0 => HandleUnknown::Deny,
-        2 => HandleUnknown::Reject,
-        4 => HandleUnknown::Allow,
+        FLAG_REJECT_UNKNOWN => HandleUnknown::Reject,
+        FLAG_ALLOW_UNKNOWN => HandleUnknown::Allow,
         _ => return Err(r.corrupt("the header has unknown flags")),
     };
     Ok(Header {
         version,
-        mls: config & 1 != 0,
+        mls,
         handle_unknown,
     })
 }
@@ -129,17 +151,17 @@ fn describe_other(bytes: &[u8]) -> &'static str {
         "the policy file is empty"
     } else if start.starts_with(&PACKAGE_MAGIC.to_le_bytes()) {
         "this is a policy module package (.pp), not a whole policy; convert each package with \
-         `/usr/libexec/selinux/hll/pp FILE.pp > FILE.cil`, then run `secilc -c 33 *.cil`"
+         `/usr/libexec/selinux/hll/pp FILE.pp > FILE.cil`, then run `secilc *.cil`"
     } else if start.starts_with(&MODULE_MAGIC.to_le_bytes()) {
         "this is a policy module (.mod), not a whole policy; compile each module with \
-         `checkmodule -C -m -o FILE.cil FILE.te`, then run `secilc -c 33 *.cil`"
+         `checkmodule -C -m -o FILE.cil FILE.te`, then run `secilc *.cil`"
     } else if start.starts_with(b"BZh") {
         "this is a bzip2 file, such as a policy module (.pp.bz2), not a whole policy; convert each \
          module with `bzip2 -dc FILE | /usr/libexec/selinux/hll/pp > FILE.cil`, then run \
-         `secilc -c 33 *.cil`"
+         `secilc *.cil`"
     } else if start.iter().all(is_text) {
         "this is text, not a binary policy; compile a policy.conf with \
-         `checkpolicy -c 33 -o policy.33 FILE` (add -M for MLS), or CIL with `secilc -c 33 FILE`"
+         `checkpolicy -o policy FILE` (add -M for MLS), or CIL with `secilc FILE`"
     } else {
         "this is not an SELinux binary policy; `checkpolicy` and `secilc` make one"
     }

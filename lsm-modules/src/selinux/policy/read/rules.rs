@@ -3,7 +3,9 @@
 use super::contexts;
 use super::reader::{Reader, Result};
 use crate::selinux::Error;
+use crate::selinux::policy::bitmap::Bitmap;
 use crate::selinux::policy::condition::{Condition, Guard, Operator, Term};
+use crate::selinux::policy::extended::{ExtendedRule, Numbers};
 use crate::selinux::policy::rules::{Effect, Rule};
 use crate::selinux::policy::symbols::{RoleId, Symbols};
 use crate::selinux::policy::transition::Transitions;
@@ -23,12 +25,10 @@ const ENABLED: u16 = 0x8000;
 /// Bounds the memory of rules by file name, of which twelve bytes can state 64.
 const MAX_NAME_RULES: usize = 1 << 22;
 
-/// A kind, a driver and 256 bits.
-const XPERM_LEN: usize = 34;
-
 #[derive(Default)]
 pub(super) struct Rules {
     pub access: Vec<Rule>,
+    pub extended: Vec<ExtendedRule>,
     pub conditions: Vec<Condition>,
     pub role_changes: foldhash::HashSet<(RoleId, RoleId)>,
     pub transitions: Transitions,
@@ -55,36 +55,53 @@ impl Rules {
             let source = r.resolve(&symbols.types, source.into())?;
             let target = r.resolve(&symbols.types, target.into())?;
             let class = r.resolve(&symbols.classes, class.into())?;
-            let (effect, permissions) = match kind & !ENABLED {
-                ALLOW => (Effect::Allow, r.u32()?),
-                AUDIT_ALLOW => (Effect::AuditAllow, r.u32()?),
-                AUDIT_DENY => (Effect::DontAudit, !r.u32()?),
-                TYPE_TRANSITION => {
-                    let new = r.id(&symbols.types)?;
-                    self.transitions
-                        .types
-                        .push(((source, target, class), guard, new));
-                    continue;
-                }
-                TYPE_MEMBER | TYPE_CHANGE => {
-                    r.id(&symbols.types)?;
-                    continue;
-                }
-                ALLOW_XPERM | AUDIT_ALLOW_XPERM | DONT_AUDIT_XPERM => {
-                    r.bytes(XPERM_LEN)?;
-                    continue;
-                }
-                _ => return Err(r.corrupt("a rule is of an unknown kind")),
-            };
-            self.access.push(Rule {
+            let rule = |effect, permissions| Rule {
                 source,
                 target,
                 class,
                 effect,
                 guard,
                 permissions,
-            });
+            };
+            match kind & !ENABLED {
+                ALLOW => self.access.push(rule(Effect::Allow, r.u32()?)),
+                AUDIT_ALLOW => self.access.push(rule(Effect::AuditAllow, r.u32()?)),
+                AUDIT_DENY => self.access.push(rule(Effect::DontAudit, !r.u32()?)),
+                TYPE_TRANSITION => {
+                    let new = r.id(&symbols.types)?;
+                    self.transitions
+                        .types
+                        .push(((source, target, class), guard, new));
+                }
+                TYPE_MEMBER | TYPE_CHANGE => {
+                    r.id(&symbols.types)?;
+                }
+                ALLOW_XPERM => self.read_extended(r, symbols, rule(Effect::Allow, 0))?,
+                AUDIT_ALLOW_XPERM => self.read_extended(r, symbols, rule(Effect::AuditAllow, 0))?,
+                DONT_AUDIT_XPERM => self.read_extended(r, symbols, rule(Effect::DontAudit, 0))?,
+                _ => return Err(r.corrupt("a rule is of an unknown kind")),
+            }
         }
+        Ok(())
+    }
+
+    fn read_extended(&mut self, r: &mut Reader, symbols: &Symbols, mut rule: Rule) -> Result<()> {
+        let [kind, high] = r.array()?;
+        let (words, _) = r.bytes(256 / 8)?.as_chunks();
+        let numbers = match kind {
+            1 => Numbers::Commands(high),
+            2 => Numbers::Drivers,
+            3 => Numbers::Messages(high),
+            // New kinds come without a new version, and Linux too passes over them.
+            _ => return Ok(()),
+        };
+        let permissions = &symbols.classes[rule.class].permissions;
+        rule.permissions = permissions.bit(numbers.permission()).unwrap_or(0);
+        self.extended.push(ExtendedRule {
+            rule,
+            numbers,
+            bits: Bitmap::from_words(words.iter().copied().map(u64::from_le_bytes).collect()),
+        });
         Ok(())
     }
 
