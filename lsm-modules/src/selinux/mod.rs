@@ -20,7 +20,7 @@ pub use error::Error;
 pub use file_contexts::FileContexts;
 pub use module::{Config, Selinux};
 pub use policy::{Class, Context, Decision, Explanation, Policy, Reason};
-pub use server::{Permissions, Server, Sid};
+pub use server::{Client, Permissions, Server, Sid};
 
 use std::path::Path;
 

@@ -13,6 +13,7 @@ mod policy;
 mod selabel;
 mod server;
 mod tools;
+mod user_avc;
 
 use lsm_modules::record::Log;
 use lsm_modules::selinux::Policy;

@@ -91,7 +91,10 @@ impl fmt::Display for Reason {
             Self::Permissive(ty) => write!(f, "permissive type: denials of {ty} are not enforced"),
             Self::ExtendedRule(rule) => write!(f, "limited to: {rule}"),
             Self::NoExtendedRule(rule) => {
-                write!(f, "limited to nothing, since no allowxperm goes with: {rule}")
+                write!(
+                    f,
+                    "limited to nothing, since no allowxperm goes with: {rule}"
+                )
             }
             Self::NeverAudit(ty) => write!(f, "neveraudit type: checks of {ty} leave no record"),
         }
@@ -214,9 +217,8 @@ impl Policy {
             return Vec::new();
         }
         let allows = |extended: &&ExtendedRule| extended.rule.effect == Effect::Allow;
-        let text = |extended: &ExtendedRule| {
-            self.statement(&extended.rule, "xperm", &extended.text())
-        };
+        let text =
+            |extended: &ExtendedRule| self.statement(&extended.rule, "xperm", &extended.text());
         let allowing = active.iter().copied().filter(allows).map(text);
         let mut reasons = Vec::from_iter(allowing.map(Reason::ExtendedRule));
         if reasons.is_empty() {

@@ -1,11 +1,10 @@
-//! One access check: the cache, the policy behind it, and the AVC record.
+//! One access check: the cache, the policy behind it, and whether it leaves a record.
 
+use super::avc::{About, Avc, Verdict};
 use super::cache::{Entry, Key, Pair};
-use super::{Request, Server, SidIndex, State};
-use crate::record::{Body, RecordType};
-use crate::selinux::policy::{Label, Vectors};
-use crate::{Cap, Errno, Inode, Task};
-use std::net::SocketAddr;
+use super::{Request, Server, SidIndex};
+use crate::Errno;
+use crate::selinux::policy::Vectors;
 
 /// One side of a check.
 #[derive(Clone, Copy)]
@@ -13,38 +12,6 @@ pub(in crate::selinux) enum Party<'a> {
     Sid(SidIndex),
     /// A context that a task asked for. It stays out of the table until it has been allowed.
     Proposed(&'a str),
-}
-
-/// What a record says about the object.
-#[derive(Clone, Copy, Default)]
-pub(in crate::selinux) enum Object<'a> {
-    #[default]
-    Unnamed,
-    Named(&'a [u8]),
-    Path(&'a [u8], Option<&'a Inode>),
-    Capability(Cap),
-    Local(SocketAddr),
-    Remote(SocketAddr),
-}
-
-/// What a check needs only if it leaves a record.
-#[derive(Clone, Copy, Default)]
-pub(in crate::selinux) struct About<'a> {
-    pub task: Option<&'a Task>,
-    pub object: Object<'a>,
-    /// A `dontaudit` rule on one of these permissions hides the whole denial.
-    pub hidden_by: u32,
-}
-
-impl<'a> About<'a> {
-    #[inline]
-    pub fn new(task: &'a Task, object: Object<'a>) -> Self {
-        Self {
-            task: Some(task),
-            object,
-            hidden_by: 0,
-        }
-    }
 }
 
 #[inline(always)]
@@ -144,86 +111,20 @@ impl Server {
             self.cache.insert(key, entry);
         }
 
-        if reported != 0 {
+        if let Some(log) = self.log.as_ref().filter(|_| reported != 0) {
             let request = Request {
                 bits: reported,
                 ..request
             };
-            let body = state.avc_record(
-                parties,
-                labels,
-                request,
-                about,
-                (denied != 0).then_some(permissive),
-            );
+            let verdict = match denied {
+                0 => Verdict::Granted,
+                _ if permissive => Verdict::Permissive,
+                _ => Verdict::Denied,
+            };
+            let record = Avc::new(&state, parties, labels, request, verdict);
             drop(state);
-            self.submit(about.task, RecordType::AVC, body);
+            record.write(log, about);
         }
         verdict(denied == 0 || permissive)
-    }
-}
-
-impl State {
-    /// `permissive` is `None` for a grant.
-    fn avc_record(
-        &self,
-        parties: [Party; 2],
-        labels: [Option<&Label>; 2],
-        request: Request,
-        about: About,
-        permissive: Option<bool>,
-    ) -> Body {
-        let class = self.classes.get(request.class);
-        let outcome = if permissive.is_some() {
-            "denied"
-        } else {
-            "granted"
-        };
-        let names = Vec::from_iter(class.names(request.bits)).join(" ");
-        let mut body = Body::new();
-        body.text(format_args!("avc:  {outcome}  {{ {names} }} for "));
-        if let Some(task) = about.task {
-            body.field("pid", task.tgid)
-                .untrusted("comm", task.comm.as_bytes());
-        }
-        about.object.describe(&mut body);
-        for (name, label) in ["scontext", "tcontext"].into_iter().zip(labels) {
-            body.field(
-                name,
-                label.map_or("unlabeled".into(), |label| self.policy.text(label)),
-            );
-        }
-        body.field("tclass", &class.name);
-        if let Some(permissive) = permissive {
-            body.field("permissive", u8::from(permissive));
-        }
-        for (name, party) in ["srawcon", "trawcon"].into_iter().zip(parties) {
-            if let Party::Sid(sid) = party
-                && self.sids.valid_label(sid).is_none()
-            {
-                body.untrusted(name, self.sids.text(sid).as_bytes());
-            }
-        }
-        body
-    }
-}
-
-impl Object<'_> {
-    fn describe(self, body: &mut Body) {
-        match self {
-            Self::Unnamed => body,
-            Self::Named(name) => body.untrusted("name", name),
-            Self::Path(path, inode) => match inode.and_then(Inode::id) {
-                Some(id) => body.untrusted("path", path).field("ino", id.ino),
-                None => body.untrusted("path", path),
-            },
-            Self::Capability(cap) => body.field("capability", cap.get()),
-            Self::Local(address) => body
-                .field("saddr", address.ip())
-                .field("src", address.port()),
-            Self::Remote(address) => body
-                .field("daddr", address.ip())
-                .field("dest", address.port()),
-        };
     }
 }

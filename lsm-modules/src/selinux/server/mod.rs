@@ -1,14 +1,18 @@
 //! The security server: a policy in force, with its SIDs and its cache.
 
+mod avc;
 mod cache;
 mod check;
 mod classes;
+mod client;
 mod labels;
 mod sids;
 mod texts;
 
-pub(super) use check::{About, Object, Party};
+pub(super) use avc::{About, Object};
+pub(super) use check::Party;
 pub(super) use classes::{ClassIndex, Request};
+pub use client::Client;
 pub(super) use labels::errno;
 pub(super) use sids::SidIndex;
 
@@ -189,6 +193,42 @@ impl Server {
         name: &[u8],
     ) -> Result<(), Errno> {
         let about = move || About {
+            object: Object::Named(name),
+            ..About::default()
+        };
+        self.check_about(source, target, permissions, about)
+    }
+
+    /// Like [`check_named`](Self::check_named), for a server that checks its clients' requests.
+    /// Any record is a `USER_AVC`, as D-Bus writes them, and names `client`.
+    ///
+    /// ```
+    /// use lsm_modules::record::Log;
+    /// use lsm_modules::selinux::{Client, Policy, Server};
+    ///
+    /// let (log, records) = Log::to_consumer();
+    /// let server = Server::new(Policy::embedded()).with_log(log);
+    /// let read = server.permissions("file", &["read"])?;
+    /// let user = server.sid("user_u:user_r:user_t:s0")?;
+    /// let secret = server.sid("system_u:object_r:secret_t:s0")?;
+    ///
+    /// let client = Client::new().account("ann").address([127, 0, 0, 1].into());
+    /// assert!(server.check_for(&client, user, secret, read, b"payroll").is_err());
+    /// let record = records.recv().unwrap().to_string();
+    /// assert!(record.starts_with("type=USER_AVC") && record.contains(r#" acct="ann" "#));
+    /// # Ok::<(), lsm_modules::selinux::Error>(())
+    /// ```
+    #[inline]
+    pub fn check_for(
+        &self,
+        client: &Client,
+        source: Sid,
+        target: Sid,
+        permissions: Permissions,
+        name: &[u8],
+    ) -> Result<(), Errno> {
+        let about = move || About {
+            client: Some(client),
             object: Object::Named(name),
             ..About::default()
         };
