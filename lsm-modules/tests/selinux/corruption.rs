@@ -2,7 +2,7 @@
 
 use crate::exercise::{load, load_and_question};
 use crate::tools::debian;
-use crate::{EMBEDDED, FEATURES};
+use crate::{EMBEDDED, FEATURES, FEATURES_35};
 use fastrand::Rng;
 use lsm_modules::selinux::{Error, Policy};
 
@@ -25,8 +25,9 @@ fn mutate(rng: &mut Rng, original: &[u8]) -> Vec<u8> {
 
 #[test]
 fn every_truncation_is_an_error() {
-    for len in 4..FEATURES.len() {
-        let result = Policy::from_bytes(&FEATURES[..len]);
+    let cuts = |policy: &'static [u8]| (4..policy.len()).map(move |len| &policy[..len]);
+    for cut in cuts(FEATURES).chain(cuts(FEATURES_35)) {
+        let (len, result) = (cut.len(), Policy::from_bytes(cut));
         assert!(
             matches!(result, Err(Error::CorruptPolicy { .. })),
             "{len}: {result:?}"
@@ -59,7 +60,12 @@ fn a_huge_count_anywhere_allocates_little() {
 fn large_policies_survive_mutation() {
     let mut rng = Rng::with_seed(2);
     let debian = std::fs::read(debian("default", "policy.33")).unwrap();
-    for (original, rounds) in [(FEATURES, 15_000), (EMBEDDED, 500), (&debian, 25)] {
+    for (original, rounds) in [
+        (FEATURES, 15_000),
+        (FEATURES_35, 2000),
+        (EMBEDDED, 500),
+        (&debian, 25),
+    ] {
         let loaded = (0..rounds)
             .filter(|_| load_and_question(&mutate(&mut rng, original)))
             .count();
@@ -73,7 +79,7 @@ fn other_files_are_named_with_a_remedy() {
     let version = |number: u8| [&FEATURES[..16], &[number], &FEATURES[17..]].concat();
     let cases: [(&[u8], &str, &str); 9] = [
         (&version(29), "version 29", "checkpolicy -b -M -c 33"),
-        (&version(34), "version 34", "secilc -c 33"),
+        (&version(36), "version 36", "secilc -c 35"),
         (include_bytes!("features.conf"), "text", "checkpolicy"),
         (b"\xef\xbb\xbf(type a_t)\r\n", "text", "secilc"),
         (b"\x8f\xff\x7c\xf9\x01\0\0\0", ".pp", "hll/pp"),

@@ -12,7 +12,9 @@ const CONTEXTS: [(&str, &str); 7] = [
     ("admin_u:object_r:exec_t", ":s0"),
     ("admin_u:object_r:child_data_t", ":s2"),
 ];
-const CLASSES: [(&str, &str); 5] = [
+const CLASSES: [(&str, &str); 7] = [
+    ("file", "ioctl"),
+    ("tcp_socket", "nlmsg"),
     ("file", "write"),
     ("dir", "write"),
     ("process", "transition"),

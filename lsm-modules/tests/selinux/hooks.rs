@@ -2,14 +2,14 @@
 //!
 //! The subject here has a type with no rules at all, so permissive mode lists every check.
 
-use crate::host::{Host, ROOT, object};
+use crate::host::{DENIED, Host, ROOT, USER, object};
 use lsm_modules::selinux::Config;
 use lsm_modules::{
-    Access, Cap, Dentry, Dev, Errno, Family, FileType, Iattr, MapFlags, Mode, OpenFlags, Prot,
-    Protocol, SetTime, Signal, SockAddr, SockType, Socket, Task, Uid, XattrName,
+    Access, Cap, Dentry, Dev, Errno, FileType, Iattr, MapFlags, Mode, OpenFlags, Prot, SetTime,
+    Signal, Task, Uid, XattrName,
 };
 
-fn host() -> (Host, Task) {
+pub fn host() -> (Host, Task) {
     let host = Host::new(Config::embedded().permissive(true));
     let task = host.task(&object("node_t"));
     (host, task)
@@ -17,7 +17,7 @@ fn host() -> (Host, Task) {
 
 /// Asserts that `hook` fails when enforcing, and which checks it makes when not.
 #[track_caller]
-fn assert_checks(host: &Host, mut hook: impl FnMut() -> Result<(), Errno>, expected: &[&str]) {
+pub fn assert_checks(host: &Host, mut hook: impl FnMut() -> Result<(), Errno>, expected: &[&str]) {
     host.server().set_enforcing(true);
     assert_eq!(hook(), Err(Errno::EACCES));
     host.server().set_enforcing(false);
@@ -334,130 +334,26 @@ fn tasks() {
 }
 
 #[test]
-fn sockets() {
-    let (host, task) = &host();
-    let hooks = host.stack.hooks();
-    let create = |family, kind, protocol, class: &str| {
-        let socket = Socket::new(
-            family,
-            kind,
-            Protocol(protocol),
-            host.stack.blobs().unwrap(),
-        );
-        assert_checks(
-            host,
-            || hooks.socket_create(task, &socket),
-            &[&format!("node_t:{class} create")],
-        );
-        socket
+fn records_name_the_task_and_the_path_but_not_mere_questions() {
+    let host = Host::embedded();
+    let (user, secret) = (
+        host.task(USER),
+        host.inode(FileType::Regular, &object("secret_t")),
+    );
+    let ask = |mask| {
+        host.stack
+            .hooks()
+            .inode_permission(&user, &Dentry::new(b"/etc/shadow", &secret), mask)
     };
-    let tcp = &create(Family::INET, SockType::STREAM, 0, "tcp_socket");
-    let udp = &create(Family::INET6, SockType::DGRAM, 17, "udp_socket");
-    let unix = &create(Family::UNIX, SockType::SEQPACKET, 0, "unix_stream_socket");
-    create(Family::UNIX, SockType::DGRAM, 0, "unix_dgram_socket");
-    create(Family::INET, SockType::DGRAM, 1, "rawip_socket");
-    create(Family::NETLINK, SockType::RAW, 9, "netlink_audit_socket");
-    create(Family::PACKET, SockType::RAW, 0, "packet_socket");
-    create(Family(40), SockType::STREAM, 0, "socket");
-
-    let at = |text: &str| SockAddr::from(text.parse::<std::net::SocketAddr>().unwrap());
-    let expected = [
-        "node_t:tcp_socket bind",
-        "reserved_port_t:tcp_socket name_bind",
-        "node_t:tcp_socket node_bind",
-    ];
-    assert_checks(
-        host,
-        || hooks.socket_bind(task, tcp, &at("127.0.0.1:80")),
-        &expected,
+    assert_eq!(ask(Access::READ | Access::ACCESS), DENIED);
+    assert_eq!(ask(Access::READ), DENIED);
+    let [line] = &host.records.take()[..] else {
+        panic!("expected one record")
+    };
+    assert!(
+        line.contains(
+            r#"denied  { read } for  pid=7 comm="test" path="/etc/shadow" scontext=user_u"#
+        ),
+        "{line}"
     );
-    let unspecified =
-        SockAddr::from_bytes(&[0, 0, 0, 80, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]).unwrap();
-    assert_checks(
-        host,
-        || hooks.socket_bind(task, tcp, &unspecified),
-        &expected,
-    );
-    assert_checks(
-        host,
-        || hooks.socket_bind(task, udp, &at("[::1]:40000")),
-        &["node_t:udp_socket bind", "node_t:udp_socket node_bind"],
-    );
-    let expected = [
-        "node_t:tcp_socket connect",
-        "port_t:tcp_socket name_connect",
-    ];
-    assert_checks(
-        host,
-        || hooks.socket_connect(task, tcp, &at("127.0.0.1:40000")),
-        &expected,
-    );
-    assert_checks(
-        host,
-        || hooks.socket_sendmsg(task, tcp, Some(&at("127.0.0.1:40000")), 1),
-        &["node_t:tcp_socket write", expected[0], expected[1]],
-    );
-    assert_checks(
-        host,
-        || hooks.socket_sendmsg(task, udp, Some(&at("[::1]:53")), 1),
-        &["node_t:udp_socket write"],
-    );
-    assert_checks(
-        host,
-        || hooks.socket_connect(task, udp, &at("[::1]:53")),
-        &["node_t:udp_socket connect"],
-    );
-    let path = &SockAddr::unix(b"/s").unwrap();
-    assert_checks(
-        host,
-        || hooks.socket_bind(task, unix, path),
-        &["node_t:unix_stream_socket bind"],
-    );
-    assert_checks(
-        host,
-        || hooks.socket_sendmsg(task, udp, None, 1),
-        &["node_t:udp_socket write"],
-    );
-    assert_checks(
-        host,
-        || hooks.socket_recvmsg(task, udp, 1),
-        &["node_t:udp_socket read"],
-    );
-    assert_eq!(
-        hooks.socket_connect(task, tcp, path),
-        Err(Errno::EAFNOSUPPORT)
-    );
-}
-
-#[test]
-#[ignore = "needs Debian's policies"]
-fn every_socket_class_is_one_of_debians() {
-    let path = crate::tools::debian("default", "policy.33");
-    let policy = lsm_modules::selinux::Policy::open(path).unwrap();
-    let host = Host::new(Config::new(policy));
-    let task = host.task(&object("node_t"));
-    let kinds = (0..=44).map(|family| (family, 1, 0));
-    let kinds = kinds.chain((0..=21).map(|protocol| (16, 3, protocol)));
-    let mut classes = std::collections::BTreeSet::new();
-    for (family, kind, protocol) in kinds.chain([(2, 1, 132), (2, 2, 1), (2, 6, 0)]) {
-        let socket = Socket::new(
-            Family(family),
-            SockType::new(kind),
-            Protocol(protocol),
-            host.stack.blobs().unwrap(),
-        );
-        // This policy allows what it does not define, so a misspelt class would pass.
-        assert_eq!(
-            host.stack.hooks().socket_create(&task, &socket),
-            Err(Errno::EACCES),
-            "{socket:?}"
-        );
-        classes.extend(host.records.take_checks());
-    }
-    for class in ["vsock", "can", "sctp", "icmp", "dccp", "netlink_generic"] {
-        assert!(
-            classes.contains(&format!("node_t node_t:{class}_socket create")),
-            "{class}"
-        );
-    }
 }

@@ -12,6 +12,8 @@ use std::sync::Arc;
 pub const USER: &str = "user_u:user_r:user_t:s0";
 pub const ROOT: &str = Config::EMBEDDED_CONTEXT;
 
+pub const DENIED: Result<(), Errno> = Err(Errno::EACCES);
+
 pub fn object(ty: &str) -> String {
     format!("system_u:object_r:{ty}:s0")
 }
@@ -30,6 +32,10 @@ impl Host {
             .build()
             .unwrap();
         Self { stack, records }
+    }
+
+    pub fn embedded() -> Self {
+        Self::new(Config::embedded())
     }
 
     pub fn selinux(&self) -> &Selinux {
@@ -98,6 +104,20 @@ impl Host {
         self.server().set_enforcing(enforcing);
         self.records.take();
         Binprm::new(task, file, self.stack.blobs().unwrap())
+    }
+
+    /// Returns the task's context afterwards, and whether the exec is a secure one.
+    pub fn exec(&self, task: &Task, program: &str) -> Result<(String, bool), Errno> {
+        let (hooks, mut bprm) = (self.stack.hooks(), self.binprm(task, program));
+        let before = hooks.task_getsecctx(task);
+        hooks.bprm_creds_for_exec(task, &mut bprm)?;
+        hooks.bprm_check_security(task, &bprm)?;
+        assert_eq!(hooks.task_getsecctx(task), before);
+        hooks.bprm_committing_creds(task, &bprm);
+        Ok((
+            hooks.task_getsecctx(task).unwrap().to_string(),
+            bprm.secure_exec,
+        ))
     }
 
     pub fn relabel(&self, task: &Task, inode: &Inode, context: &str) -> Result<(), Errno> {

@@ -1,7 +1,11 @@
 //! The SELinux engine, server and module.
 #![cfg(feature = "selinux")]
 
+mod changes;
 mod corruption;
+mod coverage;
+mod debian;
+mod exec;
 mod exercise;
 mod file_contexts;
 mod heap;
@@ -12,8 +16,10 @@ mod oracle;
 mod policy;
 mod selabel;
 mod server;
+mod sockets;
 mod tools;
 mod user_avc;
+mod versions;
 
 use lsm_modules::record::Log;
 use lsm_modules::selinux::Policy;
@@ -21,6 +27,8 @@ use std::sync::{Arc, Mutex};
 
 /// `features.conf`, compiled by `checkpolicy -M -c 33`.
 const FEATURES: &[u8] = include_bytes!("features.33");
+/// The same, after `version-35.sed`.
+const FEATURES_35: &[u8] = include_bytes!("features.35");
 const EMBEDDED: &[u8] = include_bytes!("../../src/selinux/embedded/policy.33");
 
 fn features() -> Policy {

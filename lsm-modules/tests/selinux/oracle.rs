@@ -92,6 +92,18 @@ fn the_answer_files_match() {
 }
 
 #[test]
+#[ignore = "needs the test data and xz"]
+fn the_answers_for_version_35_match() {
+    let mut xz = Command::new("xz");
+    let unpacked = xz.arg("-dc").arg(data("v35/policy.35.xz")).output();
+    let policy = Policy::from_bytes(&unpacked.unwrap().stdout).unwrap();
+    let answers = fs::read_to_string(data("v35/answers.tsv")).unwrap();
+    assert_decisions(&policy, &answers);
+    // The module starts on it.
+    crate::host::Host::new(lsm_modules::selinux::Config::new(policy));
+}
+
+#[test]
 #[ignore = "needs the test data, Debian's policies, libsepol and setools"]
 fn fresh_queries_match() {
     for flavour in ["default", "mls"] {

@@ -12,7 +12,13 @@ fn object(ty: &str) -> String {
     format!("app_u:object_r:{ty}:s0")
 }
 
-fn explain(policy: &Policy, source: &str, target: &str, class: &str, permission: &str) -> String {
+pub fn explain(
+    policy: &Policy,
+    source: &str,
+    target: &str,
+    class: &str,
+    permission: &str,
+) -> String {
     let [source, target] = [source, target].map(|text| policy.context(text).unwrap());
     policy
         .explain(&source, &target, &policy.class(class).unwrap(), permission)

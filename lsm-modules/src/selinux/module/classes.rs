@@ -64,6 +64,8 @@ classes! {
     qipcrtr_socket smc_socket xdp_socket mctp_socket => [socket::NAMES];
 }
 
+pub(super) const SOCK_DCCP: SockType = SockType::new(6);
+
 /// The classes of capabilities 0 to 31 and 32 up. They come after [`CLASSES`].
 const CAPABILITY_CLASSES: [&str; 2] = ["capability", "capability2"];
 
@@ -102,6 +104,15 @@ pub(super) fn capability(cap: Cap) -> Request {
     }
 }
 
+/// The family as Linux's hooks see it: `socket(2)` still takes an old spelling of a packet socket.
+pub(super) fn family(socket: &Socket) -> Family {
+    const SOCK_PACKET: u32 = 10;
+    match (socket.family, socket.kind.get()) {
+        (Family::INET, SOCK_PACKET) => Family::PACKET,
+        (family, _) => family,
+    }
+}
+
 impl Class {
     #[inline]
     pub fn index(self) -> ClassIndex {
@@ -131,7 +142,7 @@ impl Class {
 
     /// `extended` is the policy capability `extended_socket_class`.
     pub fn of_socket(socket: &Socket, extended: bool) -> Self {
-        match (socket.family, socket.kind) {
+        match (family(socket), socket.kind) {
             (Family::UNIX, SockType::STREAM | SockType::SEQPACKET) => Self::unix_stream_socket,
             (Family::UNIX, SockType::DGRAM | SockType::RAW) => Self::unix_dgram_socket,
             (Family::INET | Family::INET6, kind) => Self::of_inet(kind, socket.protocol, extended),
@@ -147,7 +158,6 @@ impl Class {
     }
 
     fn of_inet(kind: SockType, protocol: Protocol, extended: bool) -> Self {
-        const SOCK_DCCP: u32 = 6;
         let is_stream = matches!(kind, SockType::STREAM | SockType::SEQPACKET);
         let is_datagram = kind == SockType::DGRAM;
         match protocol.0.cast_signed() {
@@ -157,7 +167,7 @@ impl Class {
             libc::IPPROTO_ICMP | libc::IPPROTO_ICMPV6 if is_datagram && extended => {
                 Self::icmp_socket
             }
-            _ if kind.get() == SOCK_DCCP => Self::dccp_socket,
+            _ if kind == SOCK_DCCP => Self::dccp_socket,
             _ => Self::rawip_socket,
         }
     }

@@ -201,7 +201,7 @@ impl Hooks for Selinux {
     }
 
     fn bprm_check_security(&self, _: &Task, bprm: &Binprm) -> Result<(), Errno> {
-        self.exec(bprm).map(drop)
+        self.recheck_exec(bprm)
     }
 
     fn bprm_committing_creds(&self, task: &Task, bprm: &Binprm) {

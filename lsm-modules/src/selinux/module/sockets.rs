@@ -2,32 +2,37 @@
 
 use super::Selinux;
 use super::blobs::blob;
-use super::classes::{Class, connection, inet, socket};
+use super::classes::{Class, SOCK_DCCP, connection, family, inet, socket};
 use crate::selinux::policy::PolicyCapability;
 use crate::selinux::server::{About, ClassIndex, Object, Request};
-use crate::{Errno, Family, Protocol, SockAddr, Socket, Task};
+use crate::{Errno, Family, Protocol, SockAddr, SockType, Socket, Task};
 use std::net::SocketAddr;
 use std::ops::RangeInclusive;
 
 /// Linux's default `ip_local_port_range`. Anyone may get these ports, so they need no `name_bind`.
 const EPHEMERAL_PORTS: RangeInclusive<u16> = 32768..=60999;
 
-/// The protocol of a class whose connections need `name_connect`.
-fn connection_protocol(class: ClassIndex) -> Option<Protocol> {
-    let protocols = [
-        (Class::tcp_socket, libc::IPPROTO_TCP),
-        (Class::dccp_socket, libc::IPPROTO_DCCP),
-        (Class::sctp_socket, libc::IPPROTO_SCTP),
-    ];
-    let (_, protocol) = protocols
-        .into_iter()
-        .find(|(known, _)| known.index() == class)?;
-    Some(Protocol(protocol.cast_unsigned()))
+/// Whether the class's connections need `name_connect`.
+fn names_connections(class: ClassIndex) -> bool {
+    let classes = [Class::tcp_socket, Class::dccp_socket, Class::sctp_socket];
+    classes.map(Class::index).contains(&class)
+}
+
+/// The protocol whose `portcon` statements label an Internet socket's ports.
+fn port_protocol(socket: &Socket) -> Protocol {
+    let protocol = match (socket.kind, socket.protocol.0.cast_signed()) {
+        (SockType::STREAM, 0 | libc::IPPROTO_MPTCP) => libc::IPPROTO_TCP,
+        (SockType::DGRAM, 0) => libc::IPPROTO_UDP,
+        (SockType::SEQPACKET, 0) => libc::IPPROTO_SCTP,
+        (SOCK_DCCP, 0) => libc::IPPROTO_DCCP,
+        (_, protocol) => protocol,
+    };
+    Protocol(protocol.cast_unsigned())
 }
 
 /// The address that an Internet socket would bind. Old programs write `AF_UNSPEC` for `AF_INET`.
-fn bound_address(address: &SockAddr) -> Result<SocketAddr, Errno> {
-    if address.family() != Family::UNSPEC {
+fn bound_address(socket: &Socket, address: &SockAddr) -> Result<SocketAddr, Errno> {
+    if (socket.family, address.family()) != (Family::INET, Family::UNSPEC) {
         return address.to_inet().ok_or(Errno::EAFNOSUPPORT);
     }
     match address.as_bytes() {
@@ -78,21 +83,17 @@ impl Selinux {
         address: &SockAddr,
     ) -> Result<(), Errno> {
         self.check_socket(task, socket, socket::BIND)?;
-        if !matches!(socket.family, Family::INET | Family::INET6) {
+        if !matches!(family(socket), Family::INET | Family::INET6) {
             return Ok(());
         }
-        let address = bound_address(address)?;
+        let address = bound_address(socket, address)?;
         let state = blob(self.sockets, &socket.blobs)?;
         let (sid, class) = (state.label.sid()?, state.class());
         let about = || About::new(task, Object::Local(address));
         if address.port() != 0 && !EPHEMERAL_PORTS.contains(&address.port()) {
-            let is_udp = class == Class::udp_socket.index();
-            let protocol = connection_protocol(class).unwrap_or(if is_udp {
-                Protocol::UDP
-            } else {
-                socket.protocol
-            });
-            let port = self.server.port_sid(protocol, address.port())?;
+            let port = self
+                .server
+                .port_sid(port_protocol(socket), address.port())?;
             self.server.permit(
                 sid,
                 port,
@@ -122,10 +123,10 @@ impl Selinux {
         socket: &Socket,
         address: &SockAddr,
     ) -> Result<(), Errno> {
-        match connection_protocol(blob(self.sockets, &socket.blobs)?.class()) {
-            Some(_) => self.check_connect(task, socket, address),
-            None => Ok(()),
+        if names_connections(blob(self.sockets, &socket.blobs)?.class()) {
+            self.check_connect(task, socket, address)?;
         }
+        Ok(())
     }
 
     pub(super) fn check_connect(
@@ -138,13 +139,13 @@ impl Selinux {
         let state = blob(self.sockets, &socket.blobs)?;
         let class = state.class();
         // Connecting to `AF_UNSPEC` disconnects.
-        let Some(protocol) =
-            connection_protocol(class).filter(|_| address.family() != Family::UNSPEC)
-        else {
+        if !names_connections(class) || address.family() == Family::UNSPEC {
             return Ok(());
-        };
+        }
         let address = address.to_inet().ok_or(Errno::EAFNOSUPPORT)?;
-        let port = self.server.port_sid(protocol, address.port())?;
+        let port = self
+            .server
+            .port_sid(port_protocol(socket), address.port())?;
         let request = Request {
             class,
             bits: connection::NAME_CONNECT,

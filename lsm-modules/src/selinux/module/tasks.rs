@@ -58,11 +58,8 @@ impl Selinux {
     }
 
     pub(super) fn check_exec(&self, task: &Task, bprm: &mut Binprm) -> Result<(), Errno> {
-        // The checks below add to those of `file_open`, and are for the class `file` alone.
-        blob(self.files, &bprm.file.blobs)?.opener()?;
-        if bprm.file.inode.file_type() != FileType::Regular {
-            return Err(Errno::EACCES);
-        }
+        self.check_programs_are_open(bprm)?;
+        // As in Linux, the script decides the domain, and never its interpreter.
         let (old, program) = (self.task(task)?, self.inode(&bprm.file.inode)?);
         let mut new = self
             .server
@@ -87,6 +84,24 @@ impl Selinux {
             bprm.secure_exec |= self.check_process(task, new, process::NOATSECURE).is_err();
         }
         blob(self.execs, &bprm.blobs).map(|label| label.set(new))
+    }
+
+    /// The host may have named an interpreter since [`check_exec`](Self::check_exec).
+    pub(super) fn recheck_exec(&self, bprm: &Binprm) -> Result<(), Errno> {
+        self.exec(bprm)?;
+        self.check_programs_are_open(bprm)
+    }
+
+    /// The checks of an exec add to those of `file_open`, and are for the class `file` alone.
+    fn check_programs_are_open(&self, bprm: &Binprm) -> Result<(), Errno> {
+        let interpreters = bprm.interpreters.iter().map(|next| &next.file);
+        for program in std::iter::once(&bprm.file).chain(interpreters) {
+            blob(self.files, &program.blobs)?.opener()?;
+            if program.inode.file_type() != FileType::Regular {
+                return Err(Errno::EACCES);
+            }
+        }
+        Ok(())
     }
 
     /// Under `no_new_privs` or `nosuid`, a change needs the policy's leave or a bounded domain.
@@ -118,7 +133,7 @@ impl Selinux {
     }
 
     #[inline]
-    pub(super) fn exec(&self, bprm: &Binprm) -> Result<SidIndex, Errno> {
+    fn exec(&self, bprm: &Binprm) -> Result<SidIndex, Errno> {
         blob(self.execs, &bprm.blobs)?.sid()
     }
 }
