@@ -21,6 +21,7 @@ const EXEMPT: &[(&str, &str)] = &[
     ),
     ("inode_getsecctx", "only gives a label"),
     ("task_getsecctx", "only gives a label"),
+    ("audit_rule_match", "only compares labels"),
     ("ismaclabel", "only names the label's attribute"),
     (
         "file_release",

@@ -1,6 +1,7 @@
 //! The SELinux engine, server and module.
 #![cfg(feature = "selinux")]
 
+mod audit_rules;
 mod changes;
 mod corruption;
 mod coverage;

@@ -4,8 +4,8 @@ use super::Selinux;
 use super::classes::{dir, inode, socket};
 use super::inodes::LABEL_XATTR;
 use crate::{
-    Access, Binprm, Cap, Dentry, Dev, Errno, File, FileType, Hooks, Iattr, Inode, MapFlags, Mode,
-    Prot, Signal, SockAddr, Socket, Task, XattrName,
+    Access, Binprm, Cap, Dentry, Dev, Errno, File, FileType, Hooks, Iattr, Inode, LabelOrder,
+    LabelPart, MapFlags, Mode, Prot, Signal, SockAddr, Socket, Task, XattrName,
 };
 use lsm_core::module;
 use std::sync::Arc;
@@ -194,6 +194,10 @@ impl Hooks for Selinux {
 
     fn task_getsecctx(&self, task: &Task) -> Option<Arc<str>> {
         Some(self.server.text(self.task(task).ok()?))
+    }
+
+    fn audit_rule_match(&self, context: &str, part: LabelPart, name: &str) -> Option<LabelOrder> {
+        Some(self.server.compare(context, part, name))
     }
 
     fn bprm_creds_for_exec(&self, task: &Task, bprm: &mut Binprm) -> Result<(), Errno> {

@@ -102,10 +102,12 @@ impl Config {
         if let Some(log) = self.log {
             server = server.with_log(log);
         }
+        let tasks: Key<Task, LabelBlob> = cx.blob();
+        let task_sid = move |task: &Task| tasks.try_get(&task.blobs)?.sid().ok();
         Ok(Selinux {
-            server,
+            server: server.with_task_sids(Box::new(task_sid)),
             file_contexts: Rcu::new(self.file_contexts),
-            tasks: cx.blob(),
+            tasks,
             inodes: cx.blob(),
             files: cx.blob(),
             sockets: cx.blob(),

@@ -88,7 +88,7 @@ impl Symbols {
         })
     }
 
-    fn parse_level(&self, text: &str) -> Result<Level, String> {
+    pub fn parse_level(&self, text: &str) -> Result<Level, String> {
         let (sensitivity, list) = text
             .split_once(':')
             .map_or((text, None), |(s, l)| (s, Some(l)));

@@ -1,6 +1,7 @@
 //! A loaded policy, and the questions that it answers.
 
 mod bitmap;
+mod compare;
 mod condition;
 mod constraint;
 mod decide;

@@ -1,7 +1,7 @@
 //! The record of a check: `AVC` as the kernel writes it, or `USER_AVC` as D-Bus does.
 
-use super::{Client, Party, Request, State};
-use crate::record::{Body, Log, Message, Outcome, RecordType};
+use super::{Client, Party, Request, Server, State};
+use crate::record::{Body, Message, Outcome, RecordType};
 use crate::selinux::policy::Label;
 use crate::{Cap, Inode, Task};
 use std::net::SocketAddr;
@@ -90,10 +90,10 @@ impl Avc {
     }
 
     /// This can run the host's code, which may call back: hold no lock.
-    pub fn write(&self, log: &Log, about: About) {
-        match about.client {
-            Some(client) => log.write(None, &self.for_client(client, about.object)),
-            None => log.submit(about.task, RecordType::AVC, self.for_task(about)),
+    pub fn write(&self, server: &Server, about: About) {
+        match about.client.zip(server.log.as_ref()) {
+            Some((client, log)) => log.write(None, &self.for_client(client, about.object)),
+            None => server.submit(about.task, RecordType::AVC, self.for_task(about)),
         }
     }
 

@@ -111,7 +111,7 @@ impl Server {
             self.cache.insert(key, entry);
         }
 
-        if let Some(log) = self.log.as_ref().filter(|_| reported != 0) {
+        if reported != 0 {
             let request = Request {
                 bits: reported,
                 ..request
@@ -123,7 +123,7 @@ impl Server {
             };
             let record = Avc::new(&state, parties, labels, request, verdict);
             drop(state);
-            record.write(log, about);
+            record.write(self, about);
         }
         verdict(denied == 0 || permissive)
     }

@@ -1,5 +1,6 @@
 //! The security server: a policy in force, with its SIDs and its cache.
 
+mod audit;
 mod avc;
 mod cache;
 mod check;
@@ -18,8 +19,8 @@ pub(super) use sids::SidIndex;
 
 use super::policy::PolicyCapability;
 use super::{Error, Policy};
+use crate::Errno;
 use crate::record::{Body, Log, RecordType};
-use crate::{Errno, Task};
 use cache::Cache;
 use classes::Classes;
 use sids::{MAX_CONTEXTS, Sids};
@@ -89,6 +90,7 @@ pub struct Server {
     /// The policy's `open_perms`, which every open needs without a lock.
     checks_open: AtomicBool,
     log: Option<Log>,
+    task_sids: Option<audit::TaskSids>,
     /// Boxed, to keep the lock's writes off the cache lines that every check reads.
     state: Box<RwLock<State>>,
 }
@@ -115,6 +117,7 @@ impl Server {
             generation: AtomicU64::new(Generation::STEP),
             checks_open: policy.has(PolicyCapability::OpenPerms).into(),
             log: None,
+            task_sids: None,
             state: Box::new(RwLock::new(State {
                 sids,
                 policy,
@@ -389,13 +392,6 @@ impl Server {
         let mut body = Body::new();
         body.text(text);
         self.submit(None, kind, body);
-    }
-
-    /// This can run the host's code, which may call back: hold no lock.
-    fn submit(&self, task: Option<&Task>, kind: RecordType, body: Body) {
-        if let Some(log) = &self.log {
-            log.submit(task, kind, body);
-        }
     }
 
     // No code of the host's runs under the lock, and changes are prepared before they are

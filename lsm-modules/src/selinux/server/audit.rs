@@ -1,0 +1,60 @@
+//! What audit rules ask about labels, and the sending of records that they may exclude.
+
+use super::{Server, SidIndex};
+use crate::record::{Body, RecordType, SenderLabel};
+use crate::{LabelOrder, LabelPart, Task};
+use std::sync::Arc;
+
+/// Reads a task's label, which the module keeps.
+pub(in crate::selinux) type TaskSids = Box<dyn Fn(&Task) -> Option<SidIndex> + Send + Sync>;
+
+impl Server {
+    pub(in crate::selinux) fn with_task_sids(mut self, task_sids: TaskSids) -> Self {
+        self.task_sids = Some(task_sids);
+        self
+    }
+
+    /// A context that is invalid counts as unlabelled here too.
+    pub(in crate::selinux) fn compare(
+        &self,
+        context: &str,
+        part: LabelPart,
+        name: &str,
+    ) -> LabelOrder {
+        let state = self.read();
+        let parsed;
+        let label = match state.sids.find_text(context) {
+            Some(sid) => state.sids.label(sid),
+            None => {
+                parsed = state.policy.label(context).ok();
+                parsed.as_ref().or(state.policy.unlabeled())
+            }
+        };
+        label.map_or(LabelOrder::Undefined, |label| {
+            state.policy.compare(label, part, name)
+        })
+    }
+
+    /// This can run the host's code, which may call back: hold no lock.
+    pub(super) fn submit(&self, task: Option<&Task>, kind: RecordType, body: Body) {
+        if let Some(log) = &self.log {
+            log.submit_labelled(task, kind, body, Some(&Sender { server: self, task }));
+        }
+    }
+}
+
+struct Sender<'a> {
+    server: &'a Server,
+    task: Option<&'a Task>,
+}
+
+impl SenderLabel for Sender<'_> {
+    fn context(&self) -> Option<Arc<str>> {
+        let sid = self.server.task_sids.as_ref()?(self.task?)?;
+        Some(self.server.text(sid))
+    }
+
+    fn compare(&self, context: &str, part: LabelPart, name: &str) -> LabelOrder {
+        self.server.compare(context, part, name)
+    }
+}
