@@ -208,7 +208,8 @@ fn label(
         Kind::SockFile => FileType::Socket,
     });
     let context = contexts
-        .lookup(without_dots.as_os_str().as_bytes(), file_type)
+        .try_lookup(without_dots.as_os_str().as_bytes(), file_type)
+        .with_context(|| format!("cannot label {path:?}"))?
         .unwrap_or("<<none>>");
     match path
         .to_str()

@@ -135,3 +135,19 @@ fn decide_reproduces_the_answer_files() {
         assert!(status == 0 && output == answers, "{file}");
     }
 }
+
+#[test]
+#[ignore = "slow"]
+fn label_answers_from_400_000_patterns_in_little_memory() {
+    let lines = (0..400_000).map(|n| format!("/.*/a{n}(/.*)? u:r:t:s0\n"));
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, String::from_iter(lines)).unwrap();
+    let script = r#"ulimit -v 500000 && exec "$0" selinux label --file-contexts "$1" /x/a7/y /x/b"#;
+    let mut sh = Command::new("sh");
+    sh.args(["-c", script, env!("CARGO_BIN_EXE_lsm")]);
+    let output = sh.arg(file.path()).output().unwrap();
+    assert_eq!(
+        output.stdout, b"/x/a7/y\tu:r:t:s0\n/x/b\t<<none>>\n",
+        "{output:?}"
+    );
+}

@@ -39,6 +39,9 @@ pub enum Error {
         /// What is wrong.
         problem: String,
     },
+    /// This pattern of a `file_contexts` file took too many steps, so a path's label is unknown.
+    #[error("the pattern {0} takes too many steps on this path")]
+    SlowPattern(String),
     /// A context is malformed, or the policy does not permit it.
     #[error("invalid context {:?}: {reason}", format!("{context:.200}"))]
     #[non_exhaustive]

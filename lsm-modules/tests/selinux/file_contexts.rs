@@ -52,9 +52,8 @@ fn errors_name_the_line_and_the_cause() {
         ("/a gen_context(u:r:t,s0)", "macro"),
         ("/a(/.* u:r:t", "unclosed group"),
         ("/a\\ u:r:t", "incomplete escape"),
-        ("/a(?!b) u:r:t", "look-around"),
+        ("/\0a\0 \0u\0:\0r\0:\0t\0\r\0", "not UTF-8"),
         ("/(a{999}){999} u:r:t", "repeats too much"),
-        (r"/(?u)\w\w\w\w\w\w\w\w\w\w\w\w u:r:t", "too large"),
     ] {
         let message = FileContexts::parse(&format!("# first\n{line}"))
             .unwrap_err()
@@ -104,13 +103,25 @@ fn the_embedded_labels_are_valid_in_the_embedded_policy() {
 }
 
 #[test]
-fn small_files_cannot_take_much_memory() {
-    let error = FileContexts::parse(&"/a{1500} u:r:t\n".repeat(2000)).unwrap_err();
-    assert!(error.to_string().contains("more than 32 MiB"), "{error}");
+fn of_two_plain_lines_the_first_of_the_last_file_wins() {
+    let dir = tempfile::tempdir().unwrap();
+    let write = |name, text: &[u8]| std::fs::write(dir.path().join(name), text).unwrap();
+    write("fc", b"# caf\xe9\n/a u:r:one\n/a -- u:r:two\n/b -- u:r:one");
+    write("fc.local", b"/b u:r:local\n/b u:r:again");
+    let contexts = FileContexts::open(dir.path().join("fc")).unwrap();
+    let label = |path| contexts.lookup(path, Some(FileType::Regular)).unwrap();
+    assert_eq!([label(b"/a"), label(b"/b")], ["u:r:one", "u:r:local"]);
+}
 
-    let contexts = FileContexts::parse(&format!("/{} u:r:t", "(.)".repeat(1300))).unwrap();
-    let path = format!("/{}", "a".repeat(1300));
-    let (label, allocated) = crate::heap::measure(|| contexts.lookup(path.as_bytes(), None));
-    assert_eq!(label, Some("u:r:t"));
-    assert!(allocated < 16 << 20, "allocated {allocated} bytes");
+#[test]
+fn no_label_in_a_deeper_directory_beats_a_later_line() {
+    let contexts = FileContexts::parse("/a/.* <<none>>\n/b/.* u:r:b\n/.* u:r:late").unwrap();
+    assert_eq!(contexts.lookup(b"/a/x", None), None);
+    assert_eq!(contexts.lookup(b"/b/x", None), Some("u:r:late"));
+}
+
+#[test]
+fn file_contexts_may_be_shared_and_outlive_a_panic() {
+    fn check<T: Send + Sync + std::panic::UnwindSafe + std::panic::RefUnwindSafe>() {}
+    check::<FileContexts>();
 }

@@ -14,6 +14,7 @@ mod hooks;
 mod host;
 mod labels;
 mod oracle;
+mod patterns;
 mod policy;
 mod selabel;
 mod server;

@@ -165,3 +165,61 @@ fn unusual_file_contexts_match() {
         ) > 18
     );
 }
+
+/// Fragments that mean something special to PCRE2 or to Rust's engines.
+const FRAGMENTS: &str = r"a a b b A 1 _ - < & ~ , : . . .* .+ * + ? *? +? ?? *+ ++ ?+ {2} {1,2} {0,1}+
+    {2,} {0} { } {a} | | ^ $ ( ( ( ) ) ) ) (?: (?> (?= (?! (?<= (?<! (?<n> (?i) (?i: (?-i) (?m) (?-s) (?U)
+    (?n) (?x) (?#a) (a|ab) (a*) (b?) (|a) (.) (?!a) (?=.b) (?<!a) (?<=a|b.) (?>a*) \1 \1 \2 \g{1} \k<n> [ [ [^ ] ] ]
+    [ab] [^a] a-b && -- ~~ [:alpha:] [:^lower:] [:punct:] [: :] \d \D \w \W \s \S \h \H \v \V \R \N \C \b \B
+    \A \G \z \Z \< \> \- \] \\ \Q \E \Qa.\E \n \r \x61 \x{e9} \xa \141 \12 \0 \o{55} \cJ \e";
+
+#[test]
+#[ignore = "needs libselinux"]
+fn random_patterns_match() {
+    const PATHS_EACH: usize = 40;
+    let mut rng = Rng::with_seed(seed());
+    let fragments = Vec::from_iter(FRAGMENTS.split_whitespace());
+    let (mut lines, mut queries) = (Vec::new(), Vec::new());
+    while lines.len() < 1500 {
+        let parts = (0..rng.usize(1..7)).map(|_| *rng.choice(&fragments).unwrap());
+        let pattern = String::from_iter(parts);
+        // Each has a directory to itself, and none is a plain path.
+        let directory = format!("/{}/", lines.len());
+        let line = format!("{directory}x{{1}}(?s){pattern} u:r:t\n");
+        if FileContexts::parse(&line).is_err() {
+            continue;
+        }
+        // Not 0x85 or 0xa0: PCRE2's optimiser assumes that `\S` matches no `\v` or `\h`.
+        let bytes = [pattern.as_bytes(), b"aaaaabbbAB1\n\n\r \x0b\xe9"].concat();
+        for _ in 0..PATHS_EACH {
+            let name = Vec::from_iter((0..rng.usize(..5)).map(|_| *rng.choice(&bytes).unwrap()));
+            queries.push([directory.as_bytes(), b"x", &name].concat());
+        }
+        lines.push(line);
+    }
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, lines.concat()).unwrap();
+    let ask = |path| format!("0 {}\n", hex::encode(path));
+    let answers = peer(
+        "label",
+        file.path(),
+        &String::from_iter(queries.iter().map(ask)),
+    );
+    assert_eq!(answers.lines().count(), queries.len());
+    assert!(answers.matches("u:r:t").count() > 2000);
+    let contexts = FileContexts::open(&file).unwrap();
+    let mut wrong = Vec::new();
+    for (at, (path, answer)) in queries.iter().zip(answers.lines()).enumerate() {
+        if contexts
+            .try_lookup(path, None)
+            .unwrap()
+            .unwrap_or("<<none>>")
+            != answer
+        {
+            let line = lines[at / PATHS_EACH].trim();
+            wrong.push((line, format!("{} is {answer}", path.escape_ascii())));
+        }
+    }
+    wrong.dedup_by_key(|(line, _)| *line);
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}

@@ -1,29 +1,30 @@
 //! `file_contexts`: the label that a path should have.
 
+mod lines;
+mod pattern;
+mod pcre;
+
 use super::Error;
 use crate::FileType;
 use foldhash::HashMap;
-use regex_automata::meta::{self, Regex};
-use regex_automata::nfa::thompson::WhichCaptures;
-use regex_automata::util::syntax;
+use lines::{Line, for_each_line};
+use pattern::{Budget, Pattern};
 use std::borrow::Cow;
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::Arc;
 use std::{fmt, io};
 
-const MAX_FILE_LEN: usize = 16 << 20;
-const MAX_PATTERN_LEN: usize = 4096;
-/// The most memory for a pattern with a counted repeat or with flags, which can outgrow its text.
-const MAX_COMPILED_SIZE: usize = 64 << 10;
-/// The most memory for all such patterns together.
-const MAX_COMPILED_TOTAL: usize = 32 << 20;
-
 /// The bytes that make a pattern more than a plain path.
-const SPECIAL: &[u8] = b".^$?*+|[({";
+const SPECIAL: &[u8] = b".^$?*+|[](){}";
+/// The other bytes that a plain path may escape.
+const ESCAPABLE: &[u8] = b"-_,";
+/// How many of a pattern's leading directories libselinux files it under.
+const STEM_DEPTH: usize = 3;
 
 /// The patterns of a `file_contexts` file, matched as libselinux's `selabel_lookup` does.
 ///
-/// A plain path beats any pattern. Otherwise the last line that matches wins.
+/// A plain path beats any pattern. Otherwise the last line that matches wins. Patterns have
+/// PCRE2's syntax.
 ///
 /// ```
 /// use lsm_modules::FileType;
@@ -35,48 +36,62 @@ const SPECIAL: &[u8] = b".^$?*+|[({";
 /// # Ok::<(), lsm_modules::selinux::Error>(())
 /// ```
 #[derive(Clone, Default)]
-pub struct FileContexts {
-    /// Keyed by the directory, with its last slash, that holds every path an entry can match.
-    /// Each list is in order of rising rank.
-    by_directory: HashMap<Box<[u8]>, Vec<Entry>>,
-    longest_directory: usize,
+pub struct FileContexts(Arc<Index>);
+
+#[derive(Default)]
+struct Index {
+    /// Each list is in the order of reading.
+    plain: HashMap<Box<[u8]>, Vec<PlainEntry>>,
+    /// Keyed by [`stem`]. Each list is in the order of reading.
+    patterns: HashMap<Box<[u8]>, Vec<PatternEntry>>,
     len: usize,
-    /// The memory of the patterns that were compiled on loading.
-    compiled_size: usize,
+    budget: Budget,
     /// From `.subs`, then `.subs_dist`. Of each list, the last alias that fits applies.
     aliases: [Vec<(String, String)>; 2],
 }
 
-#[derive(Clone)]
-struct Entry {
-    /// Whether the pattern is a plain path, then its position.
-    rank: (bool, usize),
-    /// What every matching path starts with.
-    prefix: Box<[u8]>,
-    anchored_pattern: Box<str>,
-    /// Compiled on first use, since most lines are never needed.
-    regex: OnceLock<Regex>,
+struct PlainEntry {
+    /// Which of the file and its companions has the line.
+    file: usize,
+    target: Target,
+}
+
+struct PatternEntry {
+    position: usize,
+    pattern: Pattern,
+    target: Target,
+}
+
+struct Target {
     file_type: Option<FileType>,
     /// `None` for `<<none>>`.
     context: Option<Box<str>>,
 }
 
+impl Target {
+    fn suits(&self, file_type: Option<FileType>) -> bool {
+        let types = self.file_type.zip(file_type);
+        types.is_none_or(|(wanted, actual)| wanted == actual)
+    }
+}
+
 impl FileContexts {
     /// Parses the text of a `file_contexts` file. Contexts are not checked against any policy.
     pub fn parse(text: &str) -> Result<Self, Error> {
-        let mut contexts = Self::default();
-        for_each_line("file_contexts", text, |fields| contexts.add(fields))?;
-        Ok(contexts.sorted())
+        let mut index = Index::default();
+        for_each_line("file_contexts", text, |fields| index.add(0, fields))?;
+        Ok(Self(index.into()))
     }
 
     /// Reads a `file_contexts` file, and those of its companions that exist: the same name with
     /// `.homedirs`, `.local`, `.subs` or `.subs_dist` added.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let mut contexts = Self::default();
-        for suffix in ["", ".homedirs", ".local", ".subs", ".subs_dist"] {
+        let mut index = Index::default();
+        let suffixes = ["", ".homedirs", ".local", ".subs", ".subs_dist"];
+        for (file, suffix) in suffixes.into_iter().enumerate() {
             let mut path = path.as_ref().to_owned();
             path.as_mut_os_string().push(suffix);
-            let bytes = match super::read_file(&path, MAX_FILE_LEN) {
+            let text = match lines::read(&path) {
                 Err(Error::Read { source, .. })
                     if !suffix.is_empty() && source.kind() == io::ErrorKind::NotFound =>
                 {
@@ -84,93 +99,73 @@ impl FileContexts {
                 }
                 result => result?,
             };
-            check_len(bytes.len())?;
-            let name = path.display().to_string();
-            let text = String::from_utf8(bytes).map_err(|error| Error::Read {
-                path,
-                source: io::Error::new(io::ErrorKind::InvalidData, error),
-            })?;
-            for_each_line(&name, &text, |fields| match suffix {
-                ".subs" => contexts.add_alias(0, fields),
-                ".subs_dist" => contexts.add_alias(1, fields),
-                _ => contexts.add(fields),
+            for_each_line(&path.display().to_string(), &text, |fields| match suffix {
+                ".subs" => index.add_alias(0, fields),
+                ".subs_dist" => index.add_alias(1, fields),
+                _ => index.add(file, fields),
             })?;
         }
-        Ok(contexts.sorted())
+        Ok(Self(index.into()))
     }
 
     /// The file contexts that go with [`Policy::embedded`](super::Policy::embedded).
     pub fn embedded() -> Self {
-        Self::parse(include_str!("embedded/file_contexts")).expect("the embedded file is valid")
+        Self::parse(include_str!("../embedded/file_contexts")).expect("the embedded file is valid")
     }
 
     /// The context for an absolute path that has no `.` or `..` part. With no `file_type`, lines
     /// for every type count.
     ///
-    /// Returns `None` if no line matches, or if the one that does says `<<none>>`.
+    /// Returns `None` if no line matches, if the one that does says `<<none>>`, or if
+    /// [`try_lookup`](Self::try_lookup) fails.
     pub fn lookup(&self, path: &[u8], file_type: Option<FileType>) -> Option<&str> {
-        let path = self
-            .aliases
-            .iter()
-            .fold(tidy(path), |path, aliases| substitute(aliases, path));
-        let ends = (0..=path.len().min(self.longest_directory)).rev();
-        let mut best: Option<&Entry> = None;
-        for end in ends.filter(|&end| end == 0 || path[end - 1] == b'/') {
-            let entries = self
-                .by_directory
-                .get(&path[..end])
-                .into_iter()
-                .flatten()
-                .rev();
-            let mut better =
-                entries.take_while(|entry| best.is_none_or(|best| entry.rank > best.rank));
-            best = better
-                .find(|entry| entry.matches(&path, file_type))
-                .or(best);
-        }
-        best?.context.as_deref()
+        self.try_lookup(path, file_type).ok()?
     }
 
-    fn add(&mut self, fields: &[&str]) -> Result<(), String> {
-        let (pattern, file_type, context) = match *fields {
-            [pattern, context] => (pattern, None, context),
-            [pattern, file_type, context] => (pattern, Some(parse_file_type(file_type)?), context),
-            _ => return Err("expected a pattern, perhaps a file type, and a context".into()),
+    /// Like [`lookup`](Self::lookup), but fails if a pattern that needs backtracking, as
+    /// look-around does, takes too many steps on this path.
+    pub fn try_lookup(
+        &self,
+        path: &[u8],
+        file_type: Option<FileType>,
+    ) -> Result<Option<&str>, Error> {
+        let lists = self.0.aliases.iter();
+        let path = lists.fold(tidy(path), |path, aliases| substitute(aliases, path));
+        let target = match self.0.plain(&path, file_type) {
+            None => self.0.best_pattern(&path, file_type)?,
+            plain => plain,
         };
-        let context = (context != "<<none>>").then_some(context);
-        if let Some(context) = context {
-            check_context(context)?;
-        }
-        // As in PCRE, the end of the pattern also matches before a final newline.
-        let anchored_pattern = format!("^{pattern}\\n?$");
-        let regex = check_pattern(pattern, &anchored_pattern)?;
-        self.compiled_size += regex.get().map_or(0, Regex::memory_usage);
-        if self.compiled_size > MAX_COMPILED_TOTAL {
-            let mib = MAX_COMPILED_TOTAL >> 20;
-            return Err(format!(
-                "the patterns with `{{` or `(?` need more than {mib} MiB"
-            ));
-        }
+        Ok(target.and_then(|target| target.context.as_deref()))
+    }
+}
 
-        let prefix = required_prefix(pattern.as_bytes());
-        let directory_len = prefix
-            .iter()
-            .rposition(|&byte| byte == b'/')
-            .map_or(0, |at| at + 1);
-        self.longest_directory = self.longest_directory.max(directory_len);
+impl fmt::Debug for FileContexts {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("FileContexts")
+            .field("len", &self.0.len)
+            .finish_non_exhaustive()
+    }
+}
+
+impl Index {
+    fn add(&mut self, file: usize, fields: &[&str]) -> Result<(), String> {
+        let line = Line::new(fields)?;
+        let target = Target {
+            file_type: line.file_type,
+            context: line.context.map(Into::into),
+        };
         self.len += 1;
-        let is_plain = unescaped(pattern.as_bytes()).all(|byte| !SPECIAL.contains(&byte));
-        self.by_directory
-            .entry(prefix[..directory_len].into())
-            .or_default()
-            .push(Entry {
-                rank: (is_plain, self.len),
-                prefix: prefix.into(),
-                anchored_pattern: anchored_pattern.into(),
-                regex,
-                file_type,
-                context: context.map(Into::into),
-            });
+        match plain_path(line.pattern.as_bytes()) {
+            Some(path) => push(&mut self.plain, path, PlainEntry { file, target }),
+            None => {
+                let entry = PatternEntry {
+                    position: self.len,
+                    pattern: Pattern::new(line.pattern, &mut self.budget)?,
+                    target,
+                };
+                push(&mut self.patterns, stem(line.pattern.as_bytes()), entry);
+            }
+        }
         Ok(())
     }
 
@@ -182,192 +177,79 @@ impl FileContexts {
         Ok(())
     }
 
-    fn sorted(mut self) -> Self {
-        for entries in self.by_directory.values_mut() {
-            entries.sort_by_key(|entry| entry.rank);
+    /// The first line for this very path, in the last file that has one.
+    fn plain(&self, path: &[u8], file_type: Option<FileType>) -> Option<&Target> {
+        // Like a pattern, and as in libselinux before 3.8, it also matches before a final newline.
+        let entries = self.plain.get(path.strip_suffix(b"\n").unwrap_or(path))?;
+        let entries = entries.iter().rev();
+        let suitable = entries.filter(|entry| entry.target.suits(file_type));
+        Some(&suitable.max_by_key(|entry| entry.file)?.target)
+    }
+
+    fn best_pattern(
+        &self,
+        path: &[u8],
+        file_type: Option<FileType>,
+    ) -> Result<Option<&Target>, Error> {
+        let mut best: Option<&PatternEntry> = None;
+        for stem in stems(path) {
+            for entry in self.patterns.get(stem).into_iter().flatten().rev() {
+                if best.is_some_and(|best| best.position > entry.position) {
+                    break;
+                }
+                if entry.target.suits(file_type) && self.matches(&entry.pattern, path)? {
+                    best = Some(entry);
+                }
+            }
+            // libselinux looks no further up after a `<<none>>`.
+            if best.is_some_and(|best| best.target.context.is_none()) {
+                break;
+            }
         }
-        self
+        Ok(best.map(|best| &best.target))
+    }
+
+    fn matches(&self, pattern: &Pattern, path: &[u8]) -> Result<bool, Error> {
+        let verdict = pattern.matches(path, &self.budget);
+        verdict.ok_or_else(|| Error::SlowPattern(pattern.text().into()))
     }
 }
 
-impl fmt::Debug for FileContexts {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.debug_struct("FileContexts")
-            .field("len", &self.len)
-            .finish_non_exhaustive()
-    }
+fn push<T>(lists: &mut HashMap<Box<[u8]>, Vec<T>>, key: Vec<u8>, entry: T) {
+    // Most lists keep one entry.
+    let list = lists.entry(key.into());
+    list.or_insert_with(|| Vec::with_capacity(1)).push(entry);
 }
 
-impl Entry {
-    fn matches(&self, path: &[u8], file_type: Option<FileType>) -> bool {
-        let compile =
-            || compile(&self.anchored_pattern, None).expect("the pattern was checked on loading");
-        path.starts_with(&self.prefix)
-            && self
-                .file_type
-                .zip(file_type)
-                .is_none_or(|(wanted, actual)| wanted == actual)
-            && self.regex.get_or_init(compile).is_match(path)
-    }
-}
-
-fn check_len(len: usize) -> Result<(), Error> {
-    if len > MAX_FILE_LEN {
-        return Err(Error::Limit {
-            what: "bytes in a file_contexts file",
-            limit: MAX_FILE_LEN,
+/// The one path that `pattern` stands for, if libselinux takes it for plain.
+fn plain_path(pattern: &[u8]) -> Option<Vec<u8>> {
+    let (mut path, mut bytes) = (Vec::new(), pattern.iter());
+    while let Some(byte) = bytes.next() {
+        path.push(match byte {
+            b'\\' => *(bytes.next()).filter(|b| SPECIAL.contains(b) || ESCAPABLE.contains(b))?,
+            _ if SPECIAL.contains(byte) => return None,
+            _ => *byte,
         });
     }
-    Ok(())
+    Some(path)
 }
 
-/// Calls `add` with the fields of each line, less comments.
-fn for_each_line(
-    file: &str,
-    text: &str,
-    mut add: impl FnMut(&[&str]) -> Result<(), String>,
-) -> Result<(), Error> {
-    check_len(text.len())?;
-    for (line, text) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
-        let words = text
-            .split_whitespace()
-            .take_while(|word| !word.starts_with('#'));
-        // No line has four fields, so that many are enough to refuse it.
-        let fields: Vec<_> = words.take(4).collect();
-        let added = match fields[..] {
-            _ if text.trim().contains('\r') => {
-                Err("a line ends in CR alone: use LF or CRLF".into())
-            }
-            [] => Ok(()),
-            _ => add(&fields),
-        };
-        added.map_err(|problem| Error::FileContexts {
-            file: file.into(),
-            line,
-            problem,
-        })?;
-    }
-    Ok(())
+/// The plain directories at the start of a pattern, such as `/usr/lib`. libselinux tries the
+/// pattern only on paths inside them, whatever else it could match.
+fn stem(pattern: &[u8]) -> Vec<u8> {
+    // It takes the first byte for a slash.
+    let mut directories = pattern[1..].split(|&byte| byte == b'/');
+    directories.next_back();
+    let names = directories.filter(|name| !name.is_empty()).take(STEM_DEPTH);
+    let names = names.map_while(plain_path);
+    Vec::from_iter(names.flat_map(|name| [b'/'].into_iter().chain(name)))
 }
 
-fn parse_file_type(flag: &str) -> Result<FileType, String> {
-    Ok(match flag {
-        "--" => FileType::Regular,
-        "-d" => FileType::Directory,
-        "-l" => FileType::Symlink,
-        "-c" => FileType::CharDevice,
-        "-b" => FileType::BlockDevice,
-        "-p" => FileType::Fifo,
-        "-s" => FileType::Socket,
-        _ => {
-            return Err(format!(
-                "{flag:?} is not a file type: use --, -d, -l, -c, -b, -p or -s"
-            ));
-        }
-    })
-}
-
-fn check_context(context: &str) -> Result<(), String> {
-    let is_name_byte = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.,:".contains(&byte);
-    if context.starts_with("gen_context(") {
-        Err("gen_context is a macro of policy sources: write user:role:type:level".into())
-    } else if context.split(':').count() < 3 || !context.bytes().all(is_name_byte) {
-        Err(format!(
-            "{context:?} is neither user:role:type[:level] nor <<none>>"
-        ))
-    } else {
-        Ok(())
-    }
-}
-
-/// Makes sure that `anchored` will compile. Returns the regex if that took compiling it.
-fn check_pattern(pattern: &str, anchored: &str) -> Result<OnceLock<Regex>, String> {
-    if pattern.len() > MAX_PATTERN_LEN {
-        return Err(format!(
-            "the pattern is longer than {MAX_PATTERN_LEN} bytes"
-        ));
-    }
-    if pattern.starts_with(['"', '\'', '“', '‘']) {
-        return Err("a pattern takes no quotes: write a space as \\s".into());
-    }
-    let invalid = |problem: &dyn fmt::Display| format!("invalid pattern {pattern}: {problem}");
-    // Parsed bare too, since a stray backslash would swallow the anchor.
-    for text in [pattern, anchored] {
-        syntax::parse_with(text, &syntax_config()).map_err(|error| match &error {
-            regex_syntax::Error::Parse(error) => invalid(error.kind()),
-            regex_syntax::Error::Translate(error) => invalid(error.kind()),
-            error => invalid(error),
-        })?;
-    }
-    if !pattern.contains('{') && !pattern.contains("(?") {
-        return Ok(OnceLock::new());
-    }
-    let regex = compile(anchored, Some(MAX_COMPILED_SIZE));
-    regex
-        .map(OnceLock::from)
-        .ok_or_else(|| invalid(&"it repeats too much, or its classes are too large"))
-}
-
-fn syntax_config() -> syntax::Config {
-    syntax::Config::new()
-        .unicode(false)
-        .utf8(false)
-        .dot_matches_new_line(true)
-}
-
-fn compile(pattern: &str, size_limit: Option<usize>) -> Option<Regex> {
-    // Paths are short and patterns many, so engines that are costly to build do not pay.
-    let config = meta::Config::new()
-        .utf8_empty(false)
-        // Tracking groups would take memory as the square of their number.
-        .which_captures(WhichCaptures::Implicit)
-        .nfa_size_limit(size_limit);
-    let config = config.dfa(false).onepass(false).auto_prefilter(false);
-    Regex::builder()
-        .syntax(syntax_config())
-        .configure(config)
-        .build(pattern)
-        .ok()
-}
-
-/// The bytes of a pattern, less backslashes and what they escape.
-fn unescaped(pattern: &[u8]) -> impl Iterator<Item = u8> {
-    let mut escaped = false;
-    pattern.iter().copied().filter(move |&byte| {
-        let follows_backslash = escaped;
-        escaped = !escaped && byte == b'\\';
-        !follows_backslash && !escaped
-    })
-}
-
-/// What a path must start with to match `pattern`.
-fn required_prefix(pattern: &[u8]) -> &[u8] {
-    let is_special = |byte: &u8| SPECIAL.contains(byte) || *byte == b'\\';
-    let literal = &pattern[..pattern.iter().position(is_special).unwrap_or(pattern.len())];
-    let last_is_optional = matches!(pattern.get(literal.len()), Some(b'?' | b'*' | b'{'));
-    let certain = if may_have_outer_alternative(pattern) {
-        0
-    } else {
-        literal.len().saturating_sub(last_is_optional.into())
-    };
-    // libselinux tries a pattern only on paths inside its top directory.
-    let top = literal.iter().skip(1).position(|&byte| byte == b'/');
-    &literal[..certain.max(top.map_or(0, |at| at + 2))]
-}
-
-fn may_have_outer_alternative(pattern: &[u8]) -> bool {
-    let (mut depth, mut seen_class) = (0, false);
-    unescaped(pattern).any(|byte| {
-        match byte {
-            // This one could be a mere member of a character class.
-            b'(' if seen_class => {}
-            b'(' => depth += 1,
-            b')' => depth -= 1,
-            b'[' => seen_class = true,
-            _ => {}
-        }
-        byte == b'|' && depth <= 0
-    })
+/// The stems of the patterns to try on a path, longest first. The last is empty.
+fn stems(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let slashes = (1..path.len()).filter(|&at| path[at] == b'/');
+    let ends = Vec::from_iter([0].into_iter().chain(slashes.take(STEM_DEPTH)));
+    ends.into_iter().rev().map(|end| &path[..end])
 }
 
 /// Drops repeated and trailing slashes.

@@ -222,7 +222,11 @@ impl Selinux {
 
     pub(super) fn label_by_path(&self, dentry: &Dentry) -> Result<(), Errno> {
         let contexts = self.file_contexts.read();
-        let context = contexts.lookup(dentry.path, Some(dentry.inode.file_type()));
+        let Ok(context) = contexts.try_lookup(dentry.path, Some(dentry.inode.file_type())) else {
+            // Not `unlabeled`, which some task may be allowed where the right label is denied.
+            blob(self.inodes, &dentry.inode.blobs)?.set(SidIndex::NONE);
+            return Err(Errno::EACCES);
+        };
         self.restore_label(dentry.inode, context.unwrap_or_default().as_bytes())
     }
 
