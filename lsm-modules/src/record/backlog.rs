@@ -1,11 +1,13 @@
 //! The bounded queue between the modules and a log's reader.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::io;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
-use std::{fmt, io};
 
-use super::Record;
+use super::process::if_free;
+use super::{LossCause, Record};
 
 /// How long `flush` waits for a reader that makes no progress.
 const STALL: Duration = Duration::from_secs(60);
@@ -28,45 +30,6 @@ impl Default for Limits {
     }
 }
 
-/// Records that did not reach the sink.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Loss {
-    /// Why they were lost.
-    pub cause: LossCause,
-    /// How many were lost this time.
-    pub records: u64,
-    /// How many the log has lost in all.
-    pub total: u64,
-}
-
-/// Why records were lost.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum LossCause {
-    /// The backlog stayed full (`-b`) for the whole wait.
-    BacklogFull,
-    /// The rate limit (`-r`) was reached.
-    RateLimit,
-    /// The writer failed.
-    Write(io::ErrorKind),
-    /// The [`Consumer`] was dropped.
-    NoConsumer,
-}
-
-impl fmt::Display for Loss {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (records, total) = (self.records, self.total);
-        write!(f, "audit records lost: {records} ({total} in all): ")?;
-        match self.cause {
-            LossCause::BacklogFull => f.write_str("the backlog is full"),
-            LossCause::RateLimit => f.write_str("the rate limit was reached"),
-            LossCause::Write(kind) => write!(f, "cannot write the log: {kind}"),
-            LossCause::NoConsumer => f.write_str("the log has no consumer"),
-        }
-    }
-}
-
 /// What a sender does about the limits.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Patience {
@@ -80,6 +43,8 @@ pub(super) enum Patience {
 #[derive(Default)]
 pub(super) struct Backlog {
     state: Mutex<State>,
+    /// Set under the lock, but kept outside it for a forked child, which may find it held.
+    limits: [AtomicU32; 3],
     filled: Condvar,
     drained: Condvar,
 }
@@ -87,7 +52,6 @@ pub(super) struct Backlog {
 #[derive(Default)]
 struct State {
     queue: VecDeque<Record>,
-    limits: Limits,
     /// Records ever queued, and those of them that the reader has finished with.
     accepted: u64,
     finished: u64,
@@ -96,28 +60,73 @@ struct State {
     first_error: Option<io::Error>,
     no_senders: bool,
     no_reader: bool,
+    no_waiting: bool,
 }
 
 impl State {
-    fn is_full(&self) -> bool {
-        let limit = u64::from(self.limits.backlog);
-        limit != 0 && self.accepted - self.finished >= limit
+    fn take(&mut self, most: usize) -> Vec<Record> {
+        let count = most.min(self.queue.len());
+        self.queue.drain(..count).collect()
     }
 }
 
 impl Backlog {
+    pub(super) fn new() -> Self {
+        let backlog = Self::default();
+        backlog.set_limits(Limits::default());
+        backlog
+    }
+
+    /// A forked child's backlog, with the same limits and, if asked, the queued records.
+    pub(super) fn for_child(&self, with_records: bool) -> Self {
+        let child = Self::default();
+        child.set_limits(self.limits());
+        if let Some(mut parent) = if_free(&self.state) {
+            let mut state = child.lock();
+            (state.no_senders, state.no_reader) = (parent.no_senders, parent.no_reader);
+            if with_records {
+                state.queue = std::mem::take(&mut parent.queue);
+                state.accepted = state.queue.len() as u64;
+            }
+        }
+        child
+    }
+
     pub(super) fn set_limits(&self, limits: Limits) {
-        self.lock().limits = limits;
+        let _state = self.lock();
+        let values = [limits.backlog, limits.wait_millis, limits.per_second];
+        for (limit, value) in self.limits.iter().zip(values) {
+            limit.store(value, Relaxed);
+        }
         self.drained.notify_all();
+    }
+
+    fn limits(&self) -> Limits {
+        let [backlog, wait_millis, per_second] = self.limits.each_ref().map(|l| l.load(Relaxed));
+        Limits {
+            backlog,
+            wait_millis,
+            per_second,
+        }
+    }
+
+    pub(super) fn stop_waiting(&self) {
+        self.lock().no_waiting = true;
+        self.drained.notify_all();
+    }
+
+    fn is_full(&self, state: &State) -> bool {
+        let limit = u64::from(self.limits().backlog);
+        limit != 0 && state.accepted - state.finished >= limit
     }
 
     /// Counts `records` against the rate limit.
     pub(super) fn admit(&self, records: usize) -> Result<(), LossCause> {
-        let mut state = self.lock();
-        let limit = u64::from(state.limits.per_second);
+        let limit = u64::from(self.limits().per_second);
         if limit == 0 {
             return Ok(());
         }
+        let mut state = self.lock();
         let (start, sent) = (state.window)
             .filter(|(start, _)| start.elapsed() < Duration::from_secs(1))
             .unwrap_or_else(|| (Instant::now(), 0));
@@ -132,15 +141,17 @@ impl Backlog {
     pub(super) fn push(&self, event: Vec<Record>, patience: Patience) -> Result<(), LossCause> {
         let mut state = self.lock();
         if patience == Patience::Wait {
-            let wait = Duration::from_millis(state.limits.wait_millis.into());
+            let wait = Duration::from_millis(self.limits().wait_millis.into());
             (state, _) = (self.drained)
-                .wait_timeout_while(state, wait, |state| state.is_full())
+                .wait_timeout_while(state, wait, |state| {
+                    self.is_full(state) && !state.no_waiting
+                })
                 .unwrap_or_else(PoisonError::into_inner);
         }
         if state.no_reader {
             return Err(LossCause::NoConsumer);
         }
-        if state.is_full() && patience != Patience::Exempt {
+        if self.is_full(&state) && patience != Patience::Exempt {
             return Err(LossCause::BacklogFull);
         }
         let reader_may_sleep = state.queue.is_empty();
@@ -159,12 +170,15 @@ impl Backlog {
         let mut state = (self.filled)
             .wait_while(self.lock(), |s| s.queue.is_empty() && !s.no_senders)
             .unwrap_or_else(PoisonError::into_inner);
-        let count = most.min(state.queue.len());
-        state.queue.drain(..count).collect()
+        state.take(most)
     }
 
-    pub(super) fn try_take(&self) -> Option<Record> {
-        self.lock().queue.pop_front()
+    pub(super) fn try_take(&self, most: usize) -> Vec<Record> {
+        self.lock().take(most)
+    }
+
+    pub(super) fn has_queued(&self) -> bool {
+        !self.lock().queue.is_empty()
     }
 
     pub(super) fn finish(&self, records: usize, error: Option<io::Error>) {
@@ -175,17 +189,19 @@ impl Backlog {
         self.drained.notify_all();
     }
 
-    /// Waits until the reader has finished with everything queued so far.
-    pub(super) fn flush(&self) -> io::Result<()> {
+    /// Waits until the reader has finished with everything queued so far: for `timeout`, or
+    /// without one until the reader stalls.
+    pub(super) fn flush(&self, timeout: Option<Duration>) -> io::Result<()> {
         let mut state = self.lock();
         let goal = state.accepted;
         while state.finished < goal {
-            let before = state.finished;
+            let step = timeout.map_or(state.finished + 1, |_| goal);
             (state, _) = (self.drained)
-                .wait_timeout_while(state, STALL, |state| state.finished == before)
+                .wait_timeout_while(state, timeout.unwrap_or(STALL), |s| s.finished < step)
                 .unwrap_or_else(PoisonError::into_inner);
-            if state.finished == before {
-                let message = "the audit log's reader has stalled";
+            if state.finished < step {
+                let left = goal - state.finished;
+                let message = format!("the audit log has stalled; records not written: {left}");
                 return Err(io::Error::new(io::ErrorKind::TimedOut, message));
             }
         }
@@ -203,7 +219,7 @@ impl Backlog {
     }
 
     /// Refuses further records, and takes those that are queued.
-    fn close_reader(&self) -> usize {
+    pub(super) fn close_reader(&self) -> usize {
         let mut state = self.lock();
         state.no_reader = true;
         std::mem::take(&mut state.queue).len()
@@ -211,45 +227,5 @@ impl Backlog {
 
     fn lock(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-/// The reading end of [`Log::to_consumer`](super::Log::to_consumer).
-///
-/// Dropping it loses the records that are queued and all later ones; they are counted.
-pub struct Consumer(pub(super) Arc<super::log::Shared>);
-
-impl Consumer {
-    /// Waits for the next record. Returns `None` once every clone of the log is gone and the
-    /// backlog is empty.
-    pub fn recv(&self) -> Option<Record> {
-        let record = self.0.backlog.take(1).pop()?;
-        self.0.backlog.finish(1, None);
-        Some(record)
-    }
-
-    /// The next record, if one is queued.
-    pub fn try_recv(&self) -> Option<Record> {
-        let record = self.0.backlog.try_take()?;
-        self.0.backlog.finish(1, None);
-        Some(record)
-    }
-}
-
-impl Drop for Consumer {
-    fn drop(&mut self) {
-        let unread = self.0.backlog.close_reader();
-        if unread > 0 {
-            let loss = self.0.count(unread, LossCause::NoConsumer);
-            let error = io::Error::new(io::ErrorKind::BrokenPipe, loss.to_string());
-            self.0.backlog.finish(unread, Some(error));
-            self.0.report(loss);
-        }
-    }
-}
-
-impl fmt::Debug for Consumer {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Consumer").finish_non_exhaustive()
     }
 }

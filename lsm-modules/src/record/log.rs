@@ -1,14 +1,19 @@
 //! The handle that modules write records to.
 
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, PoisonError, RwLock, Weak};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
 use std::thread::{self, JoinHandle};
-use std::{fmt, io};
+use std::time::Duration;
+use std::{fmt, io, mem};
 
-use super::backlog::{Backlog, Patience};
+use super::backlog::Patience;
+use super::shared::Shared;
 use super::stamp::now_millis;
-use super::{Body, Consumer, Limits, Loss, LossCause, Message, Record, RecordType, Stamp, writer};
-use crate::{LabelOrder, LabelPart, Task};
+use super::{
+    Auditor, Body, Consumer, Limits, LossCause, Message, Record, RecordType, Route, SenderLabel,
+    Stamp,
+};
+use crate::Task;
 
 /// Where records go. Clones share one sink and one sequence of serial numbers.
 ///
@@ -28,77 +33,39 @@ enum Sink {
     Consumer,
 }
 
-/// What the senders share with the reader.
-#[derive(Default)]
-pub(super) struct Shared {
-    pub(super) backlog: Backlog,
-    serial: AtomicU32,
-    lost: AtomicU64,
-    auditor: RwLock<Option<Weak<dyn Auditor>>>,
-}
-
-/// The audit module, as a log sees it.
-pub(crate) trait Auditor: Send + Sync {
-    /// Decides about another module's record.
-    fn route(
-        &self,
-        task: Option<&Task>,
-        kind: RecordType,
-        body: &Body,
-        label: Option<&dyn SenderLabel>,
-    ) -> Route;
-    /// Follows the failure mode.
-    fn lost(&self, loss: Loss);
-}
-
-/// The label of the task that a record is about, for the exclude list, which has no stack to ask.
-pub(crate) trait SenderLabel {
-    /// The task's own context, which an AVC's `scontext` need not be.
-    fn context(&self) -> Option<Arc<str>>;
-    /// As [`audit_rule_match`](crate::Hooks::audit_rule_match).
-    fn compare(&self, context: &str, part: LabelPart, name: &str) -> LabelOrder;
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Route {
-    Excluded,
-    /// The record is an event of its own.
-    Alone,
-    /// The record shares an event with the task's current call.
-    WithCall,
-    /// The record is the audit daemon's: alone, and exempt from the limits.
-    FromDaemon,
-}
-
 impl Log {
     /// Calls `sink` with each record, at once and on the thread that made it.
     ///
     /// There is no backlog, so a slow `sink` slows the call that is being recorded.
     pub fn to_fn(sink: impl Fn(&Record) + Send + Sync + 'static) -> Self {
-        Self::new(Arc::default(), Sink::Function(Box::new(sink)))
+        Self::new(Shared::new(None), Sink::Function(Box::new(sink)))
     }
 
     /// Queues records for a thread that writes them to `out`, a line each.
     ///
     /// The thread writes in batches and flushes after each, so `out` needs no buffer. The backlog
     /// holds 8,192 records and a sender waits up to a minute for room, unless audit rules say
-    /// otherwise. The thread does not survive `fork`.
+    /// otherwise.
+    ///
+    /// A forked child has no such thread, so there a sender writes to `out` itself, and nothing is
+    /// left queued at an `exec` or `_exit`. If the fork came during a write, the child's records
+    /// are counted as [lost](LossCause::Forked): [flush](Self::flush) before you fork.
     ///
     /// # Errors
     ///
     /// The thread could not be started.
     pub fn to_writer(out: impl io::Write + Send + 'static) -> io::Result<Self> {
-        let shared = Arc::<Shared>::default();
+        let shared = Shared::new(Some(Box::new(out)));
         let reader = Arc::clone(&shared);
         let thread = thread::Builder::new()
             .name("audit-log".into())
-            .spawn(move || writer::run(&reader, out))?;
+            .spawn(move || reader.write_until_closed())?;
         Ok(Self::new(shared, Sink::Writer(thread)))
     }
 
     /// Queues records for the host to take, with the limits of [`to_writer`](Self::to_writer).
     pub fn to_consumer() -> (Self, Consumer) {
-        let shared = Arc::<Shared>::default();
+        let shared = Shared::new(None);
         let consumer = Consumer(Arc::clone(&shared));
         (Self::new(shared, Sink::Consumer), consumer)
     }
@@ -111,6 +78,23 @@ impl Log {
         self.submit(sender, message.kind, message.body(sender));
     }
 
+    /// Sends the queued records and all later ones to `out`, as after the log's file has been
+    /// rotated. It does not wait: a write that is under way ends on the old writer, which is then
+    /// dropped.
+    ///
+    /// # Errors
+    ///
+    /// `Unsupported` unless the log was made by [`to_writer`](Self::to_writer).
+    pub fn replace_writer(&self, out: impl io::Write + Send + 'static) -> io::Result<()> {
+        let local = self.0.shared.local();
+        let writer = local.writer.as_ref().ok_or(io::ErrorKind::Unsupported)?;
+        writer.replace(Box::new(out));
+        if local.is_forked {
+            self.0.shared.write_queued(local);
+        }
+        Ok(())
+    }
+
     /// Waits until every record sent so far has been written, or taken by the consumer.
     ///
     /// # Errors
@@ -118,20 +102,32 @@ impl Log {
     /// The first error that lost queued records since the last flush; `TimedOut` if the reader
     /// makes no progress for a minute; `Deadlock` on the log's own writer thread.
     pub fn flush(&self) -> io::Result<()> {
-        if self.0.is_writer_thread() {
-            return Err(io::ErrorKind::Deadlock.into());
-        }
-        self.0.shared.backlog.flush()
+        self.0.flush(None)
+    }
+
+    /// As [`flush`](Self::flush), but waits no longer than `timeout`.
+    ///
+    /// # Errors
+    ///
+    /// As `flush`. The text of `TimedOut` says how many records are left; they stay queued.
+    pub fn flush_within(&self, timeout: Duration) -> io::Result<()> {
+        self.0.flush(Some(timeout))
+    }
+
+    /// Releases the senders that wait for room in the backlog, and lets none wait again, so that a
+    /// blocked writer cannot keep the host from ending. What does not fit is counted as lost.
+    pub fn stop_waiting(&self) {
+        self.0.shared.local().backlog.stop_waiting();
     }
 
     /// How many records have been lost, for any [cause](LossCause).
     pub fn lost(&self) -> u64 {
-        self.0.shared.lost.load(Relaxed)
+        self.0.shared.lost()
     }
 
     /// How many records are waiting to be written or taken.
     pub fn backlog(&self) -> u64 {
-        self.0.shared.backlog.len()
+        self.0.shared.local().backlog.len()
     }
 
     fn new(shared: Arc<Shared>, sink: Sink) -> Self {
@@ -168,8 +164,9 @@ impl Log {
 
     /// Begins a new event.
     pub(crate) fn stamp(&self) -> Stamp {
+        let last = &self.0.shared.local().serial;
         loop {
-            let serial = self.0.shared.serial.fetch_add(1, Relaxed).wrapping_add(1);
+            let serial = last.fetch_add(1, Relaxed).wrapping_add(1);
             if serial != 0 {
                 let millis = now_millis();
                 return Stamp { millis, serial };
@@ -186,18 +183,12 @@ impl Log {
     }
 
     pub(crate) fn set_limits(&self, limits: Limits) {
-        self.0.shared.backlog.set_limits(limits);
+        self.0.shared.local().backlog.set_limits(limits);
     }
 
     /// Puts the log under an audit module's rules. Returns false if it is under another's.
     pub(crate) fn attach(&self, auditor: Weak<dyn Auditor>) -> bool {
-        let slot = self.0.shared.auditor.write();
-        let mut slot = slot.unwrap_or_else(PoisonError::into_inner);
-        let vacant = slot.as_ref().is_none_or(|old| old.strong_count() == 0);
-        if vacant {
-            *slot = Some(auditor);
-        }
-        vacant
+        self.0.shared.attach(auditor)
     }
 }
 
@@ -212,19 +203,31 @@ impl fmt::Debug for Log {
 
 impl Sender {
     fn deliver(&self, event: Vec<Record>, exempt: bool) -> Result<(), LossCause> {
-        let backlog = &self.shared.backlog;
+        let local = self.shared.local();
         if !exempt {
-            backlog.admit(event.len())?;
+            local.backlog.admit(event.len())?;
         }
-        match &self.sink {
+        let patience = match &self.sink {
             Sink::Function(sink) => {
                 event.iter().for_each(sink);
-                Ok(())
+                return Ok(());
             }
-            _ if exempt => backlog.push(event, Patience::Exempt),
-            _ if self.is_writer_thread() => backlog.push(event, Patience::NoWait),
-            _ => backlog.push(event, Patience::Wait),
+            _ if exempt => Patience::Exempt,
+            _ if self.is_writer_thread() => Patience::NoWait,
+            _ => Patience::Wait,
+        };
+        local.backlog.push(event, patience)?;
+        if local.is_forked {
+            self.shared.write_queued(local);
         }
+        Ok(())
+    }
+
+    fn flush(&self, timeout: Option<Duration>) -> io::Result<()> {
+        if self.is_writer_thread() {
+            return Err(io::ErrorKind::Deadlock.into());
+        }
+        self.shared.local().backlog.flush(timeout)
     }
 
     fn is_writer_thread(&self) -> bool {
@@ -234,35 +237,17 @@ impl Sender {
 
 impl Drop for Sender {
     fn drop(&mut self) {
-        self.shared.backlog.close_senders();
-        if !self.is_writer_thread()
-            && let Sink::Writer(writer) = std::mem::replace(&mut self.sink, Sink::Consumer)
-        {
+        let local = self.shared.local();
+        local.backlog.close_senders();
+        if self.is_writer_thread() {
+            return;
+        }
+        match mem::replace(&mut self.sink, Sink::Consumer) {
+            // The handle names a thread of the parent's.
+            Sink::Writer(thread) if local.is_forked => mem::forget(thread),
             // The thread catches its sink's panics, and has counted what they lost.
-            let _ = writer.join();
+            Sink::Writer(thread) => drop(thread.join()),
+            Sink::Function(_) | Sink::Consumer => {}
         }
-    }
-}
-
-impl Shared {
-    pub(super) fn count(&self, records: usize, cause: LossCause) -> Loss {
-        let records = records as u64;
-        let total = self.lost.fetch_add(records, Relaxed) + records;
-        Loss {
-            cause,
-            records,
-            total,
-        }
-    }
-
-    pub(super) fn report(&self, loss: Loss) {
-        if let Some(auditor) = self.auditor() {
-            auditor.lost(loss);
-        }
-    }
-
-    fn auditor(&self) -> Option<Arc<dyn Auditor>> {
-        let slot = self.auditor.read().unwrap_or_else(PoisonError::into_inner);
-        slot.as_ref()?.upgrade()
     }
 }

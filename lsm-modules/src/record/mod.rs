@@ -24,24 +24,30 @@
     allow(dead_code, unused_imports)
 )]
 
+mod auditor;
 mod backlog;
 mod body;
+mod consumer;
 mod kind;
 mod log;
+mod loss;
 mod message;
+mod process;
 mod readers;
+mod shared;
 mod stamp;
 mod writer;
 
 use std::fmt;
 use std::time::{Duration, SystemTime};
 
+pub(crate) use auditor::{Auditor, Route, SenderLabel};
 pub(crate) use backlog::Limits;
-pub use backlog::{Consumer, Loss, LossCause};
 pub(crate) use body::Body;
+pub use consumer::Consumer;
 pub use kind::RecordType;
 pub use log::Log;
-pub(crate) use log::{Auditor, Route, SenderLabel};
+pub use loss::{Loss, LossCause};
 pub use message::{Message, Outcome};
 pub(crate) use stamp::{ClosedEvent, OpenEvent, Stamp};
 
@@ -72,7 +78,8 @@ impl Record {
         SystemTime::UNIX_EPOCH + Duration::from_millis(self.stamp.millis)
     }
 
-    /// The number of the record's event in its log. It starts at 1 and wraps around.
+    /// The number of the record's event in its log. It starts at 1 and wraps around. A forked
+    /// child counts on from a number of its own.
     pub fn serial(&self) -> u32 {
         self.stamp.serial
     }

@@ -1,40 +1,105 @@
-//! The thread that drains a backlog into a writer.
+//! A log's writer, which can be replaced while it is in use.
 
 use std::fmt::Write as _;
 use std::io::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::log::Shared;
+use super::process::if_free;
 use super::{LossCause, Record};
 
-/// Records per write: enough to amortise the call, few enough that waiting senders get room soon.
-const BATCH: usize = 256;
+pub(super) type Out = Box<dyn Write + Send>;
 
-pub(super) fn run(shared: &Shared, out: impl Write) {
-    let mut lines = Lines { out, torn: false };
-    loop {
-        let batch = shared.backlog.take(BATCH);
-        if batch.is_empty() {
-            return;
+pub(super) struct Writer {
+    /// Held through a write, which may never end. Empty in a child that was forked during one.
+    current: Mutex<Option<Lines>>,
+    /// Takes over at the next turn.
+    next: Mutex<Option<Out>>,
+}
+
+/// The right to write.
+pub(super) struct Turn<'a> {
+    current: MutexGuard<'a, Option<Lines>>,
+    next: &'a Mutex<Option<Out>>,
+}
+
+impl Writer {
+    pub(super) fn new(out: Out) -> Self {
+        Self {
+            current: Mutex::new(Some(Lines { out, torn: false })),
+            next: Mutex::new(None),
         }
-        let failure = lines.write(&batch).err();
-        if let Some((lost, error)) = &failure {
-            let loss = shared.count(*lost, LossCause::Write(error.kind()));
-            // Senders would wait on a backlog that nobody drains if this thread died.
-            let _ = catch_unwind(AssertUnwindSafe(|| shared.report(loss)));
+    }
+
+    pub(super) fn for_child(&self) -> Self {
+        Self {
+            current: Mutex::new(if_free(&self.current).and_then(|mut lines| lines.take())),
+            next: Mutex::new(if_free(&self.next).and_then(|mut out| out.take())),
         }
-        let error = failure.map(|(_, error)| error);
-        shared.backlog.finish(batch.len(), error);
+    }
+
+    /// Does not wait for a write that is under way.
+    pub(super) fn replace(&self, out: Out) {
+        let _unused = lock(&self.next).replace(out);
+        if let Some(mut turn) = self.try_turn() {
+            turn.take_next();
+        }
+    }
+
+    pub(super) fn close(&self) {
+        let _closed = (lock(&self.current).take(), lock(&self.next).take());
+    }
+
+    pub(super) fn turn(&self) -> Turn<'_> {
+        let (current, next) = (lock(&self.current), &self.next);
+        Turn { current, next }
+    }
+
+    pub(super) fn try_turn(&self) -> Option<Turn<'_>> {
+        let (current, next) = (if_free(&self.current)?, &self.next);
+        Some(Turn { current, next })
     }
 }
 
-struct Lines<W> {
-    out: W,
+impl Turn<'_> {
+    /// On failure, also returns how many records are lost, and why.
+    pub(super) fn write(mut self, batch: &[Record]) -> Result<(), (usize, LossCause, io::Error)> {
+        if batch.is_empty() {
+            return Ok(());
+        }
+        self.take_next();
+        let Some(lines) = self.current.as_mut() else {
+            let error = io::Error::other("the process was forked during a write to the audit log");
+            return Err((batch.len(), LossCause::Forked, error));
+        };
+        let outcome = lines.write(batch);
+        self.take_next();
+        outcome.map_err(|(lost, error)| (lost, LossCause::Write(error.kind()), error))
+    }
+
+    fn take_next(&mut self) {
+        let Some(out) = lock(self.next).take() else {
+            return;
+        };
+        // It may be the same file again.
+        let torn = self.current.as_ref().is_some_and(|lines| lines.torn);
+        let old = self.current.replace(Lines { out, torn });
+        // It has been flushed, so a panic as it closes loses nothing.
+        let _ = catch_unwind(AssertUnwindSafe(|| drop(old)));
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+struct Lines {
+    out: Out,
     /// A failed write left half a line, which the next record must not continue.
     torn: bool,
 }
 
-impl<W: Write> Lines<W> {
+impl Lines {
     /// On failure, also returns how many records may not have reached the sink whole.
     fn write(&mut self, batch: &[Record]) -> Result<(), (usize, io::Error)> {
         let mut text = String::from(if self.torn { "\n" } else { "" });

@@ -1,9 +1,11 @@
 //! Slow and failing sinks.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::time::Duration;
-use std::{iter, thread};
+use std::{fs, iter, thread};
 
 use lsm_modules::audit::Config;
 use lsm_modules::record::{Log, Loss, LossCause};
@@ -200,4 +202,130 @@ fn losses_at_shutdown_are_reported() {
     make_calls(&host, 7, 1);
     drop((log, host));
     assert_eq!(losses.lock().unwrap().len(), 1);
+}
+
+/// A log whose first write has begun, and ends when the sender is dropped.
+fn blocked_log(settings: &str) -> (Log, Host, impl Fn() -> String + use<>, mpsc::Sender<()>) {
+    let ((release, released), (begin, begun)) = (mpsc::channel(), mpsc::channel());
+    let (log, text) = log_to(move |bytes| {
+        let _ = (begin.send(()), released.recv());
+        Ok(bytes.len())
+    });
+    let (host, _) = host(&log, settings);
+    make_calls(&host, 7, 1);
+    begun.recv().unwrap();
+    (log, host, text, release)
+}
+
+#[test]
+fn a_blocked_writer_holds_up_neither_its_successor_nor_the_end() {
+    let (log, host, old, release) = blocked_log("-b 3\n--backlog_wait_time 600000");
+    make_calls(&host, 7, 2);
+    let error = log.flush_within(Duration::from_millis(10)).unwrap_err();
+    assert_eq!(error.kind(), io::ErrorKind::TimedOut);
+    assert!(error.to_string().ends_with("not written: 3"), "{error}");
+    thread::scope(|scope| {
+        scope.spawn(|| make_calls(&host, 7, 2));
+        thread::sleep(Duration::from_millis(10));
+        log.stop_waiting();
+    });
+    assert_eq!(log.lost(), 2);
+
+    let new = tempfile::NamedTempFile::new().unwrap();
+    log.replace_writer(new.reopen().unwrap()).unwrap();
+    drop(release);
+    log.flush_within(Duration::MAX).unwrap();
+    assert_eq!(old().lines().count(), 1);
+    assert_eq!(fs::read_to_string(&new).unwrap().lines().count(), 2);
+}
+
+#[test]
+fn rotation_under_load_keeps_each_record_once_and_in_order() {
+    let files = [(); 20].map(|()| tempfile::NamedTempFile::new().unwrap());
+    let log = Log::to_writer(files[0].reopen().unwrap()).unwrap();
+    let (host, _) = host(&log, "-b 8");
+    for file in &files[1..] {
+        make_calls(&host, 7, 50);
+        log.replace_writer(file.reopen().unwrap()).unwrap();
+    }
+    log.flush().unwrap();
+    let text = files.map(|file| fs::read_to_string(file).unwrap()).concat();
+    assert_eq!(text.lines().count(), 950);
+    for (line, serial) in text.lines().zip(1..) {
+        assert!(line.contains(&format!(":{serial}): ")), "{serial}: {line}");
+    }
+    let error = Log::to_fn(|_| ()).replace_writer(io::sink()).unwrap_err();
+    assert_eq!(error.kind(), io::ErrorKind::Unsupported);
+}
+
+/// Runs `child` in a forked process, which ends without flushing anything.
+#[allow(unsafe_code)]
+fn in_child(child: impl FnOnce()) {
+    // SAFETY: the child uses only the allocator, which the C library keeps usable, and the log.
+    let pid = unsafe { libc::fork() };
+    if pid == 0 {
+        // SAFETY: it only ends a child that hangs.
+        unsafe { libc::alarm(30) };
+        let failed = catch_unwind(AssertUnwindSafe(child)).is_err();
+        // SAFETY: the child must not return into the test harness.
+        unsafe { libc::_exit(failed.into()) };
+    }
+    let mut status = -1;
+    // SAFETY: `status` outlives the call.
+    assert_eq!(unsafe { libc::waitpid(pid, &mut status, 0) }, pid);
+    assert_eq!(status, 0);
+}
+
+#[test]
+fn a_forked_child_writes_its_records() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let log = Log::to_writer(file.reopen().unwrap()).unwrap();
+    let (host, _) = host(&log, "-b 2");
+    make_calls(&host, 7, 1);
+    log.flush().unwrap();
+    for _ in 0..2 {
+        in_child(|| {
+            make_calls(&host, 8, 10);
+            in_child(|| make_calls(&host, 9, 1));
+            assert_eq!((log.lost(), log.backlog()), (0, 0));
+        });
+    }
+    make_calls(&host, 7, 1);
+    log.flush().unwrap();
+    let text = fs::read_to_string(&file).unwrap();
+    let counts = [" pid=7 ", " pid=8 ", " pid=9 "].map(|pid| text.matches(pid).count());
+    assert_eq!(counts, [2, 20, 2]);
+    let serials: HashSet<_> = text.lines().map(|line| line.split(':').nth(1)).collect();
+    assert_eq!(serials.len(), 24);
+}
+
+#[test]
+fn a_child_forked_during_a_write_counts_its_losses() {
+    let (log, host, text, release) = blocked_log("-b 2");
+    make_calls(&host, 7, 1);
+    let own = tempfile::NamedTempFile::new().unwrap();
+    in_child(|| {
+        make_calls(&host, 8, 5);
+        assert_eq!(log.lost(), 5);
+        assert!(log.flush().unwrap_err().to_string().contains("forked"));
+        log.replace_writer(own.reopen().unwrap()).unwrap();
+        make_calls(&host, 8, 3);
+    });
+    drop(release);
+    log.flush().unwrap();
+    assert_eq!((text().lines().count(), log.lost()), (2, 0));
+    assert_eq!(fs::read_to_string(&own).unwrap().lines().count(), 3);
+}
+
+#[test]
+fn a_forked_child_can_drop_its_log_and_read_its_consumer() {
+    let mut written = Some(Log::to_writer(io::sink()).unwrap());
+    let (log, consumer) = Log::to_consumer();
+    let (host, _) = host(&log, "");
+    make_calls(&host, 7, 1);
+    in_child(|| {
+        drop(written.take());
+        make_calls(&host, 8, 1);
+        assert_eq!(iter::from_fn(|| consumer.try_recv()).count(), 2);
+    });
 }

@@ -1,0 +1,39 @@
+//! What a log asks of the audit module.
+
+use std::sync::Arc;
+
+use super::{Body, Loss, RecordType};
+use crate::{LabelOrder, LabelPart, Task};
+
+/// The audit module, as a log sees it.
+pub(crate) trait Auditor: Send + Sync {
+    /// Decides about another module's record.
+    fn route(
+        &self,
+        task: Option<&Task>,
+        kind: RecordType,
+        body: &Body,
+        label: Option<&dyn SenderLabel>,
+    ) -> Route;
+    /// Follows the failure mode.
+    fn lost(&self, loss: Loss);
+}
+
+/// The label of the task that a record is about, for the exclude list, which has no stack to ask.
+pub(crate) trait SenderLabel {
+    /// The task's own context, which an AVC's `scontext` need not be.
+    fn context(&self) -> Option<Arc<str>>;
+    /// As [`audit_rule_match`](crate::Hooks::audit_rule_match).
+    fn compare(&self, context: &str, part: LabelPart, name: &str) -> LabelOrder;
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Route {
+    Excluded,
+    /// The record is an event of its own.
+    Alone,
+    /// The record shares an event with the task's current call.
+    WithCall,
+    /// The record is the audit daemon's: alone, and exempt from the limits.
+    FromDaemon,
+}
