@@ -7,17 +7,19 @@ use alloc::vec::Vec;
 use core::any::TypeId;
 use core::fmt;
 
+#[cfg(feature = "std")]
+use crate::Scope;
 use crate::blobs::Layouts;
 use crate::boot::{self, BootOptions};
 use crate::chains::Chains;
 use crate::error::BoxError;
 use crate::module::{Instance, Position};
 use crate::order::{self, Profile, Request};
-use crate::stack::Observer;
+use crate::stop::Observer;
 use crate::switch::Switchboard;
 use crate::{Error, HookSet, Init, Module, Report, Stack, Stop, registry};
 
-type SetUp<S> = Box<dyn FnOnce(&mut Init<S>, String, Position) -> Result<Instance<S>, BoxError>>;
+type SetUp<S> = Box<dyn FnOnce(&mut Init<S>, String) -> Result<Instance<S>, BoxError>>;
 
 /// A module that the order may select.
 pub(crate) struct Candidate<S: HookSet> {
@@ -30,6 +32,12 @@ impl<S: HookSet> Candidate<S> {
     pub(crate) fn new<M: Module<S>>(
         make: impl FnOnce(&mut Init<S>) -> Result<M, BoxError> + 'static,
     ) -> Self {
+        Self::shared(|cx| make(cx).map(Arc::new))
+    }
+
+    fn shared<M: Module<S>>(
+        make: impl FnOnce(&mut Init<S>) -> Result<Arc<M>, BoxError> + 'static,
+    ) -> Self {
         let declaration = M::__declaration();
         Self {
             profile: Profile {
@@ -39,7 +47,7 @@ impl<S: HookSet> Candidate<S> {
                 registered: false,
             },
             module_type: TypeId::of::<M>(),
-            set_up: Box::new(|cx, name, position| Ok(Instance::new(name, make(cx)?, position))),
+            set_up: Box::new(|cx, name| Ok(Instance::new(name, make(cx)?))),
         }
     }
 }
@@ -73,6 +81,22 @@ impl<S: HookSet> Builder<S> {
     /// Offers a module under another name, so that one type can run twice.
     pub fn module_as<M: Module<S>>(self, name: impl Into<String>, module: M) -> Self {
         self.module(module).rename_last(name.into())
+    }
+
+    /// Offers a module that the host goes on using, or that is in several stacks.
+    pub fn module_shared<M: Module<S>>(mut self, module: Arc<M>) -> Self {
+        self.candidates.push(Candidate::shared(|_| Ok(module)));
+        self
+    }
+
+    /// [`module_with`](Self::module_with) for a closure, whose error type need not be named: it can
+    /// end in `Ok(..)`, and use `?` on any error.
+    pub fn module_from<M: Module<S>>(
+        self,
+        set_up: impl FnOnce(&mut Init<S>) -> Result<M, Box<dyn core::error::Error + Send + Sync>>
+        + 'static,
+    ) -> Self {
+        self.module_with(set_up)
     }
 
     /// Offers a module that has set-up to do, or needs [blobs](Init::blob) or
@@ -139,6 +163,17 @@ impl<S: HookSet> Builder<S> {
         self
     }
 
+    /// Tries out the module called `name`: [observers](Self::on_stop) see its denials, which are not
+    /// enforced, and later modules still run. All else that it does counts, its answers to queries
+    /// and its changes to `&mut` arguments too. This does not switch the module on.
+    ///
+    /// A name that the program lacks is an error, even with [`ignore_unknown`](Self::ignore_unknown).
+    /// So is a module declared `first`: a permissive `capability` would grant every privilege.
+    pub fn permissive(mut self, name: impl Into<String>) -> Self {
+        self.request.permissive.push(name.into());
+        self
+    }
+
     /// Calls `observer` whenever a module stops a hook, by denying or by answering a query.
     ///
     /// It runs on the calling thread before the hook returns. Calls that no module stops do not
@@ -188,15 +223,41 @@ impl<S: HookSet> Builder<S> {
     }
 
     /// Makes these modules the ones that the hook set's functions call, for the rest of the
-    /// process, and patches the call sites. Other threads may be running.
+    /// process, and patches the call sites. Other threads may be running. If one of them is booting
+    /// this hook set, this waits to see whether it succeeds.
     ///
     /// # Errors
     ///
-    /// Those of [`build`](Self::build), a second boot, and an unmet
-    /// [`require_patched`](Self::require_patched). A boot that fails changes nothing, and may be
-    /// tried again.
+    /// Those of [`build`](Self::build), a second boot, a boot from a module's set-up or while a
+    /// scope lives, and an unmet [`require_patched`](Self::require_patched). A boot that fails
+    /// changes nothing, and may be tried again.
     pub fn boot(self) -> Result<&'static Report, Error> {
+        self.boot_stack().map(Stack::report)
+    }
+
+    /// [`boot`](Self::boot), returning the stack.
+    ///
+    /// # Errors
+    ///
+    /// Those of `boot`.
+    pub fn boot_stack(self) -> Result<&'static Stack<S>, Error> {
         boot::boot(self.options, || self.build())
+    }
+
+    /// Puts these modules in force on this thread alone, until the scope is dropped, so that tests
+    /// can each choose their own. It patches nothing, and the stack is never freed.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`build`](Self::build). And a scope is no way round a booted stack: once the hook
+    /// set is booted this fails.
+    #[cfg(feature = "std")]
+    pub fn boot_scoped(self) -> Result<Scope<S>, Error> {
+        Scope::open(|| {
+            let mut stack = self.build()?;
+            stack.report.fall_back(&crate::Fallback::Scoped);
+            Ok(Box::leak(Box::new(stack)))
+        })
     }
 
     /// Makes a stack that is called through [`Stack::hooks`]. It patches nothing, so the options
@@ -232,8 +293,9 @@ impl<S: HookSet> Builder<S> {
         for (index, candidate) in candidates.into_iter().enumerate() {
             let (module, position) = (candidate.profile.name, Position(index));
             let mut cx = Init::new(module.clone(), position, Arc::clone(&switchboard), layouts);
-            let instance = (candidate.set_up)(&mut cx, module.clone(), position)
+            let mut instance = (candidate.set_up)(&mut cx, module.clone())
                 .map_err(|cause| Error::Setup { module, cause })?;
+            instance.permissive = modules[index].is_permissive();
             let switchable;
             (layouts, switchable) = cx.finish();
             chains.push(instance, &switchable)?;

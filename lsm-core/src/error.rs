@@ -12,11 +12,16 @@ pub(crate) type BoxError = Box<dyn core::error::Error + Send + Sync>;
 /// Why a stack could not be built or booted, a switch set, or blobs made.
 ///
 /// The message is complete: it includes that of a module's own error, which is in the `cause` field.
-#[derive(Debug)]
+/// `Debug` gives the message too, since that is what `main` and `unwrap` print.
 #[non_exhaustive]
 pub enum Error {
-    /// The hook set has been booted, or another thread is booting it.
+    /// The hook set has been booted: another stack is in force.
     AlreadyBooted,
+    /// A boot is under way that this one cannot wait for, and no stack is in force yet. This one was
+    /// started from a module's set-up, or in a child forked meanwhile, or without the `std` feature.
+    BootInProgress,
+    /// A hook set cannot be booted while any thread has a scope for it.
+    ScopeInForce,
     /// The list has no names. An unset variable must not switch security off: write `none`.
     EmptyList,
     /// The list is longer than 4,096 bytes.
@@ -31,7 +36,8 @@ pub enum Error {
         /// The entry that it is in.
         name: String,
     },
-    /// The list, or [`require`](crate::Builder::require), names a module that this program lacks.
+    /// The list, [`require`](crate::Builder::require) or [`permissive`](crate::Builder::permissive)
+    /// names a module that this program lacks.
     #[non_exhaustive]
     UnknownModule {
         /// The name asked for.
@@ -60,6 +66,12 @@ pub enum Error {
         name: String,
         /// Why it is off.
         status: Status,
+    },
+    /// A module that is declared `first` cannot be [permissive](crate::Builder::permissive).
+    #[non_exhaustive]
+    PermissiveFirst {
+        /// The module.
+        name: String,
     },
     /// A module's set-up failed.
     #[non_exhaustive]
@@ -97,6 +109,14 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::AlreadyBooted => f.write_str("this hook set is already booted"),
+            Self::BootInProgress => f.write_str(
+                "this hook set is in the middle of a boot that cannot be waited for, \
+                 and no module runs yet",
+            ),
+            Self::ScopeInForce => f.write_str(
+                "this hook set cannot be booted while a thread has a scope for it; \
+                 drop every `Scope` first",
+            ),
             Self::EmptyList => {
                 f.write_str("the module list is empty; write `none` to run no optional module")
             }
@@ -139,6 +159,11 @@ impl fmt::Display for Error {
             Self::RequiredModuleOff { name, status } => {
                 write!(f, "module `{name}` is required, but is {status}")
             }
+            Self::PermissiveFirst { name } => write!(
+                f,
+                "module `{name}` always runs first, so it cannot be permissive: \
+                 the others rely on what it denies"
+            ),
             Self::Setup { module, cause } => {
                 write!(f, "module `{module}` could not be set up: {cause}")
             }
@@ -157,6 +182,12 @@ impl fmt::Display for Error {
             }
             Self::OutOfMemory => f.write_str("no memory for the modules' state"),
         }
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
     }
 }
 

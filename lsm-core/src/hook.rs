@@ -7,6 +7,8 @@ use core::marker::PhantomData;
 
 use crate::Stack;
 use crate::boot::BootCell;
+use crate::builtin::RouteTable;
+use crate::call::Call;
 use crate::outcome::Outcome;
 
 /// A set of hooks. [`#[hooks]`](macro@crate::hooks) implements this; do not implement it by hand.
@@ -17,7 +19,10 @@ pub trait HookSet: Sized + 'static {
     /// `dyn Trait`, for the trait that declared the hooks.
     #[doc(hidden)]
     type Hooks: ?Sized + Sync + HookTrait<Set = Self> + 'static;
-    /// A struct with a field for each hook, whose type names the hook's [`Call`].
+    /// A trait object through which any module's async hooks can be started.
+    #[doc(hidden)]
+    type Awaited: ?Sized + Sync + 'static;
+    /// A struct with a method for each hook, which describes a module's implementation of it.
     #[doc(hidden)]
     type Calls;
 
@@ -34,6 +39,8 @@ pub trait HookSet: Sized + 'static {
     fn __view(stack: &Stack<Self>) -> Self::View<'_>;
     #[doc(hidden)]
     fn __boot_cell() -> &'static BootCell<Self>;
+    #[doc(hidden)]
+    fn __routes() -> RouteTable<Self>;
 }
 
 /// Leads from `dyn Trait`, which `#[module]` can name, to the hook set, which it cannot.
@@ -46,34 +53,23 @@ pub trait HookTrait {
     type Set: HookSet;
 }
 
-/// The arguments of one call to a hook. The type, lifetimes aside, is the hook's identity.
-pub trait Call<'module>: Sized {
-    /// The set that the hook belongs to.
-    type Set: HookSet;
-    /// What the hook returns.
-    type Output: Outcome;
-    /// The hook's place in [`HookSet::HOOKS`].
-    const INDEX: usize;
-
-    /// Passes the arguments to one module.
-    fn invoke(&mut self, module: &'module <Self::Set as HookSet>::Hooks) -> Self::Output;
-}
-
 /// What is known of a hook at run time. Tied to its set, since booting a set patches every hook
 /// that it lists.
 pub struct HookInfo<S> {
     pub(crate) name: &'static str,
     kind: HookKind,
+    pub(crate) awaited: bool,
     pub(crate) identity: TypeId,
     set: PhantomData<fn(S) -> S>,
 }
 
 impl<S> HookInfo<S> {
     /// Describes the hook that `C` calls.
-    pub const fn of<C: Call<'static, Set = S> + 'static>(name: &'static str) -> Self {
+    pub const fn of<C: Call<Set = S> + 'static>(name: &'static str) -> Self {
         Self {
             name,
             kind: C::Output::KIND,
+            awaited: C::AWAITED,
             identity: TypeId::of::<C>(),
             set: PhantomData,
         }

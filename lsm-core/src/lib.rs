@@ -68,9 +68,12 @@ extern crate self as lsm_core;
 #[cfg(any(feature = "std", test))]
 extern crate std;
 
+mod awaited;
 mod blobs;
 mod boot;
 mod builder;
+mod builtin;
+mod call;
 mod chains;
 mod error;
 mod hook;
@@ -81,12 +84,18 @@ mod module;
 mod order;
 mod outcome;
 mod patch;
+mod portable;
 mod registry;
 mod report;
 mod stack;
+mod stop;
 mod switch;
+#[cfg(feature = "std")]
+mod thread;
 
 pub use blobs::{Blobs, Key};
+#[cfg(feature = "std")]
+pub use boot::Scope;
 pub use builder::Builder;
 pub use error::Error;
 pub use hook::{HookId, HookKind, HookSet};
@@ -94,7 +103,10 @@ pub use init::Init;
 pub use inspect::Inspect;
 pub use module::Module;
 pub use report::{Backend, Fallback, HookReport, ModuleReport, Report, Status, Writer};
-pub use stack::{Stack, Stop};
+pub use stack::Stack;
+#[cfg(feature = "tracing")]
+pub use stop::trace_stop;
+pub use stop::{Shown, Stop};
 pub use switch::Switch;
 
 /// `#[hooks(Security)]` on a trait makes a type `Security`, with a function that calls each hook
@@ -164,13 +176,16 @@ pub use lsm_macros::Inspect;
 #[doc(hidden)]
 pub mod __private {
     pub use crate::__register as register;
+    pub use crate::awaited::{Turn, await_booted, await_on};
     pub use crate::boot::BootCell;
-    pub use crate::hook::{Call, HookInfo, HookTrait, hook_id};
-    pub use crate::module::{Declaration, Describe, Implemented, Placement, assert_shareable};
-    pub use crate::outcome::{Argument, Decision, call_once, proceed};
-    pub use crate::patch::call;
+    pub use crate::builtin::{End, List, RouteTable, Routes, Then, call};
+    pub use crate::call::{Begin, Call, Invoke, Returns};
+    pub use crate::hook::{HookInfo, HookTrait, hook_id};
+    pub use crate::module::{Declaration, Describe, Implementation, Placement, assert_shareable};
+    pub use crate::outcome::{Decision, Outcome, call_once, copy, proceed};
     #[cfg(all(feature = "register", not(target_family = "wasm")))]
     pub use crate::registry::linked;
     pub use crate::stack::call_on;
+    pub use crate::stop::{Printable, Shared, Show, Unprintable};
     pub use alloc::boxed::Box;
 }

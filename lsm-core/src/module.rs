@@ -7,7 +7,8 @@ use core::any::{Any, TypeId};
 use core::marker::PhantomData;
 
 use crate::HookSet;
-use crate::hook::{Call, HookTrait};
+use crate::call::{AsyncCall, Call, PlainCall};
+use crate::hook::HookTrait;
 use crate::patch::Shim;
 
 /// A module for the hook set `S`. [`#[module]`](macro@crate::module) implements this; do not
@@ -15,7 +16,8 @@ use crate::patch::Shim;
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a module for `{S}`",
     label = "not a module",
-    note = "put `#[module(name = \"..\")]` on the impl of the hook trait for `{Self}`"
+    note = "put `#[module(name = \"..\")]` on the impl of the hook trait for `{Self}`",
+    note = "to offer a module that is in an `Arc`, call `module_shared`"
 )]
 pub trait Module<S: HookSet>: Send + Sync + 'static {
     #[doc(hidden)]
@@ -24,7 +26,7 @@ pub trait Module<S: HookSet>: Send + Sync + 'static {
         Self: Sized;
 
     #[doc(hidden)]
-    fn __list_hooks(implemented: &mut Implemented<S, Self>)
+    fn __implementations() -> &'static [Implementation<S, Self>]
     where
         Self: Sized;
 
@@ -32,17 +34,30 @@ pub trait Module<S: HookSet>: Send + Sync + 'static {
     fn __as_hooks(&self) -> &S::Hooks
     where
         Self: Sized;
+
+    #[doc(hidden)]
+    fn __as_awaited(&self) -> &S::Awaited
+    where
+        Self: Sized;
 }
 
 /// What `#[module]` implements, for `H = dyn Trait`. It cannot implement [`Module`] itself: it could
 /// name the set only as `H::Set`, and two such impls for other crates' traits count as overlapping.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a module for this hook set",
+    label = "not a module",
+    note = "put `#[module(name = \"..\")]` on the impl of the hook trait for `{Self}`"
+)]
 pub trait Describe<H: HookTrait + ?Sized>: Sized + Send + Sync + 'static {
+    /// Each hook in the impl.
+    const IMPLEMENTATIONS: &'static [Implementation<H::Set, Self>];
+
     /// The arguments of `#[module]`.
     fn declaration() -> Declaration;
-    /// Adds each hook in the impl.
-    fn list_hooks(implemented: &mut Implemented<H::Set, Self>);
     /// `self`, as a trait object.
     fn as_hooks(&self) -> &H;
+    /// `self`, as the trait object for async hooks.
+    fn as_awaited(&self) -> &<H::Set as HookSet>::Awaited;
 }
 
 #[diagnostic::do_not_recommend]
@@ -51,13 +66,17 @@ impl<S: HookSet, M: Describe<S::Hooks>> Module<S> for M {
         M::declaration()
     }
 
-    fn __list_hooks(implemented: &mut Implemented<S, Self>) {
-        M::list_hooks(implemented);
+    fn __implementations() -> &'static [Implementation<S, Self>] {
+        M::IMPLEMENTATIONS
     }
 
     #[inline(always)]
     fn __as_hooks(&self) -> &S::Hooks {
         self.as_hooks()
+    }
+
+    fn __as_awaited(&self) -> &S::Awaited {
+        self.as_awaited()
     }
 }
 
@@ -97,71 +116,103 @@ pub enum Placement {
     Last,
 }
 
-/// The hooks that the module type `M` implements.
-pub struct Implemented<S, M> {
-    shims: BTreeMap<usize, Shim>,
-    /// Invariant: the shims suit exactly this `M`.
+/// One hook that the module type `M` implements.
+pub struct Implementation<S, M> {
+    hook: usize,
+    identity: TypeId,
+    /// None for an async hook, which is never patched in.
+    shim: Option<Shim>,
+    /// Invariant: the shim suits exactly this `M`.
     types: PhantomData<*mut (S, M)>,
 }
 
-impl<S: HookSet, M: Module<S>> Implemented<S, M> {
-    /// Records that `M` implements the hook that `C` calls.
-    pub fn add<C: Call<'static, Set = S> + 'static>(&mut self, _hook: PhantomData<C>) {
-        self.insert(C::INDEX, TypeId::of::<C>(), Shim::of::<C, M>());
+impl<S: HookSet, M: Module<S>> Implementation<S, M> {
+    /// `M` implements the plain hook that `C` calls.
+    pub const fn plain<C: PlainCall<'static, Set = S> + 'static>() -> Self {
+        Self::of::<C>(Some(Shim::of::<C, M>()))
     }
 
-    fn insert(&mut self, hook: usize, identity: TypeId, shim: Shim) {
-        // Sites pass their arguments to the shim unchecked, so a hand-written `Call` must not be
-        // able to put it on another hook.
-        assert!(S::HOOKS[hook].identity == identity, "misnumbered hook");
-        self.shims.insert(hook, shim);
+    /// `M` implements the async hook that `C` calls.
+    pub const fn awaited<C: AsyncCall<'static, Set = S> + 'static>() -> Self {
+        Self::of::<C>(None)
     }
+
+    const fn of<C: Call + 'static>(shim: Option<Shim>) -> Self {
+        Self {
+            hook: C::INDEX,
+            identity: TypeId::of::<C>(),
+            shim,
+            types: PhantomData,
+        }
+    }
+}
+
+/// Whether the module type `M` implements the hook that `C` calls.
+pub(crate) const fn implements<M: Describe<<C::Set as HookSet>::Hooks>, C: Call>() -> bool {
+    let mut remaining = M::IMPLEMENTATIONS;
+    while let [first, rest @ ..] = remaining {
+        if first.hook == C::INDEX {
+            return true;
+        }
+        remaining = rest;
+    }
+    false
 }
 
 /// A module's place in its stack's order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Position(pub(crate) usize);
-
-/// A module beside its position, so that one pointer gives a shim both.
-#[repr(C)]
-pub(crate) struct Held<M> {
-    pub(crate) module: M,
-    pub(crate) position: Position,
-}
 
 /// A module that has been set up, with its type erased.
 pub(crate) struct Instance<S: HookSet> {
     pub(crate) name: String,
-    /// A `Held<M>`, for the same `M` as the shims.
-    held: Arc<dyn Any + Send + Sync>,
-    as_hooks: fn(&dyn Any) -> &S::Hooks,
-    shims: BTreeMap<usize, Shim>,
+    /// Whether its denials are only observed.
+    pub(crate) permissive: bool,
+    /// An `M`, for the same `M` as the shims.
+    module: Arc<dyn Any + Send + Sync>,
+    as_objects: fn(&dyn Any) -> Objects<'_, S>,
+    shims: BTreeMap<usize, Option<Shim>>,
 }
 
+/// A module, as the trait objects for its plain hooks and its async ones.
+pub(crate) type Objects<'a, S> = (&'a <S as HookSet>::Hooks, &'a <S as HookSet>::Awaited);
+
 impl<S: HookSet> Instance<S> {
-    pub(crate) fn new<M: Module<S>>(name: String, module: M, position: Position) -> Self {
-        let mut implemented = Implemented {
-            shims: BTreeMap::new(),
-            types: PhantomData,
-        };
-        M::__list_hooks(&mut implemented);
+    pub(crate) fn new<M: Module<S>>(name: String, module: Arc<M>) -> Self {
+        let shims = M::__implementations().iter().map(|implementation| {
+            let Implementation { hook, identity, .. } = *implementation;
+            // Sites pass their arguments to the shim unchecked, so a hand-written `Call` must not be
+            // able to put it on another hook.
+            assert!(S::HOOKS[hook].identity == identity, "misnumbered hook");
+            (hook, implementation.shim)
+        });
         Self {
             name,
-            held: Arc::new(Held { module, position }),
-            as_hooks: |held| {
-                let held = held.downcast_ref::<Held<M>>();
-                held.expect("`held` has this type").module.__as_hooks()
+            permissive: false,
+            module,
+            as_objects: |module| {
+                let module: &M = module.downcast_ref().expect("the module has this type");
+                (module.__as_hooks(), module.__as_awaited())
             },
-            shims: implemented.shims,
+            shims: shims.collect(),
         }
     }
 
     pub(crate) fn downcast<M: 'static>(&self) -> Option<&M> {
-        self.held.downcast_ref().map(|held: &Held<M>| &held.module)
+        self.module.downcast_ref()
     }
 
-    pub(crate) fn as_hooks(&self) -> &S::Hooks {
-        (self.as_hooks)(&*self.held)
+    pub(crate) fn module_type(&self) -> TypeId {
+        Any::type_id(&*self.module)
+    }
+
+    /// Where the module is. No two in a stack share an address, as each is in an `Arc` of its own.
+    pub(crate) fn address(&self) -> *const () {
+        Arc::as_ptr(&self.module).cast()
+    }
+
+    pub(crate) fn as_objects(&self) -> Objects<'_, S> {
+        (self.as_objects)(&*self.module)
     }
 
     /// The hooks that the module implements, by index.
@@ -169,9 +220,9 @@ impl<S: HookSet> Instance<S> {
         self.shims.keys().copied()
     }
 
-    /// The function that patched code calls for `hook`, and the `Held<M>` that it expects.
+    /// The function that patched code calls for `hook`, with the module's address.
     #[allow(dead_code, reason = "only the back end that patches needs it")]
-    pub(crate) fn entry(&self, hook: usize) -> (Shim, *const ()) {
-        (self.shims[&hook], Arc::as_ptr(&self.held).cast())
+    pub(crate) fn shim(&self, hook: usize) -> Option<Shim> {
+        self.shims[&hook]
     }
 }

@@ -21,6 +21,7 @@ pub(crate) struct Profile {
 pub(crate) struct Request {
     pub(crate) list: Option<String>,
     pub(crate) required: Vec<String>,
+    pub(crate) permissive: Vec<String>,
     pub(crate) ignore_unknown: bool,
 }
 
@@ -71,6 +72,7 @@ pub(crate) fn resolve(request: &Request, modules: &[&Profile]) -> Result<Vec<Mod
     let always = modules.iter().filter(|m| m.placement != Placement::Listed);
     let required = request.required.iter().chain(always.map(|m| &m.name));
     check_required(required, &reports, modules)?;
+    mark_permissive(&request.permissive, &mut reports, modules)?;
     let skipped = skipped.into_iter();
     reports.extend(skipped.map(|name| ModuleReport::new(name, Status::Unknown)));
     Ok(reports)
@@ -102,6 +104,23 @@ fn check_required<'a>(
             let status = report.status().clone();
             return Err(Error::RequiredModuleOff { name, status });
         }
+    }
+    Ok(())
+}
+
+fn mark_permissive(
+    names: &[String],
+    reports: &mut [ModuleReport],
+    modules: &[&Profile],
+) -> Result<(), Error> {
+    for name in names.iter().map(|name| name.to_ascii_lowercase()) {
+        let Some(report) = reports.iter_mut().find(|report| report.name() == name) else {
+            return Err(unknown(name, modules));
+        };
+        if *report.status() == Status::First {
+            return Err(Error::PermissiveFirst { name });
+        }
+        report.permissive = report.status().is_on();
     }
     Ok(())
 }

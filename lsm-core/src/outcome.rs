@@ -1,5 +1,7 @@
 //! The types that a hook may take and return, with the errors that explain the rest.
 
+use core::convert::Infallible;
+
 use crate::HookKind;
 
 /// A type that a hook can return.
@@ -12,11 +14,20 @@ pub trait Outcome: sealed::Sealed {
     /// The kind of hook that returns this.
     const KIND: HookKind;
 
+    /// The denial or the answer.
+    type Payload;
+
     /// The result when no module has anything to say.
     fn proceed() -> Self;
 
+    /// What this result says, if it ends the chain.
+    fn payload(&self) -> Option<&Self::Payload>;
+
     /// Whether this result ends the chain.
-    fn stops(&self) -> bool;
+    #[inline(always)]
+    fn stops(&self) -> bool {
+        self.payload().is_some()
+    }
 }
 
 mod sealed {
@@ -28,6 +39,7 @@ mod sealed {
 
 impl<E> Outcome for Result<(), E> {
     const KIND: HookKind = HookKind::Decide;
+    type Payload = E;
 
     #[inline(always)]
     fn proceed() -> Self {
@@ -35,13 +47,14 @@ impl<E> Outcome for Result<(), E> {
     }
 
     #[inline(always)]
-    fn stops(&self) -> bool {
-        self.is_err()
+    fn payload(&self) -> Option<&E> {
+        self.as_ref().err()
     }
 }
 
 impl<T> Outcome for Option<T> {
     const KIND: HookKind = HookKind::Query;
+    type Payload = T;
 
     #[inline(always)]
     fn proceed() -> Self {
@@ -49,20 +62,21 @@ impl<T> Outcome for Option<T> {
     }
 
     #[inline(always)]
-    fn stops(&self) -> bool {
-        self.is_some()
+    fn payload(&self) -> Option<&T> {
+        self.as_ref()
     }
 }
 
 impl Outcome for () {
     const KIND: HookKind = HookKind::Notify;
+    type Payload = Infallible;
 
     #[inline(always)]
     fn proceed() -> Self {}
 
     #[inline(always)]
-    fn stops(&self) -> bool {
-        false
+    fn payload(&self) -> Option<&Infallible> {
+        None
     }
 }
 
@@ -121,3 +135,14 @@ impl<T: Copy> Argument for T {
         *self
     }
 }
+
+/// One module's copy of an argument.
+#[inline(always)]
+pub fn copy<T: Argument>(argument: &T) -> T {
+    argument.copy()
+}
+
+/// Marks the path that calls it as seldom taken.
+#[cold]
+#[inline]
+pub(crate) fn unlikely() {}

@@ -70,6 +70,9 @@ impl fmt::Display for Report {
         let used = self.hooks.iter().filter(|hook| !hook.modules.is_empty());
         for hook in used.clone() {
             write!(f, "\nhook {}: {}", hook.name, hook.modules.join(","))?;
+            if !hook.in_line.is_empty() {
+                write!(f, "; in line: {}", hook.in_line.join(","))?;
+            }
             if let (Backend::Mixed(_), Backend::Portable(_)) = (&self.backend, &hook.backend) {
                 write!(f, "; {}", hook.backend)?;
             }
@@ -94,11 +97,16 @@ impl fmt::Display for Report {
 pub struct ModuleReport {
     name: String,
     status: Status,
+    pub(crate) permissive: bool,
 }
 
 impl ModuleReport {
     pub(crate) fn new(name: String, status: Status) -> Self {
-        Self { name, status }
+        Self {
+            name,
+            status,
+            permissive: false,
+        }
     }
 
     /// The module's name.
@@ -110,11 +118,20 @@ impl ModuleReport {
     pub fn status(&self) -> &Status {
         &self.status
     }
+
+    /// Whether it runs with its denials [observed and not enforced](crate::Builder::permissive).
+    pub fn is_permissive(&self) -> bool {
+        self.permissive
+    }
 }
 
 impl fmt::Display for ModuleReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.name, self.status)
+        write!(f, "{}: {}", self.name, self.status)?;
+        if self.permissive {
+            f.write_str("; permissive: its denials are not enforced")?;
+        }
+        Ok(())
     }
 }
 
@@ -169,6 +186,8 @@ impl fmt::Display for Status {
 pub struct HookReport {
     pub(crate) name: &'static str,
     pub(crate) modules: Vec<String>,
+    pub(crate) in_line: Vec<String>,
+    pub(crate) awaited: bool,
     pub(crate) backend: Backend,
     pub(crate) sites: usize,
 }
@@ -184,9 +203,19 @@ impl HookReport {
         self.modules.iter().map(String::as_str)
     }
 
-    /// How this hook's calls reach the modules.
+    /// The [built-in](macro@crate::hooks) modules that each site calls by name, on any back end.
+    pub fn in_line(&self) -> impl ExactSizeIterator<Item = &str> + Clone {
+        self.in_line.iter().map(String::as_str)
+    }
+
+    /// How this hook's calls reach the modules that are not [in line](Self::in_line).
     pub fn backend(&self) -> &Backend {
-        &self.backend
+        static AWAITED: Backend = Backend::Portable(Fallback::Awaited);
+        if self.awaited {
+            &AWAITED
+        } else {
+            &self.backend
+        }
     }
 
     /// How many call sites boot found, counting each copy that the compiler made. Zero where it
@@ -244,6 +273,10 @@ impl fmt::Display for Writer {
 pub enum Fallback {
     /// The stack came from [`build`](crate::Builder::build), which patches nothing.
     NotBooted,
+    /// The stack is in force only in a scope, which patches nothing.
+    Scoped,
+    /// The hook is an `async fn`, and those are never patched.
+    Awaited,
     /// The host [asked](crate::Builder::portable) for the portable dispatcher.
     Requested,
     /// Patching needs Linux on x86-64 or aarch64, and the `std` feature.
@@ -283,6 +316,8 @@ impl fmt::Display for Fallback {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NotBooted => f.write_str("this stack was built, not booted"),
+            Self::Scoped => f.write_str("this stack is in force only in a scope"),
+            Self::Awaited => f.write_str("async hooks are not patched"),
             Self::Requested => f.write_str("the host asked for no patching"),
             Self::Unsupported => f.write_str("this platform cannot patch code"),
             Self::Forbidden => f.write_str("PR_SET_MDWE forbids writing code"),

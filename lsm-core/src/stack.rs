@@ -1,23 +1,24 @@
 //! An ordered set of modules, ready to be called.
 
-use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::fmt;
 use core::ops::ControlFlow;
 
 use once_cell::race::OnceBox;
 
+#[cfg(feature = "std")]
+use crate::Scope;
 use crate::blobs::{Blueprints, Layouts};
-use crate::chains::Chains;
-use crate::hook::{Call, hook_id};
+use crate::call::{Call, PlainCall};
+use crate::chains::{Chains, Cursor};
+use crate::hook::hook_id;
 use crate::module::{Instance, Position};
 use crate::outcome::Outcome;
+use crate::stop::{Observer, Stop};
 use crate::{
-    Backend, Blobs, Builder, Error, Fallback, HookId, HookReport, HookSet, Module, ModuleReport,
+    Backend, Blobs, Builder, Error, Fallback, HookKind, HookReport, HookSet, Module, ModuleReport,
     Report,
 };
-
-pub(crate) type Observer<S> = Box<dyn Fn(Stop<'_, S>) + Send + Sync>;
 
 /// An ordered set of modules for the hook set `S`.
 ///
@@ -28,6 +29,8 @@ pub struct Stack<S: HookSet> {
     pub(crate) chains: Chains<S>,
     blueprints: Blueprints,
     observers: Vec<Observer<S>>,
+    /// Whether a stop needs no more than returning: nobody observes it, and it is always enforced.
+    plain_stops: bool,
     pub(crate) report: Report,
     /// Replaces `report` if patching fails after other threads can see the stack.
     pub(crate) amended_report: OnceBox<Report>,
@@ -39,10 +42,21 @@ impl<S: HookSet> Stack<S> {
         Builder::new()
     }
 
-    /// The booted stack, once there is one.
+    /// The stack that the hook set's functions call: the booted one, or that of this thread's scope.
     #[inline]
     pub fn booted() -> Option<&'static Self> {
-        S::__boot_cell().get()
+        S::__boot_cell().in_force()
+    }
+
+    /// Puts this stack in force on the calling thread until the scope is dropped. This is how a test
+    /// carries its [`Scope::stack`] to the threads that it starts.
+    ///
+    /// # Errors
+    ///
+    /// Once the hook set is booted.
+    #[cfg(feature = "std")]
+    pub fn enter(&'static self) -> Result<Scope<S>, Error> {
+        Scope::open(|| Ok(self))
     }
 
     pub(crate) fn new(
@@ -54,7 +68,12 @@ impl<S: HookSet> Stack<S> {
         let backend = Backend::Portable(Fallback::NotBooted);
         let hooks = S::HOOKS.iter().enumerate().map(|(hook, info)| HookReport {
             name: info.name,
-            modules: chains.links(hook).map(|(m, _)| m.name.clone()).collect(),
+            modules: chains
+                .links(hook, Cursor::START)
+                .map(|(m, _)| m.name.clone())
+                .collect(),
+            in_line: Vec::new(),
+            awaited: info.awaited,
             backend: backend.clone(),
             sites: 0,
         });
@@ -65,8 +84,10 @@ impl<S: HookSet> Stack<S> {
             writer: None,
             gated_switches: true,
         };
+        let any_permissive = report.modules.iter().any(ModuleReport::is_permissive);
         Self {
             chains,
+            plain_stops: observers.is_empty() && !any_permissive,
             blueprints: layouts.freeze(),
             observers,
             report,
@@ -108,29 +129,72 @@ impl<S: HookSet> Stack<S> {
     }
 
     #[inline]
-    pub(crate) fn call<'m, C: Call<'m, Set = S>>(&'m self, call: &mut C) -> C::Output {
-        match self.chains.run(call) {
+    pub(crate) fn call<'m, C: PlainCall<'m, Set = S>>(
+        &'m self,
+        call: &mut C,
+        from: Cursor,
+    ) -> C::Output {
+        match self.chains.run(call, from) {
             ControlFlow::Continue(()) => C::Output::proceed(),
-            ControlFlow::Break((module, outcome)) => {
-                self.observe_stop(hook_id(C::INDEX), module);
-                outcome
-            }
+            ControlFlow::Break((module, outcome)) => self.stopped(call, module, outcome),
         }
     }
 
+    #[inline]
+    pub(crate) fn has_plain_stops(&self) -> bool {
+        self.plain_stops
+    }
+
+    /// Ends a call that `module` has stopped, or carries on past a permissive module's denial.
     #[cold]
-    pub(crate) fn observe_stop(&self, hook: HookId<S>, module: Position) {
-        let module = &self.chains.modules()[module.0].name;
-        for observer in &self.observers {
-            observer(Stop { hook, module });
+    #[inline(never)]
+    pub(crate) fn stopped<'m, C: PlainCall<'m, Set = S>>(
+        &'m self,
+        call: &mut C,
+        mut module: Position,
+        mut outcome: C::Output,
+    ) -> C::Output {
+        while !self.observe(call, module, &outcome) {
+            drop(outcome);
+            match self.chains.run(call, self.chains.after(C::INDEX, module)) {
+                ControlFlow::Continue(()) => return C::Output::proceed(),
+                ControlFlow::Break(next) => (module, outcome) = next,
+            }
         }
+        outcome
+    }
+
+    /// Tells the observers that `module` stopped a call. True if that is enforced.
+    #[cold]
+    pub(crate) fn observe<C: Call<Set = S>>(
+        &self,
+        call: &C,
+        module: Position,
+        outcome: &C::Output,
+    ) -> bool {
+        let module = &self.chains.modules()[module.0];
+        let enforced = !(module.permissive && C::Output::KIND == HookKind::Decide);
+        if let Some(result) = outcome.payload().filter(|_| !self.observers.is_empty()) {
+            call.show(result, &mut |arguments, result| {
+                for observer in &self.observers {
+                    observer(Stop {
+                        hook: hook_id(C::INDEX),
+                        module: &module.name,
+                        enforced,
+                        arguments,
+                        result,
+                    });
+                }
+            });
+        }
+        enforced
     }
 }
 
 /// Calls a hook on `stack`.
 #[inline]
-pub fn call_on<'m, C: Call<'m>>(stack: &'m Stack<C::Set>, mut call: C) -> C::Output {
-    stack.call(&mut call)
+pub fn call_on<'m, C: PlainCall<'m>>(stack: &'m Stack<C::Set>, mut call: C) -> C::Output {
+    stack.call(&mut call, Cursor::START)
 }
 
 impl<S: HookSet> fmt::Debug for Stack<S> {
@@ -139,32 +203,5 @@ impl<S: HookSet> fmt::Debug for Stack<S> {
             .field("order", &self.report.order().collect::<Vec<_>>())
             .field("backend", self.report().backend())
             .finish_non_exhaustive()
-    }
-}
-
-/// Which module stopped which hook. See [`Builder::on_stop`].
-pub struct Stop<'a, S> {
-    hook: HookId<S>,
-    module: &'a str,
-}
-
-impl<'a, S> Stop<'a, S> {
-    /// The hook. Its [kind](HookId::kind) tells a denial from the answer to a query.
-    pub fn hook(&self) -> HookId<S> {
-        self.hook
-    }
-
-    /// The module's name.
-    pub fn module(&self) -> &'a str {
-        self.module
-    }
-}
-
-impl<S: HookSet> fmt::Debug for Stop<'_, S> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Stop")
-            .field("hook", &self.hook)
-            .field("module", &self.module)
-            .finish()
     }
 }

@@ -1,14 +1,19 @@
 //! Hooks that a module turns on and off while other threads call them.
 //!
 //! A flag in memory decides, on every back end. Patching only removes the call when all of a hook's
-//! flags are off, so a patch that fails cannot change a verdict.
+//! flags are off, so a patch that fails cannot change a verdict. Sites with built-in modules read a
+//! copy of the flags, in their route's word.
 
 use alloc::boxed::Box;
 use alloc::sync::Arc;
+use alloc::vec::Vec;
 use core::fmt;
-use core::sync::atomic::{AtomicBool, Ordering};
+use core::sync::atomic::{AtomicBool, Ordering, fence};
+
+use once_cell::race::OnceBox;
 
 use crate::Error;
+use crate::builtin::Wiring;
 use crate::module::Position;
 use crate::patch::SwitchedSites;
 
@@ -16,6 +21,8 @@ use crate::patch::SwitchedSites;
 pub(crate) struct Switchboard {
     flags: Box<[AtomicBool]>,
     modules: usize,
+    /// For each hook, once the stack is booted.
+    wiring: OnceBox<Vec<Wiring>>,
     pub(crate) sites: SwitchedSites,
 }
 
@@ -24,12 +31,27 @@ impl Switchboard {
         Self {
             flags: (0..hooks * modules).map(|_| false.into()).collect(),
             modules,
+            wiring: OnceBox::new(),
             sites: SwitchedSites::new(),
         }
     }
 
     pub(crate) fn row(&self, hook: usize) -> &[AtomicBool] {
         &self.flags[hook * self.modules..][..self.modules]
+    }
+
+    /// From here on, each hook's word follows its flags.
+    pub(crate) fn connect(&self, wiring: Vec<Wiring>) {
+        self.wiring.get_or_init(|| Box::new(wiring));
+        (0..self.wiring.get().map_or(0, Vec::len)).for_each(|hook| self.copy_flags(hook));
+    }
+
+    fn copy_flags(&self, hook: usize) {
+        // Where a switch races with `connect`, at least one of them sees what the other stored.
+        fence(Ordering::SeqCst);
+        if let Some(wiring) = self.wiring.get() {
+            wiring[hook].refresh(self.row(hook));
+        }
     }
 }
 
@@ -68,11 +90,19 @@ impl Switch {
     /// longer can: see [`Builder::gated_switches`](crate::Builder::gated_switches). Switching off
     /// always succeeds.
     pub fn set(&self, on: bool) -> Result<(), Error> {
-        let row = self.switchboard.row(self.hook);
-        let sites = &self.switchboard.sites;
-        sites
-            .set(self.hook, row, self.module, on)
-            .map_err(Error::Switch)
+        let Self {
+            switchboard,
+            hook,
+            module,
+        } = self;
+        let flags = switchboard.row(*hook);
+        let store = || {
+            let was_on = flags[module.0].swap(on, Ordering::SeqCst);
+            switchboard.copy_flags(*hook);
+            was_on
+        };
+        let set = switchboard.sites.set(*hook, flags, on, store);
+        set.map_err(Error::Switch)
     }
 
     /// Whether the hook is on.

@@ -189,7 +189,7 @@ fn describe(args: &Args, block: &ItemImpl, hooks_trait: &Path) -> TokenStream {
         };
         let cfgs = attributes(&method.attrs, &["cfg"]);
         let hook = &method.sig.ident;
-        Some(quote!(#(#cfgs)* implemented.add(<#set as #core::HookSet>::CALLS.#hook);))
+        Some(quote!(#(#cfgs)* <#set as #core::HookSet>::CALLS.#hook::<Self>(),))
     });
     let span = module.span();
     let core_at_type = core.at(span);
@@ -205,6 +205,8 @@ fn describe(args: &Args, block: &ItemImpl, hooks_trait: &Path) -> TokenStream {
         const _: () = {
             #[automatically_derived]
             impl #generics #private::Describe<dyn #hooks_trait> for #module #where_clause {
+                const IMPLEMENTATIONS: &'static [#private::Implementation<#set, Self>] = &[#(#hooks)*];
+
                 fn declaration() -> #private::Declaration {
                     #shareable
                     #private::Declaration {
@@ -214,12 +216,12 @@ fn describe(args: &Args, block: &ItemImpl, hooks_trait: &Path) -> TokenStream {
                     }
                 }
 
-                fn list_hooks(implemented: &mut #private::Implemented<#set, Self>) {
-                    #(#hooks)*
-                }
-
                 #[inline(always)]
                 fn as_hooks(&self) -> &(dyn #hooks_trait + 'static) {
+                    self
+                }
+
+                fn as_awaited(&self) -> &<#set as #core::HookSet>::Awaited {
                     self
                 }
             }

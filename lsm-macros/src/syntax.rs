@@ -4,6 +4,7 @@ use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
+use syn::spanned::Spanned;
 use syn::{Attribute, FnArg, GenericParam, Ident, Meta, Path, Signature, Token, Type};
 
 /// Where generated code finds `lsm-core`: `::lsm_core`, or the path after `crate =`.
@@ -106,13 +107,6 @@ pub(crate) fn bare(ty: &Type) -> &Type {
 
 /// The rules that a hook's declaration and its implementations both follow.
 pub(crate) fn check_signature(sig: &Signature, errors: &mut Errors) {
-    if let Some(token) = &sig.asyncness {
-        errors.add(
-            token,
-            "a hook cannot be `async`: write a plain `fn`, and call it from async code \
-             or put `#[guard]` on the `async fn`",
-        );
-    }
     if sig.constness.is_some() || sig.unsafety.is_some() || sig.abi.is_some() {
         let (constness, unsafety, abi) = (&sig.constness, &sig.unsafety, &sig.abi);
         errors.add(
@@ -158,4 +152,9 @@ fn has_impl_trait(ty: &Type) -> bool {
     let mut finder = Finder(false);
     syn::visit::Visit::visit_type(&mut finder, ty);
     finder.0
+}
+
+/// A span for generated code whose errors should point at `cause`. Names resolve as without it.
+pub(crate) fn blaming(cause: &impl Spanned) -> Span {
+    Span::call_site().located_at(cause.span())
 }

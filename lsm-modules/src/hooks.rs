@@ -20,7 +20,15 @@ use crate::{
 ///
 /// A module writes only the hooks that it needs, so a later version may add hooks. A denial may
 /// carry any [`Errno`]: a host that forwards it must see that its protocol takes it as a refusal.
-#[hooks(Security)]
+#[hooks(
+    Security,
+    builtin(
+        #[cfg(feature = "capability")]
+        crate::capability::Capability,
+        #[cfg(feature = "selinux")]
+        crate::selinux::Selinux,
+    )
+)]
 pub trait Hooks {
     /// Call whenever an operation needs a privilege, and only once it is known to need it.
     fn capable(&self, task: &Task, cap: Cap) -> Result<(), Errno>;
@@ -167,6 +175,7 @@ pub trait Hooks {
     fn file_permission(&self, task: &Task, file: &File, mask: Access) -> Result<(), Errno>;
 
     /// Call at the last close of a file that passed [`file_open`](Self::file_open).
+    #[hook(unlikely)]
     fn file_release(&self, task: &Task, file: &File);
 
     /// Call before mapping a file, or with `None` anonymous memory.
@@ -235,5 +244,6 @@ pub trait Hooks {
     /// Call at the end of every operation, failed and denied ones too. Pass the very [`Task`] that
     /// its other hooks got, and run one operation at a time on it: that is how the record of a
     /// denial joins the record of its call.
+    #[hook(unlikely)]
     fn syscall_exit(&self, task: &Task, call: &Syscall<'_>);
 }

@@ -1,18 +1,17 @@
 //! The back end for targets whose code cannot be patched.
 
 use alloc::boxed::Box;
-use core::sync::atomic::{AtomicBool, Ordering};
+use core::sync::atomic::AtomicBool;
 
 use super::Refused;
-use crate::boot::{BootOptions, Claim, call_portable};
-use crate::hook::Call;
-use crate::module::Position;
+use crate::boot::{BootOptions, Claim};
+pub(crate) use crate::portable::{call, call_rest};
 use crate::{Fallback, HookSet, Stack};
 
-/// Calls a hook on the booted stack.
-#[inline]
-pub fn call<'m, C: Call<'m>>(mut call: C) -> C::Output {
-    call_portable(&mut call)
+pub(crate) const PATCHES: bool = false;
+
+pub(crate) fn lineage() -> u64 {
+    0
 }
 
 #[derive(Clone, Copy)]
@@ -20,7 +19,7 @@ pub(crate) struct Shim;
 
 impl Shim {
     #[expect(clippy::extra_unused_type_parameters, reason = "the other back end uses them")]
-    pub(crate) fn of<C, M>() -> Self {
+    pub(crate) const fn of<C, M>() -> Self {
         Self
     }
 }
@@ -47,11 +46,11 @@ impl SwitchedSites {
     pub(crate) fn set(
         &self,
         _hook: usize,
-        flags: &[AtomicBool],
-        module: Position,
-        on: bool,
+        _flags: &[AtomicBool],
+        _on: bool,
+        store: impl FnOnce() -> bool,
     ) -> Result<(), Fallback> {
-        flags[module.0].store(on, Ordering::SeqCst);
+        store();
         Ok(())
     }
 }

@@ -1,9 +1,11 @@
 //! Chooses between the back end that patches code and the one that cannot. Both give:
 //!
-//! - `call`, the body of a call site;
+//! - `PATCHES`, which tells them apart;
+//! - `call`, the body of a call site, and `call_rest`, for one that has run its built-in modules;
 //! - `Shim`, how patched code enters a module;
 //! - `stage` and `Staged::commit`, the two halves of patching at boot;
-//! - `SwitchedSites`, which sets a switch's flag and keeps the sites in step with it.
+//! - `SwitchedSites`, which sets a switch's flag and keeps the sites in step with it;
+//! - `lineage`, a number that changes in a forked child, where that can be known.
 
 macro_rules! choose {
     ($can_patch:meta) => {
@@ -28,8 +30,7 @@ choose!(all(
     not(miri)
 ));
 
-pub use backend::call;
-pub(crate) use backend::{Shim, SwitchedSites, stage};
+pub(crate) use backend::{PATCHES, Shim, SwitchedSites, call, call_rest, lineage, stage};
 
 /// A stack that could not be patched in, handed back with the reason.
 pub(crate) type Refused<S> = alloc::boxed::Box<(crate::Stack<S>, crate::Fallback)>;

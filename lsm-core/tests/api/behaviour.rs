@@ -8,8 +8,8 @@ use std::thread;
 
 use lsm_core::{Builder, HookKind, Stack};
 
+use super::fixture::{Denied, Host, Scripted, Security, call, in_own_processes, scripted};
 use crate::allocations;
-use crate::fixture::{Denied, Host, Security, call, in_own_processes, scripted};
 
 fn on_every_back_end_with(
     configure: impl FnOnce(Builder<Security>) -> Builder<Security>,
@@ -173,5 +173,35 @@ fn a_backtrace_in_a_module_reaches_the_hosts_caller() {
                 .filter_map(|line| line.rsplit([' ', ':']).next());
             assert!(functions.any(|name| name == "the_hosts_caller"), "{trace}");
         }
+    });
+}
+
+#[test]
+fn a_permissive_modules_denials_are_observed_and_later_modules_still_run() {
+    let (sender, stops) = mpsc::channel();
+    let configure = |builder: Builder<Security>| {
+        let builder = builder.module_as("m3", Scripted::new(3));
+        let builder = builder.permissive("m1").permissive("M3");
+        builder.on_stop(move |stop| sender.send((stop.enforced(), stop.to_string())).unwrap())
+    };
+    on_every_back_end_with(configure, |host, order| {
+        let everyone = [order, &[3]].concat();
+        assert_eq!(host.decide(0b1010), (Ok(()), everyone.clone()));
+        let line = |module, seen: &[u32]| {
+            let call = format!("decide(deniers=10, seen=\"{seen:?}\")");
+            (
+                false,
+                format!("m{module} would deny {call}: \"Denied({module})\""),
+            )
+        };
+        assert_eq!(stops.try_iter().last(), Some(line(3, &everyone)));
+
+        if let [first, ..] = order[..order.len() - 1] {
+            assert_eq!(host.decide(!0).0, Err(Denied(first)));
+            assert!(stops.try_recv().unwrap().0);
+        }
+        // An answer is no denial.
+        assert_eq!(call!(host, query(0b10, &mut Vec::new())), Some("m1"));
+        assert!(stops.try_recv().unwrap().0);
     });
 }

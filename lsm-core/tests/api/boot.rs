@@ -64,6 +64,103 @@ fn of_racing_boots_exactly_one_wins() {
     });
 }
 
+/// Boots `Early` with a set-up that ends as `first` does, while another thread tries to boot it too.
+#[cfg(feature = "std")]
+fn boot_during_anothers_set_up(first: Result<Odd, &'static str>) -> Result<(), Error> {
+    let (entered, set_up_has_begun) = std::sync::mpsc::channel();
+    let second = thread::spawn(move || {
+        set_up_has_begun.recv().unwrap();
+        let result = Stack::<Early>::builder().module(Odd).boot();
+        assert_eq!(
+            Early::lone(1),
+            Err(Denied(1)),
+            "let through after {result:?}"
+        );
+        result.map(drop)
+    });
+    let slow = Stack::<Early>::builder().module_with(move |_| {
+        entered.send(()).unwrap();
+        thread::sleep(std::time::Duration::from_millis(100));
+        first
+    });
+    _ = slow.boot();
+    second.join().unwrap()
+}
+
+#[cfg(feature = "std")]
+#[test]
+fn a_boot_waits_for_another_threads() {
+    in_own_processes(2, |case| match case {
+        0 => assert!(matches!(
+            boot_during_anothers_set_up(Ok(Odd)),
+            Err(Error::AlreadyBooted)
+        )),
+        _ => boot_during_anothers_set_up(Err("no policy")).unwrap(),
+    });
+}
+
+#[test]
+fn a_boot_from_a_modules_set_up_has_an_error_of_its_own() {
+    in_own_process(|| {
+        let outer = Stack::<Early>::builder().module_from(|_| {
+            let inner = Stack::<Early>::builder().boot();
+            assert!(matches!(inner, Err(Error::BootInProgress)), "{inner:?}");
+            Ok(Odd)
+        });
+        let stack = outer.boot_stack().unwrap();
+        assert!(std::ptr::eq(stack, Stack::booted().unwrap()));
+        assert_eq!(Early::lone(1), Err(Denied(1)));
+    });
+}
+
+#[cfg(all(feature = "std", target_os = "linux", target_arch = "x86_64"))]
+#[test]
+#[allow(unsafe_code)]
+fn a_child_forked_during_a_boot_does_not_wait_for_ever() {
+    in_own_process(|| {
+        let fork_and_boot = || {
+            // SAFETY: the only other threads are waiting, and hold no lock.
+            unsafe {
+                let child = libc::fork();
+                if child == 0 {
+                    libc::alarm(20);
+                    let result = Stack::<Early>::builder().boot();
+                    libc::_exit(i32::from(!matches!(result, Err(Error::BootInProgress))));
+                }
+                let mut status = -1;
+                libc::waitpid(child, &mut status, 0);
+                status
+            }
+        };
+        let builder = Stack::<Early>::builder().module_from(move |_| {
+            assert_eq!(thread::spawn(fork_and_boot).join().unwrap(), 0);
+            Ok(Odd)
+        });
+        builder.boot().unwrap();
+    });
+}
+
+#[test]
+fn a_shared_module_runs_and_stays_the_hosts() {
+    let shared = std::sync::Arc::new(Odd);
+    let builder = Stack::<Early>::builder().module_shared(shared.clone());
+    let stack = builder.build().unwrap();
+    assert_eq!(
+        [1, 2].map(|n| stack.hooks().shared(n)),
+        [Err(Denied(1)), Ok(())]
+    );
+    assert!(std::ptr::eq(stack.module::<Odd>().unwrap(), &*shared));
+}
+
+#[test]
+fn an_error_returned_from_main_prints_its_message() {
+    let error = scripted(Stack::builder(), 0..1)
+        .order("m9")
+        .build()
+        .unwrap_err();
+    assert!(format!("{error:?}").starts_with("unknown module `m9` (did you mean `m0`?)"));
+}
+
 #[test]
 fn a_failed_boot_changes_nothing_and_can_be_tried_again() {
     in_own_process(|| {
@@ -138,11 +235,12 @@ fn the_booted_stack_gives_its_modules_and_report() {
     });
 }
 
-#[hooks(Early, before_boot = allow)]
+#[hooks(Early, before_boot = allow, builtin(Idle, BuiltIn))]
 trait EarlyHooks {
     fn lone(&self, value: u32) -> Result<(), Denied>;
     fn shared(&self, value: u32) -> Result<(), Denied>;
     fn empty(&self, value: u32) -> Result<(), Denied>;
+    fn in_line(&self, value: u32) -> Result<(), Denied>;
 }
 
 struct Odd;
@@ -169,6 +267,19 @@ impl EarlyHooks for Idle {
     fn shared(&self, _: u32) -> Result<(), Denied> {
         Ok(())
     }
+
+    fn in_line(&self, _: u32) -> Result<(), Denied> {
+        Ok(())
+    }
+}
+
+struct BuiltIn;
+
+#[module(name = "built-in")]
+impl EarlyHooks for BuiltIn {
+    fn in_line(&self, value: u32) -> Result<(), Denied> {
+        Odd.lone(value)
+    }
 }
 
 #[test]
@@ -184,7 +295,7 @@ fn booting_under_calling_threads_gives_no_wrong_verdict() {
                     enforcing = true;
                     calls_after_boot += 1;
                 }
-                for hook in [Early::lone, Early::shared] {
+                for hook in [Early::lone, Early::shared, Early::in_line] {
                     // Once a thread has been denied, it is never allowed again.
                     let verdict = hook(7);
                     enforcing |= verdict.is_err();
@@ -196,7 +307,11 @@ fn booting_under_calling_threads_gives_no_wrong_verdict() {
         thread::scope(|scope| {
             (0..4).for_each(|_| _ = scope.spawn(caller));
             start.wait();
-            let report = Stack::<Early>::builder().module(Idle).module(Odd).boot();
+            let report = Stack::<Early>::builder()
+                .module(Idle)
+                .module(Odd)
+                .module(BuiltIn)
+                .boot();
             booted.store(true, Ordering::SeqCst);
             assert_eq!(*report.unwrap().backend(), best_backend());
         });

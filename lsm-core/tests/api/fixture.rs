@@ -55,16 +55,22 @@ pub fn in_own_process(scenario: impl FnOnce()) {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Denied(pub u32);
 
-#[hooks(Security)]
-pub trait Hooks {
-    /// Module `n` logs itself in `seen`, and denies if bit `n` of `deniers` is set.
-    fn decide(&self, deniers: u32, seen: &mut Vec<u32>) -> Result<(), Denied>;
-    fn query(&self, answerers: u32, seen: &mut Vec<u32>) -> Option<&str>;
-    fn notify(&self, seen: &mut Vec<u32>);
-    /// Each module calls `action` with its number.
-    fn run(&self, action: &dyn Fn(u32) -> Result<(), Denied>) -> Result<(), Denied>;
-    fn unused(&self) -> Result<(), Denied>;
+macro_rules! declare_hooks {
+    ($($options:tt)*) => {
+        #[hooks(Security, $($options)*)]
+        pub trait Hooks {
+            /// Module `n` logs itself in `seen`, and denies if bit `n` of `deniers` is set.
+            fn decide(&self, deniers: u32, seen: &mut Vec<u32>) -> Result<(), Denied>;
+            fn query(&self, answerers: u32, seen: &mut Vec<u32>) -> Option<&str>;
+            #[hook(unlikely)]
+            fn notify(&self, seen: &mut Vec<u32>);
+            /// Each module calls `action` with its number.
+            fn run(&self, action: &dyn Fn(u32) -> Result<(), Denied>) -> Result<(), Denied>;
+            fn unused(&self) -> Result<(), Denied>;
+        }
+    };
 }
+super::with_options!(declare_hooks);
 
 pub struct Scripted {
     number: u32,
@@ -149,7 +155,7 @@ impl Host {
     /// Patched, patched with gated switches, booted but portable, and built.
     pub fn start(builder: Builder<Security>, back_end: u64) -> Self {
         let (builder, expected) = match back_end % Self::BACK_ENDS {
-            0 => (builder, best_backend()),
+            0 => (builder.allow_remap(), best_backend()),
             1 => (builder.gated_switches(), best_backend()),
             2 => (builder.portable(), Backend::Portable(Fallback::Requested)),
             _ => return Self::Built(Box::new(builder.build().unwrap())),
@@ -184,8 +190,8 @@ impl Host {
 macro_rules! call {
     ($host:expr, $hook:ident($($argument:expr),*)) => {
         match $host {
-            $crate::fixture::Host::Booted => $crate::fixture::Security::$hook($($argument),*),
-            $crate::fixture::Host::Built(stack) => stack.hooks().$hook($($argument),*),
+            super::fixture::Host::Booted => super::fixture::Security::$hook($($argument),*),
+            super::fixture::Host::Built(stack) => stack.hooks().$hook($($argument),*),
         }
     };
 }

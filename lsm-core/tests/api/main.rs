@@ -1,9 +1,11 @@
 //! `lsm-core` through its public API.
 
 mod allocations;
+mod awaited;
 mod behaviour;
 mod blobs;
 mod boot;
+mod builtin;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod disassembly;
 mod fixture;
@@ -12,7 +14,10 @@ mod guard_futures;
 mod inspect;
 mod order;
 mod property;
+#[cfg(feature = "std")]
+mod scopes;
 mod signatures;
+mod stops;
 mod switches;
 #[cfg(all(
     feature = "std",
@@ -21,3 +26,11 @@ mod switches;
     any(target_arch = "x86_64", target_arch = "aarch64")
 ))]
 mod writers;
+
+/// Declares a suite's hooks with no option.
+macro_rules! with_options {
+    ($declare:ident) => {
+        $declare!();
+    };
+}
+use {with_options, with_options as with_shape_options};

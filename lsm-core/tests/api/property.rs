@@ -1,9 +1,9 @@
-//! Random orders, switches and verdicts, against a plain loop.
+//! Random orders, switches, permissive modules and verdicts, against a plain loop.
 
 use fastrand::Rng;
 use lsm_core::Stack;
 
-use crate::fixture::{Denied, Host, in_own_processes, scripted, switched};
+use super::fixture::{Denied, Host, in_own_processes, scripted, switched};
 
 /// More than a hook has slots.
 const MODULES: u32 = 18;
@@ -40,6 +40,10 @@ fn every_back_end_agrees_with_a_plain_loop() {
                 scripted(builder, module..=module)
             };
         }
+        let permissive = rng.u32(..) & rng.u32(..) & if rng.bool() { !0 } else { 0 };
+        for module in (0..MODULES).filter(|module| permissive >> module & 1 == 1) {
+            builder = builder.permissive(format!("m{module}"));
+        }
         let names: Vec<_> = order.iter().map(|module| format!("m{module}")).collect();
         let list = if names.is_empty() {
             "none".into()
@@ -60,7 +64,10 @@ fn every_back_end_agrees_with_a_plain_loop() {
             }
             let deniers = (0..rng.u8(1..6)).fold(!0, |bits, _| bits & rng.u32(..));
             let running = order.iter().copied().filter(|&module| on[module as usize]);
-            assert_eq!(host.decide(deniers), plain_loop(running, deniers));
+            assert_eq!(
+                host.decide(deniers),
+                plain_loop(running, deniers & !permissive)
+            );
         }
     });
 }

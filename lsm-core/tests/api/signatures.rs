@@ -1,9 +1,9 @@
-//! The shapes of hook and module that must work.
+//! The shapes of hook and module that must work, with each option.
 
 #![forbid(unsafe_code, deprecated)]
 
 use std::cell::RefCell;
-use std::fmt::Write;
+use std::fmt::{self, Debug, Formatter, Write};
 use std::sync::Arc;
 
 use lsm_core::{HookId, HookKind, Stack, hooks, module};
@@ -16,19 +16,44 @@ struct Context<'a> {
     user: &'a str,
 }
 
-#[hooks(Shapes)]
-trait Hooks: Send + Sync {
-    fn mutable(&self, count: &mut u32, out: &mut dyn Write);
-    fn nested(&self, context: &Context<'_>, names: &RefCell<Vec<&str>>) -> Verdict;
-    fn collect<'a>(&self, name: &'a str, names: &mut Vec<&'a str>);
-    fn longer<'a, 'b: 'a>(&'a self, other: &'b str) -> Option<&'a str>;
-    fn callbacks(&self, _: fn(&str) -> &str, _: &dyn Fn(&str) -> usize) -> Option<usize>;
-    fn by_value(&self, small: u8, wide: u128, many: [u64; 9], real: f64) -> Option<[u128; 4]>;
-    #[cfg(false)]
-    fn compiled_out(&self, missing: Missing);
-    #[cfg(true)]
-    fn r#move(&self, r#in: Option<&str>) -> Verdict;
+/// These have `Debug` only when `'static`, which a hook's arguments need not be.
+trait Secret {}
+impl Secret for u8 {}
+struct Static<'a>(&'a u8);
+
+impl Debug for dyn Secret {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str("secret")
+    }
 }
+
+impl Debug for Static<'static> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+macro_rules! declare_hooks {
+    ($($options:tt)*) => {
+        #[hooks(Shapes, $($options)*)]
+        trait Hooks: Send + Sync {
+            fn mutable(&self, count: &mut u32, out: &mut dyn Write);
+            fn nested(&self, context: &Context<'_>, names: &RefCell<Vec<&str>>) -> Verdict;
+            fn collect<'a>(&self, name: &'a str, names: &mut Vec<&'a str>);
+            fn longer<'a, 'b: 'a>(&'a self, other: &'b str) -> Option<&'a str>;
+            fn callbacks(&self, _: fn(&str) -> &str, _: &dyn Fn(&str) -> usize) -> Option<usize>;
+            fn by_value(&self, small: u8, wide: u128, many: [u64; 9], real: f64) -> Option<[u128; 4]>;
+            #[hook(unlikely)]
+            fn optional(&self, count: Option<&mut u32>, out: Option<&mut dyn Write>) -> Verdict;
+            fn unprintable(&self, secret: &(dyn Secret + '_), only: &Static<'_>) -> Option<&dyn Secret>;
+            #[cfg(false)]
+            fn compiled_out(&self, missing: Missing);
+            #[cfg(true)]
+            fn r#move(&self, r#in: Option<&str>) -> Verdict;
+        }
+    };
+}
+super::with_shape_options!(declare_hooks);
 
 #[hooks(Second)]
 trait SecondHooks {
@@ -65,6 +90,17 @@ impl<T: AsRef<str>> Hooks for Generic<T> {
         Some([small.into(), wide, many[8].into(), real as u128])
     }
 
+    fn optional(&self, count: Option<&mut u32>, out: Option<&mut dyn Write>) -> Verdict {
+        if let (Some(count), Some(out)) = (count, out) {
+            Hooks::mutable(self, count, out);
+        }
+        Ok(())
+    }
+
+    fn unprintable(&self, _: &dyn Secret, only: &Static<'_>) -> Option<&dyn Secret> {
+        (*only.0 == 1).then_some(&1)
+    }
+
     #[cfg(false)]
     fn compiled_out(&self, missing: Missing) {}
 
@@ -98,6 +134,10 @@ fn every_shape_works_patched_and_built() {
             assert_eq!($($hooks)*longer(""), Some("one"));
             assert_eq!($($hooks)*callbacks(str::trim, &str::len), Some(3));
             assert_eq!($($hooks)*by_value(1, !0, [3; 9], 4.0), Some([1, !0, 3, 4]));
+            $($hooks)*optional(Some(&mut count), Some(&mut text)).unwrap();
+            $($hooks)*optional(None, None).unwrap();
+            assert_eq!((count, &*text), (4, "onetwoonetwo"));
+            assert!($($hooks)*unprintable(&0, &Static(&(count as u8 - 3))).is_some());
             assert_eq!($($hooks)*r#move(None), Ok(()));
             assert_eq!($($hooks)*r#move(Some("x")), Err("x".into()));
         };
@@ -135,6 +175,8 @@ fn hooks_know_their_names_and_kinds() {
             "longer",
             "callbacks",
             "by_value",
+            "optional",
+            "unprintable",
             "move"
         ]
     );

@@ -6,7 +6,7 @@ use std::thread;
 
 use lsm_core::{Error, Stack};
 
-use crate::fixture::{
+use super::fixture::{
     Denied, Host, Scripted, Security, Switched, call, in_own_processes, scripted, switched,
 };
 

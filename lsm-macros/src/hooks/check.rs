@@ -55,6 +55,14 @@ fn hook(method: &TraitItemFn, errors: &mut Errors) {
              called: end the declaration with `;` and move this code to a `#[module]`",
         );
     }
+    if let ReturnType::Type(_, output) = &method.sig.output
+        && matches!(bare(output), Type::ImplTrait(_))
+    {
+        errors.add(
+            output,
+            "a hook returns a concrete type: for a future, write `async fn` and its result",
+        );
+    }
     // The `Outcome` trait refuses every other type, but with an error for each use.
     if let ReturnType::Type(_, output) = &method.sig.output
         && let Type::Path(path) = bare(output)

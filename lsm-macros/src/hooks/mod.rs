@@ -1,54 +1,21 @@
-//! `#[hooks]`: turns a trait into a hook set.
+//! `#[hooks]`: turns a trait into a hook set. The code that it writes has no logic and no `unsafe`:
+//! it only describes each hook to generic code in `lsm-core`.
 
+mod awaited;
+mod builtin;
+mod call;
 mod check;
-mod expand;
+mod hook;
+mod inspect;
 mod lifetimes;
+mod options;
+mod set;
+mod site;
 
-use proc_macro2::{Span, TokenStream};
-use syn::parse::{Parse, ParseStream};
-use syn::{Ident, ItemTrait, Token};
+use proc_macro2::TokenStream;
+use syn::ItemTrait;
 
-use crate::syntax::{CorePath, more_options};
-
-struct Args {
-    set: Ident,
-    allow_before_boot: bool,
-    core: CorePath,
-}
-
-impl Parse for Args {
-    fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
-        const USAGE: &str = "name the hook set, as in `#[hooks(Security)]`";
-        const OPTIONS: &str =
-            "write `before_boot = allow`, `before_boot = panic` or `crate = path`";
-        if input.is_empty() {
-            return Err(syn::Error::new(Span::call_site(), USAGE));
-        }
-        let mut args = Self {
-            set: input
-                .parse()
-                .map_err(|error| syn::Error::new(error.span(), USAGE))?,
-            allow_before_boot: false,
-            core: CorePath::default(),
-        };
-        while more_options(input)? {
-            if args.core.parse_option(input)? {
-                continue;
-            }
-            let option: Ident = input.parse()?;
-            if option != "before_boot" {
-                return Err(syn::Error::new_spanned(option, OPTIONS));
-            }
-            input.parse::<Token![=]>()?;
-            let value: Ident = input.parse()?;
-            if value != "allow" && value != "panic" {
-                return Err(syn::Error::new_spanned(value, OPTIONS));
-            }
-            args.allow_before_boot = value == "allow";
-        }
-        Ok(args)
-    }
-}
+use options::Args;
 
 pub(crate) fn expand(args: TokenStream, item: TokenStream) -> syn::Result<TokenStream> {
     let args: Args = syn::parse2(args)?;
@@ -59,5 +26,5 @@ pub(crate) fn expand(args: TokenStream, item: TokenStream) -> syn::Result<TokenS
         )
     })?;
     check::declaration(&declaration)?;
-    Ok(expand::hook_set(&args, declaration))
+    set::hook_set(&args, declaration)
 }

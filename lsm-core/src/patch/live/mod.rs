@@ -38,9 +38,15 @@ mod tests;
 mod writers;
 
 pub(crate) use install::stage;
-pub(crate) use site::Shim;
-pub use site::call;
+pub(crate) use site::{Shim, call, call_rest};
 pub(crate) use switched::SwitchedSites;
+
+pub(crate) const PATCHES: bool = true;
+
+pub(crate) fn lineage() -> u64 {
+    exclusion::watch_forks();
+    lineage::current()
+}
 
 /// An address in this process, whose provenance has been exposed to the code that uses it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -24,7 +24,7 @@ pub(super) struct HookPlan {
     pub(super) openings: Vec<Edit>,
     /// Remove the sites' jumps, for when there is no module to call. Empty if there always is one.
     pub(super) removals: Vec<Edit>,
-    /// Whether the hook has modules, all of them switchable.
+    /// Whether the hook has jumps to remove, and modules, all of them switchable.
     pub(super) switched: bool,
     pub(super) sites: usize,
     /// Why the gates stay closed.
@@ -46,11 +46,12 @@ pub(super) fn plan<S: HookSet>(
         end: start.add(S::HOOKS.len() * Native::BYTES_PER_HOOK),
     };
     let plans = S::HOOKS.iter().enumerate().map(|(hook, info)| {
-        let slots = chains.links(hook).map(|(instance, flag)| {
-            let (shim, module) = instance.entry(hook);
+        let rest = chains.links(hook, chains.after_in_line(hook));
+        let slots = rest.filter(|_| !info.awaited).map(|(instance, flag)| {
+            let shim = instance.shim(hook).expect("a plain hook has shims");
             Slot {
-                module: Address::of(module),
-                shim: shim.0,
+                module: Address::of(instance.address()),
+                shim: shim.address(),
                 flag: flag.map(|flag| Address::of(flag)),
             }
         });
@@ -69,13 +70,17 @@ struct Space {
 fn plan_hook(slots: &[Slot], jumps: &[&Jump], space: &mut Space) -> Result<HookPlan, Fallback> {
     let with_role = |role| jumps.iter().copied().filter(move |jump| jump.role == role);
     let mut plan = HookPlan {
-        sites: with_role(Role::Jump).count(),
+        // Sites with built-in modules have a gate and no jump.
+        sites: match with_role(Role::Jump).count() {
+            0 => with_role(Role::Gate).count(),
+            jumps => jumps,
+        },
         ..HookPlan::default()
     };
     if slots.iter().all(|slot| slot.flag.is_some()) {
         let removals = with_role(Role::Jump).map(Edit::remove);
         plan.removals = removals.collect::<Result<_, _>>()?;
-        plan.switched = !slots.is_empty();
+        plan.switched = !slots.is_empty() && !plan.removals.is_empty();
     }
     if !slots.is_empty() {
         match fills(slots, with_role(Role::Gate), space) {

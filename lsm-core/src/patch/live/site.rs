@@ -4,18 +4,16 @@
 
 use alloc::boxed::Box;
 use core::any::Any;
-use core::mem::MaybeUninit;
+use core::mem::{self, MaybeUninit};
 use core::panic::AssertUnwindSafe;
 use core::ptr;
 use std::panic::{catch_unwind, resume_unwind};
 
 use super::Address;
 use super::arch::{Arch, Native};
-use crate::boot::call_portable;
-use crate::hook::{Call, hook_id};
-use crate::module::{Held, Position};
-use crate::outcome::Outcome;
-use crate::{Module, Stack};
+use crate::call::PlainCall;
+use crate::outcome::{Outcome, unlikely};
+use crate::{Module, portable};
 
 /// What a site shares with the shims.
 struct Frame<C, T> {
@@ -25,7 +23,8 @@ struct Frame<C, T> {
 }
 
 enum End<T> {
-    Stopped(Position, T),
+    /// By the module at this address.
+    Stopped(*const (), T),
     /// Unwinding through `asm!` is undefined, so a panic is carried across as a value.
     Panicked(Box<dyn Any + Send>),
 }
@@ -40,10 +39,24 @@ pub(super) enum Path {
 
 /// Calls a hook on the booted stack.
 #[inline(always)]
-pub fn call<'m, C: Call<'m>>(call: C) -> C::Output {
+pub(crate) fn call<'m, C: PlainCall<'m>>(call: C) -> C::Output {
     if !Native::jump::<C>() {
         return C::Output::proceed();
     }
+    through_gate(call, portable::out_of_line)
+}
+
+/// Calls the modules that follow those in line.
+#[inline(always)]
+pub(crate) fn call_rest<'m, C: PlainCall<'m>>(call: C) -> C::Output {
+    through_gate(call, portable::rest_out_of_line)
+}
+
+#[inline(always)]
+fn through_gate<'m, C: PlainCall<'m>>(
+    call: C,
+    if_closed: impl FnOnce(&mut C) -> C::Output,
+) -> C::Output {
     let mut frame = Frame::<C, C::Output> {
         call,
         end: MaybeUninit::uninit(),
@@ -51,16 +64,10 @@ pub fn call<'m, C: Call<'m>>(call: C) -> C::Output {
     // SAFETY: this is the frame for `C`, and it is ours alone.
     match unsafe { Native::call::<C>((&raw mut frame).cast()) } {
         Path::Passed => C::Output::proceed(),
-        Path::Portable => portable(&mut frame.call),
+        Path::Portable => if_closed(&mut frame.call),
         // SAFETY: a shim wrote `end` before it stopped the chain, and this is the only read.
         Path::Stopped => unsafe { finish(&mut frame) },
     }
-}
-
-#[cold]
-#[inline(never)]
-fn portable<'m, C: Call<'m>>(call: &mut C) -> C::Output {
-    call_portable(call)
 }
 
 /// # Safety
@@ -68,26 +75,27 @@ fn portable<'m, C: Call<'m>>(call: &mut C) -> C::Output {
 /// `frame.end` must be initialised, and must not be read again.
 #[cold]
 #[inline(never)]
-unsafe fn finish<'m, C: Call<'m>>(frame: &mut Frame<C, C::Output>) -> C::Output {
+unsafe fn finish<'m, C: PlainCall<'m>>(frame: &mut Frame<C, C::Output>) -> C::Output {
     // SAFETY: the caller's promise.
     match unsafe { frame.end.assume_init_read() } {
-        End::Stopped(module, outcome) => {
-            if let Some(stack) = Stack::<C::Set>::booted() {
-                stack.observe_stop(hook_id(C::INDEX), module);
-            }
-            outcome
-        }
+        End::Stopped(module, outcome) => portable::stopped_at(&mut frame.call, module, outcome),
         End::Panicked(payload) => resume_unwind(payload),
     }
 }
 
 /// The function through which patched code calls one hook of one module type.
 #[derive(Clone, Copy)]
-pub(crate) struct Shim(pub(super) Address);
+pub(crate) struct Shim(unsafe extern "C" fn());
 
 impl Shim {
-    pub(crate) fn of<C: Call<'static>, M: Module<C::Set>>() -> Self {
-        Self(Address::of(shim::<C, M> as *const ()))
+    pub(crate) const fn of<C: PlainCall<'static>, M: Module<C::Set>>() -> Self {
+        let shim = shim::<C, M> as *const ();
+        // SAFETY: this is a function's address, and it is never called under the erased type.
+        Self(unsafe { mem::transmute::<*const (), unsafe extern "C" fn()>(shim) })
+    }
+
+    pub(super) fn address(self) -> Address {
+        Address::of(self.0 as *const ())
     }
 }
 
@@ -106,36 +114,30 @@ struct Next {
 ///
 /// Lifetimes do not reach machine code, and an impl cannot be chosen by them. So this runs the very
 /// `invoke` that the site was type-checked against, on a module that outlives any `'m`.
-unsafe extern "C" fn shim<C: Call<'static>, M: Module<C::Set>>(
-    held: &'static Held<M>,
+unsafe extern "C" fn shim<C: PlainCall<'static>, M: Module<C::Set>>(
+    module: &'static M,
     _unused: MaybeUninit<usize>,
     frame: *mut Frame<C, C::Output>,
 ) -> Next {
     Native::align_function();
-    let next = |frame| Next {
-        unused: MaybeUninit::uninit(),
-        frame,
-    };
     // SAFETY: the site lends its frame to one shim at a time.
     let Frame { call, end } = unsafe { &mut *frame };
-    // The site resumes the panic, so no broken state is hidden from anyone.
-    let stopped = catch_unwind(AssertUnwindSafe(|| {
-        let outcome = call.invoke(held.module.__as_hooks());
-        let stops = outcome.stops();
-        if stops {
-            unlikely();
-            end.write(End::Stopped(held.position, outcome));
+    // The site resumes the panic, so no broken state is hidden from anyone. The closure gives the
+    // result itself, so that the verdict is not tested again outside it.
+    let next = catch_unwind(AssertUnwindSafe(|| {
+        let outcome = call.invoke(module.__as_hooks());
+        if !outcome.stops() {
+            return frame.cast();
         }
-        stops
+        unlikely();
+        end.write(End::Stopped(ptr::from_ref(module).cast(), outcome));
+        ptr::null_mut()
     }));
-    match stopped {
-        Ok(false) => return next(frame.cast()),
-        Ok(true) => {}
-        Err(payload) => _ = end.write(End::Panicked(payload)),
+    Next {
+        unused: MaybeUninit::uninit(),
+        frame: next.unwrap_or_else(|payload| {
+            end.write(End::Panicked(payload));
+            ptr::null_mut()
+        }),
     }
-    next(ptr::null_mut())
 }
-
-#[cold]
-#[inline]
-fn unlikely() {}

@@ -12,7 +12,6 @@ use super::edit::{self, Direction, Edit};
 use super::exclusion::{self, Exclusive};
 use super::writers::{Failure, Writers};
 use crate::Fallback;
-use crate::module::Position;
 
 /// The sites of each hook that has only switchable modules. Empty until boot, and if gated.
 pub(crate) struct SwitchedSites(Mutex<BTreeMap<usize, Sites>>);
@@ -66,18 +65,19 @@ impl SwitchedSites {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// `store` sets the switch's flag to `on`, and says whether it was on.
     pub(crate) fn set(
         &self,
         hook: usize,
         flags: &[AtomicBool],
-        module: Position,
         on: bool,
+        store: impl FnOnce() -> bool,
     ) -> Result<(), Fallback> {
         let exclusive = match Exclusive::take() {
             Ok(exclusive) => exclusive,
             Err(refusal) if on => return Err(refusal.into()),
             Err(_) => {
-                flags[module.0].store(false, Ordering::SeqCst);
+                store();
                 return Ok(());
             }
         };
@@ -86,7 +86,7 @@ impl SwitchedSites {
         if on && let Some(sites) = &mut sites {
             sites.restore(&exclusive)?;
         }
-        let was_on = flags[module.0].swap(on, Ordering::SeqCst);
+        let was_on = store();
         if was_on
             && all_off(flags)
             && let Some(sites) = sites

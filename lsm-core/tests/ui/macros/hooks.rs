@@ -3,7 +3,7 @@ use lsm_core::hooks;
 #[hooks(Security)]
 trait Hooks {
     fn default_body(&self) -> Result<(), ()> { Err(()) }
-    async fn asynchronous(&self) -> Result<(), ()>;
+    fn future(&self) -> impl Future<Output = Result<(), ()>>;
     fn generic<T>(&self, value: &T);
     fn anonymous(&self, value: impl Copy);
     fn exclusive(&mut self);
@@ -27,5 +27,28 @@ trait EarlyHooks {}
 
 #[hooks(Misplaced)]
 struct NotATrait;
+
+#[hooks(Untyped, builtin("jail"))]
+trait UntypedHooks {}
+
+#[hooks(Decorated, builtin(#[inline] Jail))]
+trait DecoratedHooks {}
+
+#[hooks(Misspelt)]
+trait MisspeltHooks {
+    #[hook(likely)]
+    fn open(&self);
+}
+
+#[hooks(Awaited)]
+trait AwaitedHooks {
+    #[hook(unlikely)]
+    async fn open(&self);
+}
+
+#[hooks(Leaky)]
+trait LeakyHooks {
+    fn login(&self, #[inspect(hide)] password: &str);
+}
 
 fn main() {}

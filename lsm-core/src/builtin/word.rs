@@ -1,0 +1,119 @@
+//! The one word that tells a site what to call. A site that read several could see one from before
+//! boot and the next from after it, and skip a module.
+
+use alloc::vec::Vec;
+use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use crate::module::Position;
+
+const BOOTED: usize = 1 << 0;
+/// No module is on but those in line.
+const SETTLED: usize = 1 << 1;
+/// Then comes a bit for each entry, which is set while its module is on.
+const FIRST_ENTRY_BIT: usize = 2;
+/// The upper half counts changes, so that of two racing switches the one with stale flags tries again.
+const GENERATION_BIT: usize = usize::BITS as usize / 2;
+
+/// A place in the `builtin` list that the word has a bit for. Later ones never run in line.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Entry(usize);
+
+impl Entry {
+    const COUNT: usize = GENERATION_BIT - FIRST_ENTRY_BIT;
+
+    #[inline(always)]
+    pub(super) fn at(index: usize) -> Option<Self> {
+        (index < Self::COUNT).then_some(Self(index))
+    }
+
+    pub(super) fn all() -> impl Iterator<Item = Self> {
+        (0..Self::COUNT).map(Self)
+    }
+
+    #[inline(always)]
+    pub(super) fn index(self) -> usize {
+        self.0
+    }
+
+    #[inline(always)]
+    fn bit(self) -> usize {
+        1 << (FIRST_ENTRY_BIT + self.0)
+    }
+}
+
+/// What a site has read.
+#[derive(Clone, Copy, Debug)]
+pub struct Word(usize);
+
+impl Word {
+    #[inline(always)]
+    pub(super) fn is_booted(self) -> bool {
+        self.0 & BOOTED != 0
+    }
+
+    #[inline(always)]
+    pub(super) fn is_settled(self) -> bool {
+        self.0 & SETTLED != 0
+    }
+
+    #[inline(always)]
+    pub(super) fn runs(self, entry: Entry) -> bool {
+        self.0 & entry.bit() != 0
+    }
+}
+
+pub(super) struct AtomicWord(AtomicUsize);
+
+impl AtomicWord {
+    pub(super) const fn unbooted() -> Self {
+        Self(AtomicUsize::new(0))
+    }
+
+    #[inline(always)]
+    pub(super) fn load(&self) -> Word {
+        Word(self.0.load(Ordering::Acquire))
+    }
+}
+
+/// How one hook's word follows from its flags.
+pub(crate) struct Wiring {
+    word: &'static AtomicWord,
+    wires: Vec<Wire>,
+}
+
+/// One module on the hook.
+pub(super) struct Wire {
+    /// Where its flag is, if it is switchable.
+    pub(super) flag: Option<Position>,
+    /// The entry that calls it, if it runs in line.
+    pub(super) entry: Option<Entry>,
+}
+
+impl Wiring {
+    pub(super) fn new(word: &'static AtomicWord, wires: Vec<Wire>) -> Self {
+        Self { word, wires }
+    }
+
+    /// Brings the word up to date with the hook's `flags`. It takes no lock.
+    pub(crate) fn refresh(&self, flags: &[AtomicBool]) {
+        let is_on = |wire: &&Wire| {
+            wire.flag
+                .is_none_or(|at| flags[at.0].load(Ordering::SeqCst))
+        };
+        let next = |old: usize| {
+            let generation = ((old >> GENERATION_BIT) + 1) << GENERATION_BIT;
+            let on = self.wires.iter().filter(is_on);
+            Some(on.fold(
+                generation | BOOTED | SETTLED,
+                |word, wire| match wire.entry {
+                    Some(entry) => word | entry.bit(),
+                    None => word & !SETTLED,
+                },
+            ))
+        };
+        _ = self
+            .word
+            .0
+            .fetch_update(Ordering::SeqCst, Ordering::SeqCst, next);
+    }
+}

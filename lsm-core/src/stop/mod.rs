@@ -1,0 +1,102 @@
+//! What an observer learns when a module stops a hook.
+
+mod line;
+mod probe;
+mod shown;
+
+use alloc::boxed::Box;
+use core::fmt;
+
+pub use probe::{Printable, Shared, Unprintable};
+pub use shown::Shown;
+
+use crate::{HookId, HookKind, HookSet};
+
+pub(crate) type Observer<S> = Box<dyn Fn(Stop<'_, S>) + Send + Sync>;
+
+/// Takes a call's arguments, by name, and the result that stopped it.
+pub type Show<'a> = dyn FnMut(&[(&'static str, Shown<'_>)], Shown<'_>) + 'a;
+
+/// Which module stopped which call, and with what. See [`Builder::on_stop`](crate::Builder::on_stop).
+///
+/// `Display` gives one line, which no argument can break or add to:
+///
+/// ```text
+/// secrets denied file_open(uid=1000, path="/etc/shadow"): PermissionDenied
+/// ```
+///
+/// `Debug` shows only the hook and the module.
+pub struct Stop<'a, S> {
+    pub(crate) hook: HookId<S>,
+    pub(crate) module: &'a str,
+    pub(crate) enforced: bool,
+    pub(crate) arguments: &'a [(&'static str, Shown<'a>)],
+    pub(crate) result: Shown<'a>,
+}
+
+impl<'a, S> Stop<'a, S> {
+    /// The hook. Its [kind](HookId::kind) tells a denial from the answer to a query.
+    pub fn hook(&self) -> HookId<S> {
+        self.hook
+    }
+
+    /// The module's name.
+    pub fn module(&self) -> &'a str {
+        self.module
+    }
+
+    /// False for the denial of a [permissive](crate::Builder::permissive) module.
+    pub fn enforced(&self) -> bool {
+        self.enforced
+    }
+
+    /// The call's arguments by name, as the module left them, but for those marked `#[inspect(skip)]`.
+    pub fn arguments(
+        &self,
+    ) -> impl ExactSizeIterator<Item = (&'static str, Shown<'a>)> + Clone + use<'a, S> {
+        self.arguments.iter().copied()
+    }
+
+    /// What was in the module's `Err` or `Some`. `#[inspect(skip)]` on the hook hides it.
+    pub fn result(&self) -> Shown<'a> {
+        self.result
+    }
+}
+
+impl<S: HookSet> fmt::Display for Stop<'_, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verb = match (self.hook.kind(), self.enforced) {
+            (HookKind::Decide, true) => "denied",
+            (HookKind::Decide, false) => "would deny",
+            _ => "answered",
+        };
+        write!(f, "{} {verb} {}(", self.module, self.hook.name())?;
+        for (index, (name, value)) in self.arguments().enumerate() {
+            let separator = if index == 0 { "" } else { ", " };
+            write!(f, "{separator}{name}={value}")?;
+        }
+        write!(f, "): {}", self.result)
+    }
+}
+
+impl<S: HookSet> fmt::Debug for Stop<'_, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Stop")
+            .field("hook", &self.hook)
+            .field("module", &self.module)
+            .finish()
+    }
+}
+
+/// An observer for [`Builder::on_stop`](crate::Builder::on_stop) that emits a `tracing` event with
+/// the target `lsm`: a warning for a denial, and a debug event for the answer to a query. Its message
+/// is the [`Stop`]'s line, and its fields are `module`, `hook` and `enforced`.
+#[cfg(feature = "tracing")]
+pub fn trace_stop<S: HookSet>(stop: Stop<'_, S>) {
+    let (module, hook, enforced) = (stop.module, stop.hook.name(), stop.enforced);
+    if stop.hook.kind() == HookKind::Decide {
+        tracing::warn!(target: "lsm", module, hook, enforced, "{stop}");
+    } else {
+        tracing::debug!(target: "lsm", module, hook, enforced, "{stop}");
+    }
+}

@@ -1,0 +1,90 @@
+//! An argument or a result, with its type erased.
+
+#![allow(unsafe_code)]
+
+use core::fmt::{self, Debug};
+use core::panic::{RefUnwindSafe, UnwindSafe};
+
+use super::line;
+
+/// An argument or a result, as an observer sees it.
+///
+/// `Debug` is the value's own. `Display` is that as one word, or else quoted and escaped, and cut
+/// short after 1,024 bytes. Both give `_` if the value is [hidden](Self::is_hidden).
+#[derive(Clone, Copy)]
+pub struct Shown<'a>(Value<'a>);
+
+#[derive(Clone, Copy)]
+enum Value<'a> {
+    Hidden,
+    Shared(&'a (dyn Debug + Sync)),
+    #[cfg(feature = "std")]
+    Local(Local<'a>),
+}
+
+/// A value that is not `Sync`, which only the thread that called the hook can reach.
+#[cfg(feature = "std")]
+#[derive(Clone, Copy)]
+struct Local<'a> {
+    value: &'a dyn Debug,
+    thread: usize,
+}
+
+// SAFETY: `Shown::value` gives the reference to no thread but the one that lent it.
+#[cfg(feature = "std")]
+unsafe impl Send for Local<'_> {}
+// SAFETY: as for `Send`.
+#[cfg(feature = "std")]
+unsafe impl Sync for Local<'_> {}
+
+// A value can only be printed.
+impl UnwindSafe for Shown<'_> {}
+impl RefUnwindSafe for Shown<'_> {}
+
+impl<'a> Shown<'a> {
+    #[doc(hidden)]
+    pub const HIDDEN: Self = Self(Value::Hidden);
+
+    pub(super) fn shared(value: &'a (dyn Debug + Sync)) -> Self {
+        Self(Value::Shared(value))
+    }
+
+    #[cfg(feature = "std")]
+    pub(super) fn local(value: &'a dyn Debug) -> Self {
+        let thread = crate::thread::token();
+        Self(Value::Local(Local { value, thread }))
+    }
+
+    /// Whether there is nothing to print. Either the value is skipped, or its type has no `Debug`,
+    /// or it is not `Sync` and this is not the thread that called the hook, or `std` is off.
+    pub fn is_hidden(&self) -> bool {
+        self.value().is_none()
+    }
+
+    fn value(&self) -> Option<&dyn Debug> {
+        match self.0 {
+            Value::Hidden => None,
+            Value::Shared(value) => Some(value),
+            #[cfg(feature = "std")]
+            Value::Local(local) => (local.thread == crate::thread::token()).then_some(local.value),
+        }
+    }
+}
+
+impl Debug for Shown<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.value() {
+            Some(value) => value.fmt(f),
+            None => f.write_str(line::HIDDEN),
+        }
+    }
+}
+
+impl fmt::Display for Shown<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.value() {
+            Some(value) => line::write_value(value, f),
+            None => f.write_str(line::HIDDEN),
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! What observers see, and which modules may be permissive.
+
+use std::cell::Cell;
+use std::fmt::{self, Debug};
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::mpsc;
+use std::thread;
+
+use lsm_core::{Builder, Error, Stack, Stop, hooks, module};
+
+struct Opaque;
+
+/// Prints its text as it is.
+struct Raw<'a>(&'a str);
+
+impl Debug for Raw<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0)
+    }
+}
+
+#[hooks(Observed)]
+trait Hooks {
+    fn login(&self, r#type: u8, user: &str, #[inspect(skip)] password: &str) -> Result<(), i32>;
+    fn opaque(&self, value: &Opaque, callback: &dyn Fn()) -> Result<(), Opaque>;
+    fn raw(&self, value: &Raw<'_>) -> Result<(), ()>;
+    fn local(&self, value: &Cell<u8>) -> Option<&str>;
+    #[inspect(skip)]
+    fn token(&self) -> Option<&str>;
+}
+
+struct Stopper;
+
+#[module(name = "stopper")]
+impl Hooks for Stopper {
+    fn login(&self, _: u8, _: &str, _: &str) -> Result<(), i32> {
+        Err(-13)
+    }
+
+    fn opaque(&self, _: &Opaque, _: &dyn Fn()) -> Result<(), Opaque> {
+        Err(Opaque)
+    }
+
+    fn raw(&self, _: &Raw<'_>) -> Result<(), ()> {
+        Err(())
+    }
+
+    fn local(&self, _: &Cell<u8>) -> Option<&str> {
+        Some("yes")
+    }
+
+    fn token(&self) -> Option<&str> {
+        Some("hunter2")
+    }
+}
+
+struct Always;
+
+#[module(name = "always", first)]
+impl Hooks for Always {}
+
+fn builder() -> Builder<Observed> {
+    Stack::builder().module(Stopper)
+}
+
+/// What `look` makes of the one stop that `call` causes.
+fn seen<T>(look: fn(Stop<'_, Observed>) -> String, call: impl Fn(&Stack<Observed>) -> T) -> String {
+    let (sender, lines) = mpsc::channel();
+    let builder = builder().on_stop(move |stop| sender.send(look(stop)).unwrap());
+    call(&builder.build().unwrap());
+    lines.try_recv().unwrap()
+}
+
+fn line<T>(call: impl Fn(&Stack<Observed>) -> T) -> String {
+    seen(|stop| stop.to_string(), call)
+}
+
+#[test]
+fn a_stop_shows_what_can_be_printed_and_is_not_skipped() {
+    let login = |stack: &Stack<Observed>| stack.hooks().login(1, "ann", "hunter2");
+    assert_eq!(
+        line(login),
+        r#"stopper denied login(type=1, user="ann"): -13"#
+    );
+    let parts =
+        |stop: Stop<'_, _>| format!("{:?}", (Vec::from_iter(stop.arguments()), stop.result()));
+    assert_eq!(
+        seen(parts, login),
+        r#"([("type", 1), ("user", "ann")], -13)"#
+    );
+    assert_eq!(
+        line(|stack| stack.hooks().opaque(&Opaque, &|| {})),
+        "stopper denied opaque(value=_, callback=_): _"
+    );
+    assert_eq!(
+        line(|stack| stack.hooks().token().is_some()),
+        "stopper answered token(): _"
+    );
+}
+
+#[test]
+fn debug_shows_no_arguments_and_a_stop_keeps_its_auto_traits() {
+    fn debug(stop: impl Debug + Send + Sync + Unpin + UnwindSafe + RefUnwindSafe) -> String {
+        format!("{stop:?}")
+    }
+    assert_eq!(
+        seen(
+            |stop| debug(stop),
+            |stack| stack.hooks().login(1, "ann", "")
+        ),
+        r#"Stop { hook: Observed::login, module: "stopper" }"#
+    );
+}
+
+#[test]
+fn a_value_that_is_not_sync_is_shown_only_on_its_own_thread() {
+    let local = |stack: &Stack<Observed>| stack.hooks().local(&Cell::new(3)).is_some();
+    let hidden = r#"stopper answered local(value=_): "yes""#;
+    let elsewhere =
+        |stop: Stop<'_, _>| thread::scope(|scope| scope.spawn(|| stop.to_string()).join().unwrap());
+    assert_eq!(seen(elsewhere, local), hidden);
+    if cfg!(feature = "std") {
+        assert_eq!(line(local), hidden.replace('_', r#""Cell { value: 3 }""#));
+    }
+}
+
+#[test]
+fn no_argument_can_break_the_line_or_forge_a_field() {
+    let long = "é".repeat(600);
+    for (text, expected) in [
+        ("10.0.0.1:80", "10.0.0.1:80"),
+        ("", r#""""#),
+        ("_", r#""_""#),
+        ("1, admin=true", r#""1, admin=true""#),
+        ("1): ok\nroot denied", r#""1): ok\nroot denied""#),
+        (r#""a \" b""#, r#""a \" b""#),
+        (r#""a", b="c""#, r#""\"a\", b=\"c\"""#),
+        (r#""a\""#, r#""\"a\\\"""#),
+        ("\"", r#""\"""#),
+        ("\"a\\\nb\"", r#""\"a\\\nb\"""#),
+        (
+            "\"\u{1b}[2J\u{2028}\u{202e}\"",
+            r#""\"\u{1b}[2J\u{2028}\u{202e}\"""#,
+        ),
+        (&long, &format!("\"{}\"...", &long[..1024])),
+    ] {
+        let expected = format!(r#"stopper denied raw(value={expected}): "()""#);
+        assert_eq!(line(|stack| stack.hooks().raw(&Raw(text))), expected);
+    }
+}
+
+#[test]
+fn a_permissive_module_needs_no_observer_and_is_reported() {
+    let stack = builder().permissive("stopper").build().unwrap();
+    assert_eq!(stack.hooks().login(0, "", ""), Ok(()));
+    let module = &stack.report().modules()[0];
+    assert!(module.is_permissive());
+    assert_eq!(
+        module.to_string(),
+        "stopper: on (given by the host); permissive: its denials are not enforced"
+    );
+    let off = builder()
+        .order("none")
+        .permissive("stopper")
+        .build()
+        .unwrap();
+    assert_eq!(
+        off.report().modules()[0].to_string(),
+        "stopper: off (not listed)"
+    );
+}
+
+#[test]
+fn an_unknown_or_first_module_cannot_be_permissive() {
+    let unknown = builder()
+        .order("stopper,stoper")
+        .ignore_unknown()
+        .permissive("stoper");
+    assert!(matches!(unknown.build(), Err(Error::UnknownModule { .. })));
+    let first = builder().module(Always).permissive("always");
+    assert!(matches!(first.build(), Err(Error::PermissiveFirst { .. })));
+}

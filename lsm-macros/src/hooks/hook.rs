@@ -1,0 +1,181 @@
+//! One hook's declaration, taken apart.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+use syn::ext::IdentExt;
+use syn::{
+    FnArg, Ident, Lifetime, LifetimeParam, Pat, ReturnType, TraitItemFn, Type, WhereClause,
+    parse_quote,
+};
+
+use super::lifetimes;
+use super::options::{Args, take_marker};
+use crate::syntax::blaming;
+
+pub(super) struct Hook<'a> {
+    pub(super) args: &'a Args,
+    /// As declared, less the attributes that only `#[hooks]` knows.
+    pub(super) method: TraitItemFn,
+    /// The struct that holds one call's arguments, and is the hook's identity.
+    pub(super) call: Ident,
+    pub(super) parameters: Vec<Parameter>,
+    /// The lifetime of `&self`, if the user named it.
+    pub(super) receiver: Option<Lifetime>,
+    /// The user's lifetimes, then one for each that was elided.
+    pub(super) lifetimes: Vec<LifetimeParam>,
+    pub(super) unlikely: bool,
+    /// Whether the hook itself is marked `#[inspect(skip)]`.
+    pub(super) hides_result: bool,
+}
+
+pub(super) struct Parameter {
+    pub(super) name: Ident,
+    /// As declared.
+    pub(super) ty: Type,
+    /// With every lifetime named.
+    pub(super) field_type: Type,
+    /// Whether it is marked `#[inspect(skip)]`.
+    pub(super) skipped: bool,
+}
+
+impl<'a> Hook<'a> {
+    /// Reads `method`, and leaves it as the trait should have it.
+    pub(super) fn take(
+        args: &'a Args,
+        method: &mut TraitItemFn,
+        position: usize,
+    ) -> syn::Result<Self> {
+        let unlikely = take_marker(&mut method.attrs, "hook", "unlikely")?;
+        if let Some(attr) = unlikely.as_ref().filter(|_| method.sig.asyncness.is_some()) {
+            let advice = "an async hook is never patched, so it has no form to choose: remove this";
+            return Err(syn::Error::new_spanned(attr, advice));
+        }
+        let hides_result = take_marker(&mut method.attrs, "inspect", "skip")?.is_some();
+
+        let receiver = method.sig.receiver().and_then(|r| r.lifetime().cloned());
+        let receiver = receiver.filter(|lifetime| lifetime.ident != "_");
+        let mut lifetimes: Vec<_> = method.sig.generics.lifetimes().cloned().collect();
+        if receiver.is_none() {
+            lifetimes.push(LifetimeParam::new(lifetime(MODULE)));
+        }
+        let mut fresh = || {
+            let fresh = lifetime(&format!("'__elided{}", lifetimes.len()));
+            lifetimes.push(LifetimeParam::new(fresh.clone()));
+            fresh
+        };
+        let mut parameters = Vec::new();
+        for input in &mut method.sig.inputs {
+            let FnArg::Typed(argument) = input else {
+                continue;
+            };
+            let name = match &*argument.pat {
+                Pat::Ident(pattern) => pattern.ident.clone(),
+                _ => format_ident!("arg{}", parameters.len(), span = Span::mixed_site()),
+            };
+            *argument.pat = parse_quote!(#name);
+            parameters.push(Parameter {
+                name,
+                ty: (*argument.ty).clone(),
+                field_type: lifetimes::named(&argument.ty, &mut fresh),
+                skipped: take_marker(&mut argument.attrs, "inspect", "skip")?.is_some(),
+            });
+        }
+
+        let hook = Self {
+            args,
+            method: method.clone(),
+            call: format_ident!("__LsmCall{position}", span = blaming(&method.sig.ident)),
+            parameters,
+            receiver,
+            lifetimes,
+            unlikely: unlikely.is_some(),
+            hides_result,
+        };
+        hook.add_default_body(method);
+        Ok(hook)
+    }
+
+    /// Lets a module leave the hook out. Dispatch never calls this body.
+    fn add_default_body(&self, method: &mut TraitItemFn) {
+        let (core, names) = (&self.args.core, self.names());
+        let mut result = quote!(#core::__private::proceed());
+        if method.sig.asyncness.take().is_some() {
+            // `Sized` keeps the trait usable as an object for its plain hooks.
+            let output = self.declared_output();
+            method.sig.output = parse_quote!(-> impl ::core::future::Future<Output = #output> + ::core::marker::Send);
+            let bounds = &mut method.sig.generics.make_where_clause().predicates;
+            bounds.push(parse_quote!(Self: ::core::marker::Sized));
+            result = quote!(async { #result });
+        }
+        method.semi_token = None;
+        method.default = Some(parse_quote!({
+            #(let _ = #names;)*
+            #result
+        }));
+    }
+
+    pub(super) fn ident(&self) -> &Ident {
+        &self.method.sig.ident
+    }
+
+    /// The name without any `r#`.
+    pub(super) fn name(&self) -> String {
+        self.ident().unraw().to_string()
+    }
+
+    pub(super) fn is_async(&self) -> bool {
+        self.method.sig.asyncness.is_some()
+    }
+
+    pub(super) fn names(&self) -> Vec<&Ident> {
+        self.parameters
+            .iter()
+            .map(|parameter| &parameter.name)
+            .collect()
+    }
+
+    pub(super) fn where_clause(&self) -> Option<&WhereClause> {
+        self.method.sig.generics.where_clause.as_ref()
+    }
+
+    /// The lifetime of `&self`, among [`Self::lifetimes`].
+    pub(super) fn module_lifetime(&self) -> Lifetime {
+        self.receiver.clone().unwrap_or_else(|| lifetime(MODULE))
+    }
+
+    fn declared_output(&self) -> Type {
+        match &self.method.sig.output {
+            ReturnType::Default => parse_quote!(()),
+            ReturnType::Type(_, ty) => (**ty).clone(),
+        }
+    }
+
+    /// The result type. What it borrows from the module lives for `elided`, unless the user named it.
+    pub(super) fn output_for(&self, elided: &str) -> Type {
+        let borrowed = self.receiver.clone().unwrap_or_else(|| lifetime(elided));
+        lifetimes::named(&self.declared_output(), || borrowed.clone())
+    }
+
+    /// The result type, in terms of [`Self::lifetimes`].
+    pub(super) fn output(&self) -> Type {
+        self.output_for(MODULE)
+    }
+
+    /// The type of a call, in terms of [`Self::lifetimes`]. It mentions them all, so that a borrow
+    /// of the call implies that they outlive it.
+    pub(super) fn call_type(&self) -> TokenStream {
+        let (call, output) = (&self.call, self.output());
+        let fields = self
+            .parameters
+            .iter()
+            .map(|parameter| &parameter.field_type);
+        let used = self.lifetimes.iter().map(|param| &param.lifetime);
+        quote_spanned!(call.span()=> #call<(#(#fields,)* ::core::marker::PhantomData<(#(&#used (),)*)>,), #output>)
+    }
+}
+
+const MODULE: &str = "'__module";
+
+fn lifetime(name: &str) -> Lifetime {
+    Lifetime::new(name, Span::call_site())
+}

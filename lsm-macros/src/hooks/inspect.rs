@@ -1,0 +1,98 @@
+//! What observers see of a call's arguments and result.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::ext::IdentExt;
+use syn::visit::Visit;
+use syn::{ReturnType, Type};
+
+use super::hook::Hook;
+use crate::syntax::bare;
+
+/// The method `Call::show`, where the hook can be stopped and has anything to show.
+pub(super) fn show(hook: &Hook<'_>) -> Option<TokenStream> {
+    if hook.args.inspect || matches!(hook.method.sig.output, ReturnType::Default) {
+        return None;
+    }
+    let core = &hook.args.core;
+    let parameters = hook.parameters.iter().enumerate();
+    let arguments =
+        parameters
+            .filter(|(_, parameter)| !parameter.skipped)
+            .map(|(position, parameter)| {
+                let (name, position) = (
+                    parameter.name.unraw().to_string(),
+                    syn::Index::from(position),
+                );
+                let shown = shown(
+                    hook,
+                    &parameter.field_type,
+                    &quote!(&self.arguments.#position),
+                );
+                quote!((#name, #shown))
+            });
+    let result = if hook.hides_result {
+        quote!(#core::Shown::HIDDEN)
+    } else {
+        shown(hook, &hook.output(), &quote!(__result))
+    };
+    Some(quote! {
+        fn show(
+            &self,
+            __result: &<Self::Output as #core::__private::Outcome>::Payload,
+            __show: &mut #core::__private::Show<'_>,
+        ) {
+            __show(&[#(#arguments),*], #result);
+        }
+    })
+}
+
+/// `value` as a `Shown`, which is hidden unless `ty` has `Debug`.
+fn shown(hook: &Hook<'_>, ty: &Type, value: &TokenStream) -> TokenStream {
+    let core = &hook.args.core;
+    let referent = match bare(ty) {
+        Type::Reference(reference) => &reference.elem,
+        other => other,
+    };
+    if !may_hold_lifetimes(referent) {
+        return quote!(#core::__private::Printable.probe(#value).shown());
+    }
+    // Method look-up ignores lifetimes, so it would choose an impl such as `Debug for dyn Trait`,
+    // which is only for `'static`, and the program would then not compile. So ask for all of them.
+    let binders = hook.lifetimes.iter().map(|param| &param.lifetime);
+    quote!({
+        struct __LsmAny;
+        impl __LsmAny where for<'__any, #(#binders),*> &'__any (#ty,): ::core::fmt::Debug {
+            fn probe<'__value, __Value>(&self, value: &'__value __Value)
+                -> #core::__private::Shared<'__value, __Value>
+            {
+                #core::__private::Printable.probe(value)
+            }
+        }
+        impl ::core::ops::Deref for __LsmAny {
+            type Target = #core::__private::Unprintable;
+            fn deref(&self) -> &Self::Target {
+                &#core::__private::Unprintable
+            }
+        }
+        __LsmAny.probe(#value).shown()
+    })
+}
+
+fn may_hold_lifetimes(ty: &Type) -> bool {
+    struct Finder(bool);
+    impl Visit<'_> for Finder {
+        fn visit_lifetime(&mut self, lifetime: &syn::Lifetime) {
+            self.0 |= lifetime.ident != "static";
+        }
+        fn visit_type_trait_object(&mut self, _: &syn::TypeTraitObject) {
+            self.0 = true;
+        }
+        fn visit_macro(&mut self, _: &syn::Macro) {
+            self.0 = true;
+        }
+    }
+    let mut finder = Finder(false);
+    finder.visit_type(ty);
+    finder.0
+}

@@ -1,0 +1,81 @@
+//! The arguments of `#[hooks]`, and the attributes that it takes off hooks and their parameters.
+
+use proc_macro2::Span;
+use syn::parse::{Parse, ParseStream};
+use syn::{Attribute, Ident, Token, parenthesized};
+
+use super::builtin::Builtin;
+use crate::syntax::{CorePath, more_options};
+
+pub(super) struct Args {
+    pub(super) set: Ident,
+    pub(super) allow_before_boot: bool,
+    pub(super) builtin: Vec<Builtin>,
+    /// Whether arguments are seen through `Inspect`, and never through `Debug`.
+    pub(super) inspect: bool,
+    pub(super) core: CorePath,
+}
+
+impl Parse for Args {
+    fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
+        const USAGE: &str = "name the hook set, as in `#[hooks(Security)]`";
+        const OPTIONS: &str = "write `builtin(Type, ..)`, `inspect`, `before_boot = allow`, \
+                               `before_boot = panic` or `crate = path`";
+        if input.is_empty() {
+            return Err(syn::Error::new(Span::call_site(), USAGE));
+        }
+        let mut args = Self {
+            set: input
+                .parse()
+                .map_err(|error| syn::Error::new(error.span(), USAGE))?,
+            allow_before_boot: false,
+            builtin: Vec::new(),
+            inspect: false,
+            core: CorePath::default(),
+        };
+        while more_options(input)? {
+            if args.core.parse_option(input)? {
+                continue;
+            }
+            let option: Ident = input.parse()?;
+            match option.to_string().as_str() {
+                "builtin" => {
+                    let entries;
+                    parenthesized!(entries in input);
+                    args.builtin
+                        .extend(entries.parse_terminated(Builtin::parse, Token![,])?);
+                }
+                "inspect" => args.inspect = true,
+                "before_boot" => {
+                    input.parse::<Token![=]>()?;
+                    let value: Ident = input.parse()?;
+                    if value != "allow" && value != "panic" {
+                        return Err(syn::Error::new_spanned(value, OPTIONS));
+                    }
+                    args.allow_before_boot = value == "allow";
+                }
+                _ => return Err(syn::Error::new_spanned(option, OPTIONS)),
+            }
+        }
+        Ok(args)
+    }
+}
+
+/// Removes `#[name(word)]` from `attrs`, and returns it. Any other `#[name(..)]` is an error.
+pub(super) fn take_marker(
+    attrs: &mut Vec<Attribute>,
+    name: &str,
+    word: &str,
+) -> syn::Result<Option<Attribute>> {
+    let mut found = None;
+    for attr in attrs.extract_if(.., |attr| attr.path().is_ident(name)) {
+        if !attr.parse_args::<Ident>().is_ok_and(|given| given == word) {
+            return Err(syn::Error::new_spanned(
+                attr,
+                format!("write `#[{name}({word})]`"),
+            ));
+        }
+        found = Some(attr);
+    }
+    Ok(found)
+}

@@ -1,0 +1,160 @@
+//! Puts the parts of a hook set together.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::ext::IdentExt;
+use syn::{Ident, ItemTrait, TraitItem, parse_quote};
+
+use super::hook::Hook;
+use super::options::Args;
+use super::{awaited, builtin, call, site};
+use crate::syntax::attributes;
+
+pub(super) fn hook_set(args: &Args, mut declaration: ItemTrait) -> syn::Result<TokenStream> {
+    let Args {
+        set,
+        allow_before_boot,
+        core,
+        ..
+    } = args;
+    let private = quote!(#core::__private);
+
+    let mut hooks = Vec::new();
+    for item in &mut declaration.items {
+        if let TraitItem::Fn(method) = item {
+            hooks.push(Hook::take(args, method, hooks.len())?);
+        }
+    }
+    declaration.colon_token.get_or_insert_default();
+    declaration
+        .supertraits
+        .push(parse_quote!(#core::Module<#set>));
+
+    let ItemTrait { vis, ident, .. } = &declaration;
+    let indices = each(&hooks, |Hook { call, .. }| [quote!(#call,)]);
+    let calls = each(&hooks, |hook| call::definition(hook, vis));
+    let dispatch = each(&hooks, |hook| {
+        [if hook.is_async() {
+            awaited::begin(hook)
+        } else {
+            call::invoke(hook, ident)
+        }]
+    });
+    let begin_declarations = each(&hooks, |hook| {
+        hook.is_async().then(|| awaited::declaration(hook))
+    });
+    let begin_implementations = each(&hooks, |hook| {
+        hook.is_async()
+            .then(|| awaited::implementation(hook, ident))
+    });
+    let implementations = each(&hooks, |hook| [implementation(hook, ident)]);
+    let infos = each(&hooks, |hook| {
+        let (call, name) = (&hook.call, hook.name());
+        [quote!(#private::HookInfo::of::<#call<_, _>>(#name),)]
+    });
+    let ids = each(&hooks, |hook| [site::id(hook)]);
+    let functions = each(&hooks, |hook| [site::function(hook)]);
+    let view_methods = each(&hooks, |hook| [site::view_method(hook)]);
+    let routes = builtin::routes(&args.builtin, set, core);
+    // Only where needed, as a crate may forbid the lint.
+    let is_deprecated =
+        |hook: &Hook<'_>| !attributes(&hook.method.attrs, &["deprecated"]).is_empty();
+    let deprecated = hooks.iter().any(is_deprecated).then(|| quote!(deprecated));
+    let set_name = set.unraw().to_string();
+    let set_doc =
+        format!("The hooks declared by [`{ident}`]. Calling one runs the booted modules.");
+
+    Ok(quote! {
+        #declaration
+
+        #[doc = #set_doc]
+        #[derive(::core::clone::Clone, ::core::marker::Copy, ::core::fmt::Debug)]
+        #vis enum #set {}
+
+        #[allow(dead_code, private_interfaces, #deprecated)]
+        const _: () = {
+            // The compiler numbers the hooks, as only it knows which survive `#[cfg]`.
+            enum __LsmIndex { #indices __LsmEnd }
+            #calls
+            #dispatch
+            #routes
+
+            #vis trait __LsmAwaited: ::core::marker::Sync + 'static { #begin_declarations }
+            impl<__Module: #ident> __LsmAwaited for __Module { #begin_implementations }
+
+            #vis struct __LsmCalls;
+            impl __LsmCalls { #implementations }
+
+            #[derive(::core::clone::Clone, ::core::marker::Copy)]
+            #vis struct __LsmView<'__stack>(&'__stack #core::Stack<#set>);
+            impl<'__stack> __LsmView<'__stack> { #view_methods }
+
+            impl #set { #ids #functions }
+
+            impl #private::HookTrait for dyn #ident {
+                type Set = #set;
+            }
+
+            impl #core::HookSet for #set {
+                type View<'__stack> = __LsmView<'__stack>;
+                type Hooks = dyn #ident;
+                type Awaited = dyn __LsmAwaited;
+                type Calls = __LsmCalls;
+
+                const NAME: &'static str = #set_name;
+                const ALLOW_BEFORE_BOOT: bool = #allow_before_boot;
+                const HOOKS: &'static [#private::HookInfo<Self>] = &[#infos];
+                const CALLS: __LsmCalls = __LsmCalls;
+
+                #[inline]
+                fn __view(stack: &#core::Stack<Self>) -> __LsmView<'_> {
+                    __LsmView(stack)
+                }
+
+                #[inline]
+                fn __boot_cell() -> &'static #private::BootCell<Self> {
+                    static CELL: #private::BootCell<#set> = #private::BootCell::new();
+                    &CELL
+                }
+
+                fn __routes() -> #private::RouteTable<Self> {
+                    __LSM_ROUTES.table()
+                }
+            }
+        };
+    })
+}
+
+/// The `parts` of every hook, each under its hook's `#[cfg]`.
+fn each<'a, Parts: IntoIterator<Item = TokenStream>>(
+    hooks: &[Hook<'a>],
+    parts: impl Fn(&Hook<'a>) -> Parts,
+) -> TokenStream {
+    let parts = hooks.iter().flat_map(|hook| {
+        let cfgs = attributes(&hook.method.attrs, &["cfg"]);
+        parts(hook)
+            .into_iter()
+            .map(move |part| quote!(#(#cfgs)* #part))
+    });
+    parts.collect()
+}
+
+/// The method through which `#[module]`, knowing only the hook's name, says that a type has it.
+fn implementation(hook: &Hook<'_>, hooks_trait: &Ident) -> TokenStream {
+    let Args { set, core, .. } = hook.args;
+    let (name, call) = (hook.ident(), &hook.call);
+    let kind = if hook.is_async() {
+        quote!(awaited)
+    } else {
+        quote!(plain)
+    };
+    let allowed = attributes(&hook.method.attrs, &["allow"]);
+    quote! {
+        #(#allowed)*
+        pub const fn #name<__Module: #hooks_trait>(&self)
+            -> #core::__private::Implementation<#set, __Module>
+        {
+            #core::__private::Implementation::#kind::<#call<_, _>>()
+        }
+    }
+}
