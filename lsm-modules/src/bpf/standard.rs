@@ -60,8 +60,8 @@ impl Object {
     ///
     /// # Errors
     ///
-    /// If `stack` does not run the `bpf` module, or a hook cannot be switched on. Then nothing is
-    /// attached.
+    /// If `stack` does not run the `bpf` module, a hook cannot be switched on, or the host has said
+    /// that it [never calls](crate::bpf::Config::calls) one. Then nothing is attached.
     pub fn attach(&self, stack: &Stack<Security>) -> Result<Link, Error> {
         attach(stack, self.programs())
     }
@@ -72,7 +72,7 @@ impl Program {
     ///
     /// # Errors
     ///
-    /// If `stack` does not run the `bpf` module, or the hook cannot be switched on.
+    /// See [`Object::attach`].
     pub fn attach(&self, stack: &Stack<Security>) -> Result<Link, Error> {
         attach(stack, std::slice::from_ref(self))
     }
@@ -80,5 +80,5 @@ impl Program {
 
 fn attach(stack: &Stack<Security>, programs: &[Program]) -> Result<Link, Error> {
     let module: &Bpf = stack.module().ok_or(Error::Inactive)?;
-    module.attachments().attach(programs)
+    module.attach(programs)
 }

@@ -25,7 +25,7 @@ pub struct Inode {
     pub(crate) gid: AtomicU32,
     pub(crate) nlink: AtomicU32,
     pub(crate) size: AtomicU64,
-    #[allow(dead_code)]
+    #[cfg_attr(not(feature = "bpf"), expect(dead_code))]
     pub(crate) identity: OwnIdentity,
     /// The modules' state.
     pub blobs: Blobs<Inode>,

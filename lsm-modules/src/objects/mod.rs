@@ -14,6 +14,8 @@ pub use binprm::{Binprm, Interpreter};
 pub use details::{Namespace, TaskDetails, UtsName};
 pub use file::File;
 pub use identity::Identity;
+#[cfg(feature = "bpf")]
+pub(crate) use inode::last_component;
 pub use inode::{Dentry, Inode, XattrName};
 pub use socket::Socket;
 pub use syscall::{PathRole, Syscall, TouchedPath};

@@ -41,6 +41,9 @@ pub struct Task {
     pub personality: u32,
     /// Whether an exec may no longer grant privileges: `PR_SET_NO_NEW_PRIVS`.
     pub no_new_privs: bool,
+    /// Clear it if the host could learn no more than `pid`, `cred.fsuid` and `cred.fsgid`. A BPF
+    /// program that reads any other field then faults, which denies.
+    pub described: bool,
     /// Where modules ask for its namespaces, its cgroup and the like. A child inherits it.
     pub details: Option<Arc<dyn TaskDetails>>,
     /// The modules' state.
@@ -65,6 +68,7 @@ impl Task {
             tty: None,
             personality: 0,
             no_new_privs: false,
+            described: true,
             details: None,
             blobs,
             event: OpenEvent::default(),

@@ -10,7 +10,7 @@ use crate::host::*;
 
 const INO: i64 = 0x1_0000_0002;
 
-fn texts(object: &Object) -> Vec<String> {
+pub fn texts(object: &Object) -> Vec<String> {
     let text = |bytes: &[u8]| str::from_utf8(bytes).unwrap().trim_end_matches('\0').into();
     let texts = object
         .global("text")

@@ -48,7 +48,9 @@ fn every_standard_hook_takes_a_program() {
     );
     for object in on_each_engine("every_hook") {
         let hooks = object.programs().iter().map(|program| program.hook());
-        assert!(hooks.eq(HookId::<Security>::all().map(|hook| hook.name())));
+        // The one query that is between modules, and no operation of a host's.
+        let all = HookId::<Security>::all().map(|hook| hook.name());
+        assert!(hooks.eq(all.filter(|&name| name != "audit_rule_match")));
         let (_link, h) = (object.attach(&stack).unwrap(), stack.hooks());
         let verdicts = [
             h.capable(t, Cap::KILL),

@@ -15,6 +15,8 @@ mod examples;
 mod generate;
 mod host;
 mod layers;
+mod linux_hooks;
+mod linux_values;
 mod loading;
 mod maps;
 mod verdicts;

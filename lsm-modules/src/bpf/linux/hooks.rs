@@ -1,14 +1,15 @@
-//! Each standard hook as a program sees it: Linux's parameters, and what each is made from.
+//! The module: each standard hook runs the Linux hooks of that point, in Linux's order.
+
+use std::sync::Arc;
 
 use lsm_core::module;
 
-use super::arg::{Arg, Object};
-use super::signature::Signature;
-use super::source::{Kind, Member, Source, Step, Type};
-use super::structs::{self as s, pointer};
-use super::structs::{BINPRM, CRED, DENTRY, FILE, IATTR, INODE, MSGHDR, PATH, QSTR};
-use super::structs::{SOCKADDR, SOCKET, TASK};
-use super::view::MOST_ARGS;
+use super::argument::{Above, Attributes, CallFlags, Child, Execing, Named, NewSocket, Null};
+use super::argument::{Opening, Received, Sent, Shared, Through, Unknown};
+use super::called::Called;
+use super::encoding::{self, NO_ID, int_size};
+use super::signature::{self as linux, Block};
+use super::subject::Exec;
 use crate::bpf::engine::attach::Attachments;
 use crate::bpf::engine::schema::Args;
 use crate::{
@@ -20,327 +21,356 @@ use crate::{
 ///
 /// Attach with [`Object::attach`](crate::bpf::Object::attach) or
 /// [`Program::attach`](crate::bpf::Program::attach).
-// The attachments are for the schema that is made from `HOOKS`.
-pub struct Bpf(pub(super) Attachments);
+pub struct Bpf {
+    /// For the schema that is made from `HOOKS`.
+    pub(super) attachments: Attachments,
+    pub(super) called: Called,
+}
+
+type Verdict = Result<(), Errno>;
 
 impl Bpf {
-    /// Runs the programs of the hook at `HOOK` in [`HOOKS`].
     #[inline(always)]
     #[allow(unsafe_code)]
-    fn call<const HOOK: usize, const N: usize>(&self, args: &[Arg<'_>; N]) -> Verdict {
-        const { assert!(N == HOOKS[HOOK].arg_count() && N <= MOST_ARGS) };
-        // SAFETY: a block for a standard hook is that many `Arg`s.
-        unsafe { self.0.call(HOOK, Args::new(args)) }
+    fn run<B: Block>(&self, block: B) -> Verdict {
+        // SAFETY: `Block` promises that this is the hook's block.
+        unsafe { self.attachments.call(B::HOOK, Args::new(&block)) }
     }
-}
 
-/// What a hook returns, given the programs' verdict.
-trait Outcome {
-    const DECIDES: bool = false;
-    fn from_verdict(verdict: Result<(), Errno>) -> Self;
-}
-
-impl Outcome for Result<(), Errno> {
-    const DECIDES: bool = true;
-
+    /// For a hook whose switch may be on for another's sake.
     #[inline(always)]
-    fn from_verdict(verdict: Self) -> Self {
-        verdict
+    fn run_any<B: Block>(&self, block: B) -> Verdict {
+        match self.attachments.in_use(B::HOOK) {
+            true => self.run(block),
+            false => Ok(()),
+        }
     }
-}
 
-/// A program never answers a query, so the module that can is always asked.
-impl<T> Outcome for Option<T> {
+    /// Programs never answer a query, so the module that can is always asked.
     #[inline(always)]
-    fn from_verdict(_: Result<(), Errno>) -> Self {
+    fn observe<B: Block, T>(&self, block: B) -> Option<T> {
+        let _ = self.run(block);
         None
     }
 }
 
-impl Outcome for () {
-    #[inline(always)]
-    fn from_verdict(_: Result<(), Errno>) {}
-}
+/// Every check is audited, and every socket is a task's.
+const NO_OPTIONS: u64 = 0;
+const NOT_KERNEL: u64 = 0;
 
-/// The type and source of a parameter.
-type Shape = (Type, Source);
+#[module(name = "bpf")]
+impl Hooks for Bpf {
+    fn capable(&self, task: &Task, cap: Cap) -> Verdict {
+        let cap = cap.get().into();
+        self.run(linux::capable::new(task, task, Unknown, cap, NO_OPTIONS))
+    }
 
-const fn link(ty: Type, to: Kind, optional: bool) -> Shape {
-    let step = Step::Same;
-    (ty, Source::Link { to, step, optional })
-}
+    fn d_instantiate(&self, dentry: &Dentry<'_>, _stored: Option<&[u8]>) -> Verdict {
+        self.run(linux::d_instantiate::new(
+            Unknown,
+            dentry.into(),
+            dentry.inode,
+        ))
+    }
 
-const fn int(ty: Type) -> Shape {
-    (ty, Source::Host(s::INTEGER, None))
-}
+    fn inode_init_security(
+        &self,
+        task: &Task,
+        dir: Option<&Inode>,
+        dentry: &Dentry<'_>,
+    ) -> Verdict {
+        let (inode, name) = (dentry.inode, dentry.into());
+        self.run(linux::inode_init_security::new(
+            task, inode, dir, name, Unknown, Unknown,
+        ))
+    }
 
-/// Always NULL.
-const fn opaque(ty: &'static Type) -> Shape {
-    (Type::Pointer(ty), Source::Parts)
-}
+    fn inode_getsecctx(&self, inode: &Inode) -> Option<Arc<str>> {
+        self.observe(linux::inode_getsecctx::new(
+            Unknown, inode, Unknown, Unknown,
+        ))
+    }
 
-const INT: Shape = int(Type::INT);
-const ULONG: Shape = int(Type::ULONG);
-const MODE: Shape = int(s::UMODE);
-const STRING: Shape = link(Type::STRING, Kind::Text, false);
-const BYTES: Shape = link(Type::Pointer(&Type::Const(&Type::Void)), Kind::Text, false);
-const IDMAP: Shape = opaque(&Type::Opaque("mnt_idmap"));
-static TASK_P: Shape = link(pointer!(TASK), Kind::Task, false);
-static INODE_P: Shape = link(pointer!(INODE), Kind::Inode, false);
-static DENTRY_P: Shape = link(pointer!(DENTRY), Kind::Dentry, false);
-static FILE_P: Shape = link(pointer!(FILE), Kind::File, false);
-static BINPRM_P: Shape = link(pointer!(BINPRM), Kind::Binprm, false);
-static SOCKET_P: Shape = link(pointer!(SOCKET), Kind::Socket, false);
-static ADDRESS_P: Shape = link(pointer!(SOCKADDR), Kind::Address, false);
-static MESSAGE_P: Shape = link(pointer!(MSGHDR), Kind::Message, false);
+    fn inode_permission(&self, task: &Task, dentry: &Dentry<'_>, mask: Access) -> Verdict {
+        let mask = encoding::permission_mask(mask, dentry.inode).into();
+        self.run(linux::inode_permission::new(task, dentry.inode, mask))
+    }
 
-type Verdict = Result<(), Errno>;
-type Label = Option<std::sync::Arc<str>>;
+    fn inode_create(&self, task: &Task, dir: &Inode, path: &[u8], mode: Mode) -> Verdict {
+        let (new, mode) = (
+            Child::new(dir, path, None),
+            encoding::regular_mode(mode).into(),
+        );
+        self.run_any(linux::path_mknod::new(task, Above(new), new, mode, 0))?;
+        self.run_any(linux::inode_create::new(task, dir, new, mode))
+    }
 
-macro_rules! current {
-    () => {
-        Arg::NULL
-    };
-    ($task:ident) => {
-        Arg::task($task)
-    };
-}
+    fn inode_mkdir(&self, task: &Task, dir: &Inode, path: &[u8], mode: Mode) -> Verdict {
+        let (new, asked) = (Child::new(dir, path, None), mode.permissions().into());
+        self.run_any(linux::path_mkdir::new(task, Above(new), new, asked))?;
+        let mode = encoding::directory_mode(mode).into();
+        self.run_any(linux::inode_mkdir::new(task, dir, new, mode))
+    }
 
-/// Makes the table of signatures and the module's hooks from one list, so that they agree.
-macro_rules! standard_hooks {
-    ($(
-        fn $hook:ident($($argument:tt)*) -> $result:ty $(, by $task:ident)? {
-            $($parameter:ident: $shape:expr => $value:expr,)*
-        }
-    )*) => {
-        #[expect(non_camel_case_types)]
-        enum Index { $($hook),* }
+    fn inode_mknod(&self, task: &Task, dir: &Inode, path: &[u8], mode: Mode, dev: Dev) -> Verdict {
+        let (new, mode) = (Child::new(dir, path, None), mode.0.into());
+        let (asked, dev) = (encoding::user_dev(dev), encoding::kernel_dev(dev));
+        self.run_any(linux::path_mknod::new(
+            task,
+            Above(new),
+            new,
+            mode,
+            asked.into(),
+        ))?;
+        self.run_any(linux::inode_mknod::new(task, dir, new, mode, dev.into()))
+    }
 
-        pub static HOOKS: [Signature; [$(Index::$hook),*].len()] = [$(Signature {
-            name: stringify!($hook),
-            decides: <$result as Outcome>::DECIDES,
-            has_task: !concat!($(stringify!($task))?).is_empty(),
-            parameters: &[$(Member { name: stringify!($parameter), ty: $shape.0, source: $shape.1 }),*],
-        }),*];
+    fn inode_symlink(&self, task: &Task, dir: &Inode, path: &[u8], target: &[u8]) -> Verdict {
+        let new = Child::new(dir, path, None);
+        self.run_any(linux::path_symlink::new(task, Above(new), new, target))?;
+        self.run_any(linux::inode_symlink::new(task, dir, new, target))
+    }
 
-        #[module(name = "bpf")]
-        impl Hooks for Bpf {$(
-            fn $hook(&self, $($argument)*) -> $result {
-                let args = [current!($($task)?), $($value),*];
-                Outcome::from_verdict(self.call::<{ Index::$hook as usize }, _>(&args))
-            }
-        )*}
-    };
-}
+    fn inode_link(&self, task: &Task, old: &Dentry<'_>, dir: &Inode, path: &[u8]) -> Verdict {
+        let (old, new) = (old.into(), Child::new(dir, path, None));
+        self.run_any(linux::path_link::new(task, old, Above(new), new))?;
+        self.run_any(linux::inode_link::new(task, old, dir, new))
+    }
 
-standard_hooks! {
-    fn capable(task: &Task, cap: Cap) -> Verdict, by task {
-        cred: link(pointer!(const CRED), Kind::Cred, false) => Arg::task(task),
-        ns: opaque(&Type::Opaque("user_namespace")) => Arg::NULL,
-        cap: INT => Arg::int(cap.get()),
-        opts: int(Type::UINT) => Arg::NULL,
+    fn inode_unlink(&self, task: &Task, dir: &Inode, dentry: &Dentry<'_>) -> Verdict {
+        let old = Child::of(dir, dentry);
+        self.run_any(linux::path_unlink::new(task, Above(old), old))?;
+        self.run_any(linux::inode_unlink::new(task, dir, old))
     }
-    fn d_instantiate(dentry: &Dentry<'_>, _stored: Option<&[u8]>) -> Verdict {
-        dentry: DENTRY_P => Arg::dentry(dentry),
-        inode: INODE_P => Arg::inode(dentry.inode),
+
+    fn inode_rmdir(&self, task: &Task, dir: &Inode, dentry: &Dentry<'_>) -> Verdict {
+        let old = Child::of(dir, dentry);
+        self.run_any(linux::path_rmdir::new(task, Above(old), old))?;
+        self.run_any(linux::inode_rmdir::new(task, dir, old))
     }
-    fn inode_init_security(task: &Task, dir: Option<&Inode>, dentry: &Dentry<'_>) -> Verdict, by task {
-        inode: INODE_P => Arg::inode(dentry.inode),
-        dir: link(pointer!(INODE), Kind::Inode, true) => dir.map_or(Arg::NULL, Arg::inode),
-        qstr: link(pointer!(const QSTR), Kind::Qstr, false) => Arg::dentry(dentry),
-        xattrs: opaque(&Type::Opaque("xattr")) => Arg::NULL,
-        xattr_count: opaque(&Type::INT) => Arg::NULL,
-    }
-    fn inode_getsecctx(inode: &Inode) -> Label {
-        inode: INODE_P => Arg::inode(inode),
-        ctx: opaque(&Type::VOID_POINTER) => Arg::NULL,
-        ctxlen: opaque(&Type::U32) => Arg::NULL,
-    }
-    fn inode_permission(task: &Task, dentry: &Dentry<'_>, mask: Access) -> Verdict, by task {
-        inode: INODE_P => Arg::inode(dentry.inode),
-        mask: INT => Arg::int(mask.bits()),
-    }
-    fn inode_create(task: &Task, dir: &Inode, path: &[u8], mode: Mode) -> Verdict, by task {
-        dir: INODE_P => Arg::inode(dir),
-        dentry: DENTRY_P => Arg::entry(path, None),
-        mode: MODE => Arg::int(mode.0),
-    }
-    fn inode_mkdir(task: &Task, dir: &Inode, path: &[u8], mode: Mode) -> Verdict, by task {
-        dir: INODE_P => Arg::inode(dir),
-        dentry: DENTRY_P => Arg::entry(path, None),
-        mode: MODE => Arg::int(mode.0),
-    }
-    fn inode_mknod(task: &Task, dir: &Inode, path: &[u8], mode: Mode, dev: Dev) -> Verdict, by task {
-        dir: INODE_P => Arg::inode(dir),
-        dentry: DENTRY_P => Arg::entry(path, None),
-        mode: MODE => Arg::int(mode.0),
-        dev: int(s::DEV) => Arg::int(s::kernel_dev(dev)),
-    }
-    fn inode_symlink(task: &Task, dir: &Inode, path: &[u8], target: &[u8]) -> Verdict, by task {
-        dir: INODE_P => Arg::inode(dir),
-        dentry: DENTRY_P => Arg::entry(path, None),
-        old_name: STRING => Arg::text(target),
-    }
-    fn inode_link(task: &Task, old: &Dentry<'_>, dir: &Inode, path: &[u8]) -> Verdict, by task {
-        old_dentry: DENTRY_P => Arg::dentry(old),
-        dir: INODE_P => Arg::inode(dir),
-        new_dentry: DENTRY_P => Arg::entry(path, None),
-    }
-    fn inode_unlink(task: &Task, dir: &Inode, dentry: &Dentry<'_>) -> Verdict, by task {
-        dir: INODE_P => Arg::inode(dir),
-        dentry: DENTRY_P => Arg::dentry(dentry),
-    }
-    fn inode_rmdir(task: &Task, dir: &Inode, dentry: &Dentry<'_>) -> Verdict, by task {
-        dir: INODE_P => Arg::inode(dir),
-        dentry: DENTRY_P => Arg::dentry(dentry),
-    }
+
     fn inode_rename(
+        &self,
         task: &Task,
         old_dir: &Inode,
         old: &Dentry<'_>,
         new_dir: &Inode,
         new_path: &[u8],
-        replaced: Option<&Inode>
-    ) -> Verdict, by task {
-        old_dir: INODE_P => Arg::inode(old_dir),
-        old_dentry: DENTRY_P => Arg::dentry(old),
-        new_dir: INODE_P => Arg::inode(new_dir),
-        new_dentry: DENTRY_P => Arg::entry(new_path, replaced),
+        replaced: Option<&Inode>,
+    ) -> Verdict {
+        let (old, new) = (
+            Child::of(old_dir, old),
+            Child::new(new_dir, new_path, replaced),
+        );
+        let (from, to, flags) = (Above(old), Above(new), CallFlags(task));
+        self.run_any(linux::path_rename::new(task, from, old, to, new, flags))?;
+        self.run_any(linux::inode_rename::new(
+            task,
+            old_dir,
+            old,
+            Shared(new_dir),
+            new,
+        ))
     }
-    fn inode_readlink(task: &Task, dentry: &Dentry<'_>) -> Verdict, by task {
-        dentry: DENTRY_P => Arg::dentry(dentry),
+
+    fn inode_readlink(&self, task: &Task, dentry: &Dentry<'_>) -> Verdict {
+        self.run(linux::inode_readlink::new(task, dentry.into()))
     }
-    fn inode_getattr(task: &Task, dentry: &Dentry<'_>) -> Verdict, by task {
-        path: link(pointer!(const PATH), Kind::Path, false) => Arg::dentry(dentry),
+
+    fn inode_getattr(&self, task: &Task, dentry: &Dentry<'_>) -> Verdict {
+        self.run(linux::inode_getattr::new(task, dentry.into()))
     }
-    fn inode_setattr(task: &Task, dentry: &Dentry<'_>, attr: &Iattr) -> Verdict, by task {
-        idmap: IDMAP => Arg::NULL,
-        dentry: DENTRY_P => Arg::dentry(dentry),
-        attr: link(pointer!(IATTR), Kind::Iattr, false) => Arg::of(Object::Attributes(attr)),
+
+    fn inode_setattr(&self, task: &Task, dentry: &Dentry<'_>, attr: &Iattr) -> Verdict {
+        let name = Named::from(dentry);
+        match (attr.size, attr.through_file) {
+            (None, _) => {}
+            (_, true) => self.run_any(linux::file_truncate::new(task, Through(name)))?,
+            (_, false) => self.run_any(linux::path_truncate::new(task, name))?,
+        }
+        if attr.uid.is_some() || attr.gid.is_some() {
+            let uid = attr.uid.map_or(NO_ID, |id| id.0).into();
+            let gid = attr.gid.map_or(NO_ID, |id| id.0).into();
+            self.run_any(linux::path_chown::new(task, name, uid, gid))?;
+        }
+        if let Some(mode) = attr.mode {
+            self.run_any(linux::path_chmod::new(
+                task,
+                name,
+                mode.permissions().into(),
+            ))?;
+        }
+        let attr = Attributes(attr, dentry.inode);
+        self.run_any(linux::inode_setattr::new(task, Unknown, name, attr))
     }
-    fn ismaclabel(name: &[u8]) -> Option<()> {
-        name: STRING => Arg::text(name),
+
+    fn ismaclabel(&self, name: &[u8]) -> Option<()> {
+        self.observe(linux::ismaclabel::new(Unknown, name))
     }
-    fn inode_getxattr(task: &Task, dentry: &Dentry<'_>, name: &XattrName<'_>) -> Verdict, by task {
-        dentry: DENTRY_P => Arg::dentry(dentry),
-        name: STRING => Arg::text(name.as_bytes()),
+
+    fn inode_getxattr(&self, task: &Task, dentry: &Dentry<'_>, name: &XattrName<'_>) -> Verdict {
+        self.run(linux::inode_getxattr::new(
+            task,
+            dentry.into(),
+            name.as_bytes(),
+        ))
     }
-    fn inode_listxattr(task: &Task, dentry: &Dentry<'_>) -> Verdict, by task {
-        dentry: DENTRY_P => Arg::dentry(dentry),
+
+    fn inode_listxattr(&self, task: &Task, dentry: &Dentry<'_>) -> Verdict {
+        self.run(linux::inode_listxattr::new(task, dentry.into()))
     }
+
     fn inode_setxattr(
+        &self,
         task: &Task,
         dentry: &Dentry<'_>,
         name: &XattrName<'_>,
-        value: &[u8]
-    ) -> Verdict, by task {
-        idmap: IDMAP => Arg::NULL,
-        dentry: DENTRY_P => Arg::dentry(dentry),
-        name: STRING => Arg::text(name.as_bytes()),
-        value: BYTES => Arg::text(value),
-        size: int(Type::SIZE) => Arg::int(value.len() as u64),
-        flags: INT => Arg::NULL,
+        value: &[u8],
+    ) -> Verdict {
+        let (dentry, name) = (dentry.into(), name.as_bytes());
+        let (size, flags) = (value.len() as u64, CallFlags(task));
+        self.run(linux::inode_setxattr::new(
+            task, Unknown, dentry, name, value, size, flags,
+        ))
     }
+
     fn inode_post_setxattr(
+        &self,
         task: &Task,
         dentry: &Dentry<'_>,
         name: &XattrName<'_>,
-        value: &[u8]
-    ) -> (), by task {
-        dentry: DENTRY_P => Arg::dentry(dentry),
-        name: STRING => Arg::text(name.as_bytes()),
-        value: BYTES => Arg::text(value),
-        size: int(Type::SIZE) => Arg::int(value.len() as u64),
-        flags: INT => Arg::NULL,
+        value: &[u8],
+    ) {
+        let (dentry, name) = (dentry.into(), name.as_bytes());
+        let (size, flags) = (value.len() as u64, CallFlags(task));
+        let _ = self.run(linux::inode_post_setxattr::new(
+            task, dentry, name, value, size, flags,
+        ));
     }
-    fn inode_removexattr(task: &Task, dentry: &Dentry<'_>, name: &XattrName<'_>) -> Verdict, by task {
-        idmap: IDMAP => Arg::NULL,
-        dentry: DENTRY_P => Arg::dentry(dentry),
-        name: STRING => Arg::text(name.as_bytes()),
+
+    fn inode_removexattr(&self, task: &Task, dentry: &Dentry<'_>, name: &XattrName<'_>) -> Verdict {
+        let (dentry, name) = (dentry.into(), name.as_bytes());
+        self.run(linux::inode_removexattr::new(task, Unknown, dentry, name))
     }
-    fn file_open(task: &Task, file: &File) -> Verdict, by task {
-        file: FILE_P => Arg::file(file),
+
+    fn file_open(&self, task: &Task, file: &File) -> Verdict {
+        self.run(linux::file_open::new(task, Opening(file.into())))
     }
-    fn file_permission(task: &Task, file: &File, mask: Access) -> Verdict, by task {
-        file: FILE_P => Arg::file(file),
-        mask: INT => Arg::int(mask.bits()),
+
+    fn file_permission(&self, task: &Task, file: &File, mask: Access) -> Verdict {
+        self.run(linux::file_permission::new(
+            task,
+            file.into(),
+            mask.bits().into(),
+        ))
     }
-    fn file_release(task: &Task, file: &File) -> (), by task {
-        file: FILE_P => Arg::file(file),
+
+    fn file_release(&self, task: &Task, file: &File) {
+        let _ = self.run(linux::file_release::new(task, file.into()));
     }
-    fn mmap_file(task: &Task, file: Option<&File>, prot: Prot, flags: MapFlags) -> Verdict, by task {
-        file: link(pointer!(FILE), Kind::File, true) => file.map_or(Arg::NULL, Arg::file),
-        reqprot: ULONG => Arg::int(prot.bits()),
-        prot: ULONG => Arg::int(prot.bits()),
-        flags: ULONG => Arg::int(flags.bits()),
+
+    fn mmap_file(&self, task: &Task, file: Option<&File>, prot: Prot, flags: MapFlags) -> Verdict {
+        let given = encoding::protection(prot, task);
+        let [asked, given, flags] = [prot.bits(), given.bits(), flags.bits()].map(u64::from);
+        self.run(linux::mmap_file::new(
+            task,
+            file.into(),
+            asked,
+            given,
+            flags,
+        ))
     }
-    fn task_alloc(task: &Task, child: &Task) -> Verdict, by task {
-        task: TASK_P => Arg::task(child),
-        clone_flags: ULONG => Arg::int(clone_flags(task, child)),
+
+    fn task_alloc(&self, task: &Task, child: &Task) -> Verdict {
+        self.run(linux::task_alloc::new(task, child, CallFlags(task)))
     }
-    fn task_kill(task: &Task, target: &Task, signal: Signal) -> Verdict, by task {
-        p: TASK_P => Arg::task(target),
-        info: opaque(&Type::Opaque("kernel_siginfo")) => Arg::NULL,
-        sig: INT => Arg::int(signal.0),
-        cred: link(pointer!(const CRED), Kind::Cred, true) => Arg::NULL,
+
+    fn task_kill(&self, task: &Task, target: &Task, signal: Signal) -> Verdict {
+        let (target, signal) = (Shared(target), signal.0.into());
+        self.run(linux::task_kill::new(task, target, Unknown, signal, Null))
     }
-    fn task_getsecctx(task: &Task) -> Label {
-        task: TASK_P => Arg::task(task),
+
+    fn task_getsecctx(&self, task: &Task) -> Option<Arc<str>> {
+        self.observe(linux::task_getsecctx::new(Unknown, task))
     }
-    fn bprm_creds_for_exec(task: &Task, bprm: &mut Binprm) -> Verdict, by task {
-        bprm: BINPRM_P => Arg::binprm(bprm),
+
+    fn bprm_creds_for_exec(&self, task: &Task, bprm: &mut Binprm) -> Verdict {
+        let stage = 0;
+        self.run(linux::bprm_creds_for_exec::new(
+            task,
+            Exec { task, bprm, stage },
+        ))
     }
-    fn bprm_check_security(task: &Task, bprm: &Binprm) -> Verdict, by task {
-        bprm: BINPRM_P => Arg::binprm(bprm),
+
+    fn bprm_check_security(&self, task: &Task, bprm: &Binprm) -> Verdict {
+        // Linux checks a script, and then each interpreter.
+        for stage in 0..=bprm.interpreters.len() {
+            self.run_any(linux::bprm_check_security::new(
+                task,
+                Exec { task, bprm, stage },
+            ))?;
+        }
+        let (exec, program) = (Exec::last(task, bprm), bprm.program().into());
+        self.run_any(linux::bprm_creds_from_file::new(task, exec, program))
     }
-    fn bprm_committing_creds(task: &Task, bprm: &Binprm) -> (), by task {
-        bprm: BINPRM_P => Arg::binprm(bprm),
+
+    fn bprm_committing_creds(&self, task: &Task, bprm: &Binprm) {
+        let exec = Exec::last(task, bprm);
+        let [before, after] = [false, true].map(|committed| Execing {
+            task,
+            bprm,
+            committed,
+        });
+        let _ = self.run_any(linux::bprm_committing_creds::new(before, exec));
+        let _ = self.run_any(linux::bprm_committed_creds::new(after, exec));
     }
-    fn socket_create(task: &Task, socket: &Socket) -> Verdict, by task {
-        family: INT => Arg::int(socket.family.0),
-        type: INT => Arg::int(socket.kind.get()),
-        protocol: INT => Arg::int(socket.protocol.0),
-        kern: INT => Arg::NULL,
+
+    fn socket_create(&self, task: &Task, socket: &Socket) -> Verdict {
+        let family = encoding::family(socket).0.into();
+        let (kind, protocol) = (socket.kind.get().into(), socket.protocol.0.into());
+        self.run_any(linux::socket_create::new(
+            task, family, kind, protocol, NOT_KERNEL,
+        ))?;
+        let new = NewSocket(socket);
+        self.run_any(linux::socket_post_create::new(
+            task, new, family, kind, protocol, NOT_KERNEL,
+        ))
     }
-    fn socket_bind(task: &Task, socket: &Socket, address: &SockAddr) -> Verdict, by task {
-        sock: SOCKET_P => Arg::of(Object::Socket(socket)),
-        address: ADDRESS_P => Arg::of(Object::Address(address)),
-        addrlen: INT => Arg::int(address.as_bytes().len() as u64),
+
+    fn socket_bind(&self, task: &Task, socket: &Socket, address: &SockAddr) -> Verdict {
+        let len = address.as_bytes().len() as u64;
+        self.run(linux::socket_bind::new(task, socket, address, len))
     }
-    fn socket_connect(task: &Task, socket: &Socket, address: &SockAddr) -> Verdict, by task {
-        sock: SOCKET_P => Arg::of(Object::Socket(socket)),
-        address: ADDRESS_P => Arg::of(Object::Address(address)),
-        addrlen: INT => Arg::int(address.as_bytes().len() as u64),
+
+    fn socket_connect(&self, task: &Task, socket: &Socket, address: &SockAddr) -> Verdict {
+        let len = address.as_bytes().len() as u64;
+        self.run(linux::socket_connect::new(task, socket, address, len))
     }
+
     fn socket_sendmsg(
+        &self,
         task: &Task,
         socket: &Socket,
         address: Option<&SockAddr>,
-        size: usize
-    ) -> Verdict, by task {
-        sock: SOCKET_P => Arg::of(Object::Socket(socket)),
-        msg: MESSAGE_P => Arg::of(Object::Message(address)),
-        size: INT => Arg::int(int_size(size)),
+        size: usize,
+    ) -> Verdict {
+        self.run(linux::socket_sendmsg::new(
+            task,
+            socket,
+            Sent(address),
+            int_size(size),
+        ))
     }
-    fn socket_recvmsg(task: &Task, socket: &Socket, size: usize) -> Verdict, by task {
-        sock: SOCKET_P => Arg::of(Object::Socket(socket)),
-        msg: MESSAGE_P => Arg::of(Object::Message(None)),
-        size: INT => Arg::int(int_size(size)),
-        flags: INT => Arg::NULL,
-    }
-    fn syscall_exit(task: &Task, call: &Syscall<'_>) -> (), by task {
-        id: int(Type::LONG) => Arg::int(call.number),
-        ret: int(Type::LONG) => Arg::int(call.exit() as u64),
-    }
-}
 
-/// The one flag that the two tasks tell of.
-fn clone_flags(task: &Task, child: &Task) -> u64 {
-    const CLONE_THREAD: u64 = 0x1_0000;
-    u64::from(child.tgid == task.tgid) * CLONE_THREAD
-}
+    fn socket_recvmsg(&self, task: &Task, socket: &Socket, size: usize) -> Verdict {
+        let (size, flags) = (int_size(size), CallFlags(task));
+        self.run(linux::socket_recvmsg::new(
+            task, socket, Received, size, flags,
+        ))
+    }
 
-/// Saturates, so that a huge size does not pass for a small one.
-fn int_size(size: usize) -> u64 {
-    size.min(i32::MAX as usize) as u64
+    fn syscall_exit(&self, task: &Task, call: &Syscall<'_>) {
+        let (number, result) = (call.number.into(), call.exit().cast_unsigned());
+        let _ = self.run(linux::syscall_exit::new(task, number, result));
+    }
 }

@@ -1,13 +1,21 @@
 //! What programs see of the standard hooks: their arguments and types, dressed as Linux's.
 
-mod arg;
+mod argument;
+mod called;
+mod encoding;
+mod fields;
 mod helpers;
 mod hooks;
+mod id;
+mod layout;
 mod module;
 mod signature;
+mod slot;
 mod source;
 mod structs;
+mod subject;
 mod view;
 mod views;
 
-pub use self::module::{Bpf, Config, header, schema};
+pub use self::hooks::Bpf;
+pub use self::module::{Config, header, schema};

@@ -1,28 +1,29 @@
 //! The standard hooks' description, and the module that is made from it.
 
 use std::fmt;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use lsm_core::{HookId, Init};
 
-pub use super::hooks::Bpf;
-use super::hooks::HOOKS;
-use super::signature::Signature;
+use super::called::{Called, Reporter};
+use super::hooks::Bpf;
+use super::signature::{HOOKS, Returns, Signature};
 use super::source::Source;
-use super::structs::{CAST_TARGETS, TYPEDEFS};
+use super::structs::{scalars::TYPEDEFS, sockets::CAST_TARGETS};
 use super::views::HookViews;
 use crate::Security;
-use crate::bpf::engine::attach::Attachments;
+use crate::bpf::engine::attach::{Attachments, Link};
 use crate::bpf::engine::btf;
 use crate::bpf::engine::ctype::{Declarations, Prototype};
 use crate::bpf::engine::error::Error;
 use crate::bpf::engine::header::{self, Style};
+use crate::bpf::engine::program::Program;
 use crate::bpf::engine::schema::{Hook, Schema};
 
 fn declarations() -> Declarations<Source> {
     let prototype = |hook: &Signature| Prototype {
         name: hook.name,
-        decides: hook.decides,
+        decides: hook.decides(),
         parameters: hook.parameters,
     };
     Declarations {
@@ -44,15 +45,19 @@ pub fn header() -> String {
 
 pub fn schema() -> &'static Schema {
     static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
-        let hook = |signature: &'static Signature| Hook {
-            name: signature.name,
-            switch: (HookId::<Security>::from_name(signature.name))
-                .expect("the module implements this hook")
-                .index(),
-            decides: signature.decides,
-            neutral: None,
-            null_reads_zero: true,
-            views: Box::new(HookViews(signature)),
+        let hook = |signature: &'static Signature| {
+            let switch = |host| hosts().position(|hook| hook.name() == host);
+            Hook {
+                name: signature.name,
+                switch: switch(signature.hosts[0]).expect("it is a standard hook"),
+                decides: signature.decides(),
+                neutral: match signature.result {
+                    Returns::VerdictOr(neutral) => Some(neutral),
+                    Returns::Verdict | Returns::Nothing => None,
+                },
+                null_reads_zero: true,
+                views: Box::new(HookViews(signature)),
+            }
         };
         Schema::new(
             btf::encode(&declarations()),
@@ -62,15 +67,40 @@ pub fn schema() -> &'static Schema {
     &SCHEMA
 }
 
+/// The standard hooks that run programs, in the order of the module's switches.
+fn hosts() -> impl Iterator<Item = HookId<Security>> {
+    HookId::all().filter(|host| HOOKS.iter().any(|hook| hook.hosts.contains(&host.name())))
+}
+
 /// The settings of the `bpf` module.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
-pub struct Config {}
+pub struct Config {
+    called: Called,
+}
 
 impl Config {
     /// The default settings.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// Names the standard hooks that this host calls; by default it is taken to call them all.
+    ///
+    /// A program for any other would never run, so attaching it is an error, unless
+    /// [`on_uncalled`](Self::on_uncalled) is set.
+    #[must_use]
+    pub fn calls(mut self, hooks: impl IntoIterator<Item = HookId<Security>>) -> Self {
+        self.called.hooks.get_or_insert_default().extend(hooks);
+        self
+    }
+
+    /// Lets a program be attached to a hook that is not among the [`calls`](Self::calls), and has
+    /// `report` told of it.
+    #[must_use]
+    pub fn on_uncalled(mut self, report: impl Fn(&Program) + Send + Sync + 'static) -> Self {
+        self.called.reporter = Some(Reporter(Arc::new(report)));
+        self
     }
 
     /// Makes the module, with every hook switched off. Use it as
@@ -80,19 +110,23 @@ impl Config {
     ///
     /// None at present.
     pub fn init(self, cx: &mut Init<Security>) -> Result<Bpf, Error> {
-        let switches = HookId::all().map(|hook| cx.switch(hook, false));
-        Ok(Bpf(Attachments::new(schema(), switches.collect())))
+        let switches = hosts().map(|hook| cx.switch(hook, false));
+        Ok(Bpf {
+            attachments: Attachments::new(schema(), switches.collect()),
+            called: self.called,
+        })
     }
 }
 
 impl Bpf {
-    pub(crate) fn attachments(&self) -> &Attachments {
-        &self.0
+    pub(crate) fn attach(&self, programs: &[Program]) -> Result<Link, Error> {
+        self.called.check(programs)?;
+        self.attachments.attach(programs)
     }
 }
 
 impl fmt::Debug for Bpf {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        self.attachments.fmt(f)
     }
 }

@@ -1,47 +1,66 @@
-//! Getting a member's value from the host's objects.
+//! Where each member of a struct gets its value.
 
 #![allow(unsafe_code)]
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::mem::offset_of;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use super::arg::Arg;
+use super::subject::Subject;
 use crate::bpf::engine::ctype;
-use crate::bpf::engine::schema::{self, Fetched, Known, Size};
-use crate::{CapSet, Gid, OpenFlags, Uid};
+use crate::bpf::engine::schema::{self, Known, Size};
+use crate::{CapSet, Gid, Inode, Pid, Task, Uid};
 
 pub type Type = ctype::Type<Source>;
 pub type Record = ctype::Record<Source>;
 pub type Member = ctype::Member<Source>;
 
-/// Gives the bytes of a field from `offset` on, little-endian, with zeros past its end.
-pub type Getter = extern "C" fn(arg: &Arg<'_>, offset: u64) -> Fetched;
-
-/// Where a member's bytes come from.
 #[derive(Clone, Copy)]
-pub enum Source {
+pub struct Source {
+    pub value: Value,
+    /// If the value may be unknown: the rest of a sentence that starts with the member's name.
+    pub doubt: Option<&'static str>,
+}
+
+/// A getter gives `None` for what the host does not know.
+#[derive(Clone, Copy)]
+pub enum Value {
     /// From the members of its own type, or from whatever holds it.
     Parts,
     /// From the getter, or, for the same value, from where it is stored.
-    Host(Getter, Option<Stored>),
-    /// A pointer to another view of the same argument, or of one derived from it.
-    Link {
-        to: Kind,
-        step: Step,
-        /// It is NULL when the argument has no such view.
-        optional: bool,
-    },
+    Int(fn(&Subject<'_>) -> Option<u64>, Option<Stored>),
+    /// The getter gives eight bytes from an offset on, little-endian.
+    Bytes(fn(&Subject<'_>, usize) -> Option<u64>),
+    Link(Link),
 }
 
-/// What an argument is seen as.
+/// A pointer to another view of the same subject, or of one that it leads to.
+#[derive(Clone, Copy)]
+pub struct Link {
+    pub to: Kind,
+    pub step: Step,
+    /// It is NULL when its target is unknown, because programs may test it for that. Any other
+    /// pointer is never NULL unless Linux's is. Either way, a read through it faults.
+    pub null_if_unknown: bool,
+}
+
+/// What a subject is seen as.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Context,
     Text,
     Name,
+    Interp,
     Task,
     Cred,
     Mm,
+    Nsproxy,
+    CgroupNs,
+    IpcNs,
+    MountNs,
+    NetNs,
+    PidNs,
+    UserNs,
+    UtsNs,
     File,
     Path,
     Dentry,
@@ -54,9 +73,11 @@ pub enum Kind {
     Sock,
     Message,
     Address,
+    /// A struct with no members here.
+    Opaque,
 }
 
-/// How a pointer leads from one argument to one derived from it.
+/// How a pointer leads from one subject to another.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Step {
     Same,
@@ -68,41 +89,157 @@ pub enum Step {
     Up,
 }
 
+pub const fn record(name: &'static str, members: &'static [Member]) -> Record {
+    Record {
+        name,
+        is_union: false,
+        members,
+    }
+}
+
+/// A union with no name.
+pub const fn union(members: &'static [Member]) -> Record {
+    Record {
+        is_union: true,
+        ..record("", members)
+    }
+}
+
+const fn member(name: &'static str, ty: Type, value: Value) -> Member {
+    let source = Source { value, doubt: None };
+    Member { name, ty, source }
+}
+
+pub const fn part(name: &'static str, ty: Type) -> Member {
+    member(name, ty, Value::Parts)
+}
+
+pub const fn int(name: &'static str, ty: Type, get: fn(&Subject<'_>) -> Option<u64>) -> Member {
+    member(name, ty, Value::Int(get, None))
+}
+
+pub const fn bytes(
+    name: &'static str,
+    ty: Type,
+    get: fn(&Subject<'_>, usize) -> Option<u64>,
+) -> Member {
+    member(name, ty, Value::Bytes(get))
+}
+
+pub const fn link(name: &'static str, ty: Type, to: Kind) -> Member {
+    let link = Link {
+        to,
+        step: Step::Same,
+        null_if_unknown: false,
+    };
+    member(name, ty, Value::Link(link))
+}
+
+impl Member {
+    pub const fn doubt(mut self, doubt: &'static str) -> Self {
+        self.source.doubt = Some(doubt);
+        self
+    }
+
+    pub const fn stored(mut self, stored: Stored) -> Self {
+        match &mut self.source.value {
+            Value::Int(_, place) => *place = Some(stored),
+            _ => panic!("only an integer is stored"),
+        }
+        self
+    }
+
+    pub const fn step(mut self, step: Step) -> Self {
+        self.as_link().step = step;
+        self
+    }
+
+    pub const fn null_if_unknown(mut self) -> Self {
+        self.as_link().null_if_unknown = true;
+        self
+    }
+
+    const fn as_link(&mut self) -> &mut Link {
+        match &mut self.source.value {
+            Value::Link(link) => link,
+            _ => panic!("it is not a pointer"),
+        }
+    }
+}
+
 /// An integer that compiled code can load from where the host keeps it.
 #[derive(Clone, Copy)]
 pub struct Stored {
-    /// The offset in an [`Arg`] of an `Option<&T>`. With `None` there, the value is unknown.
-    pointer: usize,
-    /// Where the integer is in the `T`.
+    holder: Holder,
     offset: usize,
     size: Size,
+    /// It means something only in a task that is [described](Task::described).
+    if_described: bool,
+}
+
+/// The objects that integers are loaded from.
+#[derive(Clone, Copy)]
+pub enum Holder {
+    Task,
+    Inode,
+}
+
+/// # Safety
+///
+/// `HOLDER` must name this type.
+pub unsafe trait Holds {
+    const HOLDER: Holder;
+}
+
+// SAFETY: it does.
+unsafe impl Holds for Task {
+    const HOLDER: Holder = Holder::Task;
+}
+
+// SAFETY: it does.
+unsafe impl Holds for Inode {
+    const HOLDER: Holder = Holder::Inode;
 }
 
 impl Stored {
-    /// The two closures are never called. They prove the types of the two fields.
+    /// The closure is never called. It proves the field's type.
     ///
     /// # Safety
     ///
-    /// Each offset must be that of the field that its closure gives.
-    pub const unsafe fn new<T, I: Integer>(
-        (pointer, _): (usize, for<'a> fn(&Arg<'a>) -> Option<&'a T>),
-        (offset, _): (usize, fn(&T) -> &I),
-    ) -> Self {
-        let size = Size::from_bytes(size_of::<I>() as u64).unwrap();
+    /// `offset` must be that of the field that the closure gives.
+    pub const unsafe fn new<T: Holds, I: Integer>(offset: usize, _: fn(&T) -> &I) -> Self {
         Self {
-            pointer,
+            holder: T::HOLDER,
             offset,
-            size,
+            size: Size::from_bytes(size_of::<I>() as u64).unwrap(),
+            if_described: false,
         }
     }
 
-    /// For a read of `size` bytes, when the [`Arg`] is `at` bytes into a call's block.
-    pub fn in_block(self, at: u32, size: Size) -> Option<schema::Stored> {
+    pub const fn if_described(mut self) -> Self {
+        assert!(matches!(self.holder, Holder::Task));
+        self.if_described = true;
+        self
+    }
+
+    pub fn holder(self) -> Holder {
+        self.holder
+    }
+
+    /// For a read of `size` bytes, when a call's block points to the holder from `pointer`.
+    pub fn through(self, pointer: u32, size: Size) -> Option<schema::Stored> {
+        let described = Known::Flag {
+            offset: offset_of!(Task, described) as u32,
+            mask: 1,
+        };
         (size.bytes() <= self.size.bytes()).then_some(schema::Stored {
-            pointer: Some(at + self.pointer as u32),
+            pointer: Some(pointer),
             offset: self.offset as u32,
             size: self.size,
-            known: Known::Always,
+            known: match self.if_described {
+                true => described,
+                false => Known::Always,
+            },
         })
     }
 }
@@ -112,87 +249,37 @@ impl Stored {
 /// # Safety
 ///
 /// It must be laid out as that integer, and be written only atomically while it is shared.
-pub unsafe trait Integer {
-    fn value(&self) -> u64;
-}
+pub unsafe trait Integer {}
 
 macro_rules! integers {
-    ($($ty:ty: |$this:ident| $value:expr;)*) => {$(
-        // SAFETY: each is an integer, an atomic one, or a transparent wrapper of one.
-        unsafe impl Integer for $ty {
-            fn value(&self) -> u64 {
-                let $this = self;
-                $value.into()
-            }
-        }
+    ($($ty:ty),*) => {$(
+        // SAFETY: each is an atomic integer, or a transparent wrapper of a plain one.
+        unsafe impl Integer for $ty {}
     )*};
 }
 
-integers! {
-    u32: |n| (*n);
-    AtomicU32: |n| n.load(Relaxed);
-    AtomicU64: |n| n.load(Relaxed);
-    Uid: |id| id.0;
-    Gid: |id| id.0;
-    CapSet: |set| set.bits();
-    OpenFlags: |flags| flags.bits();
-}
+integers!(AtomicU32, AtomicU64, CapSet, Gid, Pid, Uid);
 
-/// A `Getter` of an integer or of bytes. A `?` in the expression makes it give zero.
-macro_rules! getter {
-    (bytes |$arg:ident| $bytes:expr) => {{
-        use $crate::bpf::linux::arg::Arg;
-        extern "C" fn get(arg: &Arg<'_>, offset: u64) -> $crate::bpf::engine::schema::Fetched {
-            fn rest<'a>($arg: &Arg<'a>, offset: usize) -> Option<&'a [u8]> {
-                $bytes.get(offset..)
-            }
-            Ok(rest(arg, offset as usize).map_or(0, $crate::bpf::engine::size::word)).into()
-        }
-        get
-    }};
-    (|$arg:ident| $value:expr) => {{
-        use $crate::bpf::linux::arg::Arg;
-        extern "C" fn get(arg: &Arg<'_>, offset: u64) -> $crate::bpf::engine::schema::Fetched {
-            fn value($arg: &Arg<'_>) -> Option<u64> {
-                Some($value as u64)
-            }
-            Ok(value(arg).unwrap_or(0) >> (8 * offset)).into()
-        }
-        get
-    }};
-}
-
-/// A member whose value is worked out from what the host holds.
-macro_rules! host {
-    ($name:ident: $ty:expr, $($getter:tt)*) => {
-        member(stringify!($name), $ty, Source::Host(getter!($($getter)*), None))
-    };
-}
-
-/// A member that is a field of the object at `Arg::$pointer`.
+/// The [`Stored`] for a field, such as `Task.cred.uid`.
 macro_rules! stored {
-    ($name:ident: $ty:expr, $pointer:ident: $object:ident.$field:ident) => {
-        const {
-            use std::mem::offset_of;
-            use $crate::bpf::engine::error::Fault;
-            use $crate::bpf::engine::schema::Fetched;
-            use $crate::bpf::linux::arg::Arg;
-            use $crate::bpf::linux::source::{Integer, Stored};
-            // SAFETY: each offset and its closure name the same field.
-            #[allow(unsafe_code)]
-            let stored = unsafe {
-                Stored::new::<$object, _>(
-                    (offset_of!(Arg<'_>, $pointer), |arg| arg.$pointer),
-                    (offset_of!($object, $field), |object| &object.$field),
-                )
-            };
-            extern "C" fn get(arg: &Arg<'_>, offset: u64) -> Fetched {
-                let value = (arg.$pointer).map(|object| object.$field.value() >> (8 * offset));
-                value.ok_or(Fault::Unknown).into()
-            }
-            member(stringify!($name), $ty, Source::Host(get, Some(stored)))
+    ($holder:ident $(.$field:ident)+) => { const {
+        let offset = std::mem::offset_of!($holder, $($field).+);
+        // SAFETY: the offset and the closure name the same field.
+        #[allow(unsafe_code)]
+        unsafe {
+            $crate::bpf::linux::source::Stored::new::<$holder, _>(offset, |it| &it$(.$field)+)
         }
+    }};
+}
+
+/// A pointer to a struct.
+macro_rules! pointer {
+    (const $record:path) => {
+        Type::Pointer(&Type::Const(&Type::Record(&$record)))
+    };
+    ($record:path) => {
+        Type::Pointer(&Type::Record(&$record))
     };
 }
 
-pub(super) use {getter, host, stored};
+pub(super) use {pointer, stored};

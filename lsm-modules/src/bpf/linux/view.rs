@@ -1,327 +1,233 @@
-//! Views: a hook's arguments as read-only structs in a program's address space.
+//! A view during one call.
 //!
 //! Nothing is built for a call. An address says which argument it belongs to and which struct it
 //! is seen as, and a read fetches just the fields that it covers.
 
-use std::sync::LazyLock;
+#![allow(unsafe_code)]
 
-use super::arg::{Arg, Object};
+use std::ptr;
+use std::sync::Arc;
+
+use super::argument::Presence;
+use super::fields::Place;
+use super::id::{CURRENT, Id};
+use super::layout::LAYOUTS;
 use super::signature::Signature;
-use super::source::{Kind, Record, Source, Step, Type};
-use super::structs as s;
-use crate::bpf::engine::address;
+use super::source::{Kind, Link, Step, Value};
+use super::subject::{Node, Subject, parent};
+use crate::TaskDetails;
 use crate::bpf::engine::error::Fault;
-use crate::bpf::engine::schema::{self, Bytes, Contents, Field, Found, Nul, Size};
-
-pub const CURRENT_TASK: u64 = Id::new(0, Kind::Task).address();
-const _: () = assert!(Id::new(0, Kind::Context).address() == schema::CONTEXT);
+use crate::bpf::engine::schema::{Args, Bytes, Contents, Field, Found, Nul, Owner, UNKNOWN};
 
 /// Programs copy fixed amounts from strings, so zeros can be read this far past the end of one.
 const STRING_SLACK: usize = 4096;
 
-/// Each kind, in order, with the struct that it is.
-static KINDS: [(Kind, Option<&Record>); 18] = [
-    (Kind::Context, None),
-    (Kind::Text, None),
-    (Kind::Name, None),
-    (Kind::Task, Some(&s::TASK)),
-    (Kind::Cred, Some(&s::CRED)),
-    (Kind::Mm, Some(&s::MM)),
-    (Kind::File, Some(&s::FILE)),
-    (Kind::Path, Some(&s::PATH)),
-    (Kind::Dentry, Some(&s::DENTRY)),
-    (Kind::Qstr, Some(&s::QSTR)),
-    (Kind::Inode, Some(&s::INODE)),
-    (Kind::SuperBlock, Some(&s::SUPER_BLOCK)),
-    (Kind::Binprm, Some(&s::BINPRM)),
-    (Kind::Iattr, Some(&s::IATTR)),
-    (Kind::Socket, Some(&s::SOCKET)),
-    (Kind::Sock, Some(&s::SOCK)),
-    (Kind::Message, Some(&s::MSGHDR)),
-    (Kind::Address, Some(&s::ADDRESS_BYTES)),
-];
+/// Linux's structs are larger than these, so a helper's read past the end would succeed there. It
+/// must not fail quietly here and leave zeros: with this size, it reaches `read`, and faults.
+const ENDLESS: usize = u32::MAX as usize;
 
-const _: () = {
-    let mut index = 0;
-    while index < KINDS.len() {
-        assert!(KINDS[index].0 as usize == index);
-        index += 1;
-    }
-    assert!(KINDS.len() <= 1 << KIND_BITS);
-    assert!(1 << (PREFIX_SHIFT + PREFIX_BITS) <= address::ITEMS);
-};
-
-const ARG_BITS: u32 = 3;
-const KIND_BITS: u32 = 5;
-const ORIGIN_BITS: u32 = 2;
-const PREFIX_BITS: u32 = 14;
-const ORIGIN_SHIFT: u32 = ARG_BITS + KIND_BITS;
-const PREFIX_SHIFT: u32 = ORIGIN_SHIFT + ORIGIN_BITS;
-/// In one call, the current task included.
-pub const MOST_ARGS: usize = 1 << ARG_BITS;
-
-/// A view's number.
+/// One call's arguments.
 #[derive(Clone, Copy)]
-struct Id {
-    /// An index into the arguments, where 0 is the current task.
-    arg: u32,
-    kind: Kind,
-    /// `Same`, `Parent` or `Exe`.
-    origin: Step,
-    /// How much of the path is left, for one of its directories; 0 for all of it.
-    prefix: u32,
+pub struct Call<'a> {
+    signature: &'static Signature,
+    args: Args<'a>,
 }
 
-impl Id {
-    const fn new(arg: usize, kind: Kind) -> Self {
-        Self {
-            arg: arg as u32,
-            kind,
-            origin: Step::Same,
-            prefix: 0,
+impl<'a> Call<'a> {
+    /// # Safety
+    ///
+    /// `args` must be a block for `signature`'s hook.
+    pub unsafe fn new(signature: &'static Signature, args: Args<'a>) -> Self {
+        Self { signature, args }
+    }
+
+    pub fn argument(self, index: usize) -> Subject<'a> {
+        match self.signature.slots.get(index) {
+            // SAFETY: the promise made to `new`.
+            Some(slot) => unsafe { slot.subject(self.args) },
+            None => Subject::Unknown,
         }
     }
 
-    const fn address(self) -> u64 {
-        let (kind, origin) = (self.kind as u32, self.origin as u32);
-        schema::address(
-            self.arg | kind << ARG_BITS | origin << ORIGIN_SHIFT | self.prefix << PREFIX_SHIFT,
-        )
+    pub fn view(self, view: u32) -> Option<View<'a>> {
+        let id = Id::decode(view).filter(|id| id.arg < self.signature.slots.len())?;
+        Some(View { call: self, id })
     }
 
-    fn decode(view: u32) -> Option<Self> {
-        let bits = |shift: u32, count: u32| view >> shift & ((1 << count) - 1);
-        let origins = [Step::Same, Step::Parent, Step::Exe];
-        Some(Self {
-            arg: bits(0, ARG_BITS),
-            kind: KINDS.get(bits(ARG_BITS, KIND_BITS) as usize)?.0,
-            origin: *origins.get(bits(ORIGIN_SHIFT, ORIGIN_BITS) as usize)?,
-            prefix: bits(PREFIX_SHIFT, PREFIX_BITS),
-        })
-    }
-
-    /// The argument that this is a view of.
-    fn resolve<'a>(self, args: &[Arg<'a>]) -> Option<Arg<'a>> {
-        let mut arg = *args.get(self.arg as usize)?;
-        if self.origin == Step::Parent {
-            let parent = Some(arg.task?.ppid).filter(|pid| pid.0 != 0)?;
-            arg = Arg::of(Object::Parent(parent));
-        } else if self.origin == Step::Exe {
-            let exe = arg.task?.exe.as_ref()?;
-            arg = Arg::entry(&exe.path, None);
-            arg.object = Object::Exe(exe);
+    /// What a view shows.
+    fn resolve(self, id: Id) -> Subject<'a> {
+        let mut subject = self.argument(id.arg);
+        if id.is_direct() {
+            return subject;
         }
-        if self.prefix != 0 {
-            arg = Arg::entry(arg.path?.get(..self.prefix as usize)?, None);
+        for _ in 0..id.generations {
+            subject = subject.parent_task();
         }
-        Some(arg)
-    }
-
-    fn follow(self, arg: &Arg<'_>, kind: Kind, step: Step) -> Option<Self> {
-        let mut id = Self { kind, ..self };
-        match step {
-            Step::Same => {}
-            Step::Parent | Step::Exe if self.origin == Step::Same => id.origin = step,
-            Step::Parent | Step::Exe => return None,
-            // As in Linux, the root, and a name outside any directory, is its own parent.
-            Step::Up => {
-                let path = arg.path?;
-                let slash = path.iter().rposition(|&byte| byte == b'/');
-                if let Some(len) = slash.map(|at| at.max(1)).filter(|&len| len < path.len()) {
-                    id.prefix = u32::try_from(len)
-                        .ok()
-                        .filter(|&len| len < 1 << PREFIX_BITS)?;
-                }
-            }
+        let mut asker = self.argument(CURRENT).any_task();
+        if id.exe {
+            // A program's path is the system's, and need not be one that the host serves.
+            asker = None;
+            subject = subject.program().map_or(Subject::Unknown, Subject::Entry);
         }
-        Some(id)
-    }
-}
-
-/// Whether a pointer to this kind of view of `arg` is other than NULL.
-fn exists(kind: Kind, arg: &Arg<'_>) -> bool {
-    match (kind, arg.object) {
-        (Kind::Task, _) => arg.pids().is_some(),
-        (Kind::Mm, _) => arg.task.is_some(),
-        (Kind::Cred, _) => arg.cred.is_some(),
-        (Kind::File | Kind::Inode | Kind::SuperBlock, Object::Exe(_)) => true,
-        (Kind::File, _) => arg.file.is_some(),
-        (Kind::Inode | Kind::SuperBlock, _) => arg.inode.is_some(),
-        (Kind::Address, _) => arg.address().is_some(),
-        (Kind::Name | Kind::Dentry | Kind::Qstr | Kind::Path, _) => arg.path.is_some(),
-        (_, object) => !matches!(object, Object::None),
-    }
-}
-
-/// A run of a view's bytes that has one source.
-#[derive(Clone, Copy)]
-struct Leaf {
-    offset: usize,
-    size: usize,
-    source: Source,
-}
-
-#[derive(Default)]
-struct Layout {
-    size: usize,
-    leaves: Vec<Leaf>,
-}
-
-/// By kind.
-static LAYOUTS: LazyLock<Vec<Layout>> = LazyLock::new(|| {
-    fn flatten(record: &Record, base: usize, leaves: &mut Vec<Leaf>) {
-        for (offset, member) in record.layout() {
-            match (member.source, member.ty) {
-                (Source::Parts, Type::Record(inner)) => flatten(inner, base + offset, leaves),
-                (source, ty) => leaves.push(Leaf {
-                    offset: base + offset,
-                    size: ty.size(),
-                    source,
-                }),
-            }
+        if id.levels == 0 {
+            return subject;
         }
+        let above = (0..id.levels).try_fold(subject.entry(), |entry, _| Some(entry?.up(asker)));
+        above.flatten().map_or(Subject::Unknown, Subject::Entry)
     }
-    let layout = |record: &Record| {
-        let (size, mut leaves) = (record.size(), Vec::new());
-        flatten(record, 0, &mut leaves);
-        Layout { size, leaves }
-    };
-    let records = KINDS.iter().map(|&(_, record)| record);
-    records.map(|r| r.map(layout).unwrap_or_default()).collect()
-});
 
-/// The leaf that holds byte `offset`, and the view that its source is relative to.
-fn leaf(signature: &Signature, id: Id, offset: usize) -> Option<(Leaf, Id)> {
-    if id.kind == Kind::Context {
-        let leaf = Leaf {
-            offset: offset & !7,
-            size: 8,
-            source: signature.parameters.get(offset / 8)?.source,
+    /// The value of a pointer.
+    fn follow(self, place: &Place, link: Link) -> Result<(u64, Found), Fault> {
+        let slot = &self.signature.slots[place.id.arg];
+        if let Some(field) = place.pointer(link, slot) {
+            // SAFETY: the field is one of this hook's, and so is the block.
+            return Ok((unsafe { Field::get(field, self.args) }?, Found::Value));
+        }
+        // As in Linux, the root, and a name outside any directory, is its own parent.
+        let is_top = || {
+            let path = self.resolve(place.id).entry().and_then(|entry| entry.path);
+            path.is_some_and(|path| parent(path).is_none())
         };
-        return Some((leaf, Id::new(offset / 8 + 1, id.kind)));
-    }
-    let mut leaves = LAYOUTS[id.kind as usize].leaves.iter();
-    let holds = |leaf: &&Leaf| (leaf.offset..leaf.offset + leaf.size).contains(&offset);
-    Some((*leaves.find(holds)?, id))
-}
-
-/// What every read of `size` bytes at `offset` finds, where that is one field.
-pub fn field(signature: &Signature, view: u32, offset: usize, size: Size) -> Option<Field> {
-    let id = Id::decode(view)?;
-    if id.origin != Step::Same || id.prefix != 0 || id.arg as usize >= signature.arg_count() {
-        return None;
-    }
-    let end = offset + size.bytes();
-    if id.kind == Kind::Context && offset / 8 == signature.parameters.len() {
-        // The previous result: a denial would have ended the call.
-        return (end <= signature.context_size()).then_some(Field::Const(0));
-    }
-    let (leaf, id) =
-        leaf(signature, id, offset).filter(|(leaf, _)| end <= leaf.offset + leaf.size)?;
-    let offset = offset - leaf.offset;
-    match leaf.source {
-        Source::Host(get, stored) => {
-            let at = id.arg * size_of::<Arg<'_>>() as u32;
-            let stored = stored
-                .filter(|_| offset == 0)
-                .and_then(|s| s.in_block(at, size));
-            Some(stored.map_or(Field::call(get, at, offset as u64), Field::Stored))
-        }
-        Source::Link {
-            to: kind,
-            step: Step::Same,
-            optional: false,
-        } => {
-            let pointer = Id { kind, ..id }.address();
-            Some(Field::Const(size.truncate(pointer >> (8 * offset))))
-        }
-        _ => None,
-    }
-}
-
-/// A view, during one call.
-pub struct View<'s, 'a> {
-    signature: &'s Signature,
-    args: &'a [Arg<'a>],
-    id: Id,
-    arg: Arg<'a>,
-}
-
-impl<'s, 'a> View<'s, 'a> {
-    pub fn new(signature: &'s Signature, args: &'a [Arg<'a>], view: u32) -> Option<Self> {
-        let id = Id::decode(view)?;
-        Some(Self {
-            signature,
-            args,
-            id,
-            arg: id.resolve(args)?,
+        let step = match link.step {
+            Step::Up if is_top() => Step::Same,
+            step => step,
+        };
+        let Some(id) = place.id.follow(link.to, step) else {
+            return Ok((UNKNOWN, Found::Value));
+        };
+        let target = self.resolve(id);
+        Ok(match exists(link.to, &target) {
+            Some(false) => (0, Found::Value),
+            None if link.null_if_unknown => (0, Found::StandInNull),
+            _ => (self.first_view(id, &target).address(), Found::Value),
         })
+    }
+
+    /// Programs compare pointers, so an object that is an argument has that argument's address.
+    fn first_view(self, id: Id, target: &Subject<'_>) -> Id {
+        let is_same = |&arg: &usize| match (id.kind, self.argument(arg), target) {
+            (Kind::Task, Subject::Task(one), Subject::Task(other)) => ptr::eq(one.task, other.task),
+            (Kind::Inode, Subject::Entry(one), Subject::Entry(other)) => matches!(
+                (one.node, other.node),
+                (Node::Inode(one), Node::Inode(other)) if ptr::eq(one, other)
+            ),
+            _ => false,
+        };
+        let is_shared = self.signature.slots[id.arg].facts.presence == Presence::Shared;
+        if id.is_direct() && !is_shared {
+            return id;
+        }
+        let first = (0..self.signature.slots.len()).find(is_same);
+        first.map_or(id, |arg| Id::new(arg, id.kind))
+    }
+}
+
+/// Whether Linux would have such an object for `subject`, if the host can tell what it is like.
+fn exists(kind: Kind, subject: &Subject<'_>) -> Option<bool> {
+    match (kind, subject) {
+        (_, Subject::Null) | (Kind::Address, Subject::Sent(None)) => Some(false),
+        (Kind::Task, Subject::Process(_)) => Some(true),
+        (_, Subject::Unknown | Subject::Process(_) | Subject::Received) => None,
+        (Kind::Inode | Kind::SuperBlock, Subject::Entry(entry)) => match entry.node {
+            Node::Negative => Some(kind == Kind::SuperBlock),
+            Node::Directory(_) => entry.with_inode(|_| true),
+            Node::Inode(_) | Node::Program(_) => Some(true),
+        },
+        _ => Some(true),
+    }
+}
+
+pub struct View<'a> {
+    call: Call<'a>,
+    id: Id,
+}
+
+impl<'a> View<'a> {
+    fn subject(&self) -> Subject<'a> {
+        self.call.resolve(self.id)
     }
 
     fn string(&self) -> Option<&'a [u8]> {
-        match (self.id.kind, self.arg.object) {
-            (Kind::Name, _) => self.arg.name(),
-            (Kind::Text, Object::Text(text)) => Some(text),
-            (Kind::Text, Object::Binprm(bprm)) => Some(&bprm.filename),
+        match self.id.kind {
+            Kind::Name => self.subject().entry()?.name(),
+            Kind::Interp => Some(self.subject().exec()?.interp()),
+            Kind::Text => match self.subject() {
+                Subject::Text(text) => Some(text),
+                subject => Some(&subject.exec()?.bprm.filename),
+            },
             _ => None,
         }
     }
 
     /// The path, if this is a `struct path`.
-    pub fn as_path(&self) -> Option<&'a [u8]> {
-        (self.arg.path).filter(|_| matches!(self.id.kind, Kind::File | Kind::Path))
+    pub fn as_path(&self) -> Result<&'a [u8], Fault> {
+        if !matches!(self.id.kind, Kind::File | Kind::Path) {
+            return Err(Fault::BadArgument);
+        }
+        (self.subject().entry().and_then(|entry| entry.path)).ok_or(Fault::Unknown)
+    }
+
+    /// What storage for the task or the inode is tied to.
+    pub fn owner(&self, kind: Owner) -> Result<Arc<()>, Fault> {
+        let subject = self.subject();
+        let identity = match (kind, self.id.kind) {
+            (Owner::Task, Kind::Task) => subject.any_task().and_then(|task| match task.details {
+                Some(_) => subject.detail(TaskDetails::identity),
+                None => Some(task.identity.get().clone()),
+            }),
+            (Owner::Inode, Kind::Inode) => (subject.entry())
+                .and_then(|entry| entry.with_inode(|inode| inode.identity.get().clone())),
+            _ => return Err(Fault::BadArgument),
+        };
+        identity.map(|identity| identity.0).ok_or(Fault::Unknown)
     }
 
     pub fn contents(&self) -> Contents<'a> {
-        let size = match self.string() {
-            Some(bytes) => {
-                return Contents::Bytes(Bytes {
-                    bytes,
-                    zeros: STRING_SLACK,
-                    nul: Nul::Ends,
-                });
-            }
-            None if self.id.kind == Kind::Context => self.signature.context_size(),
-            None => LAYOUTS[self.id.kind as usize].size,
-        };
-        Contents::Record { size }
+        match self.string() {
+            Some(bytes) => Contents::Bytes(Bytes {
+                bytes,
+                zeros: STRING_SLACK,
+                nul: Nul::Ends,
+            }),
+            None => Contents::Record { size: ENDLESS },
+        }
     }
 
     /// Reads a record. Padding is left as it is.
     pub fn read(&self, start: usize, out: &mut [u8]) -> Result<Found, Fault> {
-        let mut done = 0;
+        let signature = self.call.signature;
+        let size = match self.id.kind {
+            Kind::Context => signature.context_size(),
+            // A string comes here only if it is unknown.
+            Kind::Text | Kind::Name | Kind::Interp | Kind::Opaque => return Err(Fault::Unknown),
+            kind => LAYOUTS.size(kind),
+        };
+        if start.saturating_add(out.len()) > size {
+            return Err(Fault::OutOfBounds);
+        }
+        let (mut done, mut found) = (0, Found::Value);
         while done < out.len() {
-            let at = start + done;
-            let Some((leaf, id)) = leaf(self.signature, self.id, at) else {
+            let Some(place) = Place::find(signature, self.id, start + done) else {
                 done += 1;
                 continue;
             };
-            let offset = at - leaf.offset;
-            let len = (leaf.size - offset).min(out.len() - done).min(8);
-            let word = self.fetch(leaf.source, id, offset)?;
+            let offset = start + done - place.leaf.offset;
+            let word = match place.leaf.source.value {
+                Value::Link(link) => {
+                    let (pointer, what) = self.call.follow(&place, link)?;
+                    if what == Found::StandInNull {
+                        found = what;
+                    }
+                    pointer >> (8 * offset)
+                }
+                _ => {
+                    (place.leaf.get(&self.call.resolve(place.id), offset)).ok_or(Fault::Unknown)?
+                }
+            };
+            let len = (place.leaf.size - offset).min(out.len() - done).min(8);
             out[done..][..len].copy_from_slice(&word.to_le_bytes()[..len]);
             done += len;
         }
-        Ok(Found::Value)
-    }
-
-    fn fetch(&self, source: Source, id: Id, offset: usize) -> Result<u64, Fault> {
-        let arg = match id.kind {
-            Kind::Context => &self.args[id.arg as usize],
-            _ => &self.arg,
-        };
-        match source {
-            Source::Parts => Ok(0),
-            Source::Host(get, _) => get(arg, offset as u64).result(),
-            Source::Link { to, step, optional } => {
-                // `field` promises a constant for the others.
-                let may_be_null = optional || id.origin == Step::Parent;
-                let is_there = |target: &Id| {
-                    !may_be_null || (target.resolve(self.args)).is_some_and(|arg| exists(to, &arg))
-                };
-                let target = id.follow(arg, to, step).filter(is_there);
-                Ok(target.map_or(0, |target| target.address() >> (8 * offset)))
-            }
-        }
+        Ok(found)
     }
 }

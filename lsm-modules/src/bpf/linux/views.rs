@@ -1,38 +1,30 @@
-//! One standard hook, as the engine asks about it.
+//! One of Linux's hooks, as the engine asks about it.
 
 #![allow(unsafe_code)]
 
-use super::arg::Arg;
-use super::helpers;
-use super::signature::Signature;
-use super::view::{self, View};
-use crate::bpf::engine::error::Fault;
-use crate::bpf::engine::schema::{Args, Caller, Contents, Field, Found, HostHelper, Size, Views};
+use std::sync::Arc;
 
-/// The hook's block is an array of [`Signature::arg_count`] [`Arg`]s.
+use super::signature::Signature;
+use super::view::Call;
+use super::{fields, helpers};
+use crate::bpf::engine::error::Fault;
+use crate::bpf::engine::schema::{Args, Caller, Contents, Field, Found, HostHelper, Owner};
+use crate::bpf::engine::schema::{Size, Views};
+
+/// The hook's block is the one that its signature's slots were made for.
 pub struct HookViews(pub &'static Signature);
 
-impl HookViews {
-    /// # Safety
-    ///
-    /// `args` must be a block for this hook.
-    unsafe fn args<'a>(&self, args: Args<'a>) -> &'a [Arg<'a>] {
-        // SAFETY: the caller's promise.
-        unsafe { args.slice(self.0.arg_count()) }
-    }
-}
-
-// SAFETY: a field is only given for an argument below `arg_count`. It is a getter of an `Arg`, or
-// a `Stored`, whose maker vouches for its offsets.
+// SAFETY: every field but a constant comes from one of the signature's slots, whose maker vouches
+// for its place in the block.
 unsafe impl Views for HookViews {
     fn field(&self, view: u32, offset: usize, size: Size) -> Option<Field> {
-        view::field(self.0, view, offset, size)
+        fields::field(self.0, view, offset, size)
     }
 
     unsafe fn open<'a>(&self, args: Args<'a>, view: u32) -> Option<Contents<'a>> {
         // SAFETY: the caller's promise.
-        let args = unsafe { self.args(args) };
-        Some(View::new(self.0, args, view)?.contents())
+        let call = unsafe { Call::new(self.0, args) };
+        Some(call.view(view)?.contents())
     }
 
     unsafe fn read(
@@ -43,8 +35,8 @@ unsafe impl Views for HookViews {
         out: &mut [u8],
     ) -> Result<Found, Fault> {
         // SAFETY: the caller's promise.
-        let args = unsafe { self.args(args) };
-        (View::new(self.0, args, view).ok_or(Fault::OutOfBounds)?).read(offset, out)
+        let call = unsafe { Call::new(self.0, args) };
+        call.view(view).ok_or(Fault::OutOfBounds)?.read(offset, out)
     }
 
     fn helper(&self, number: u32) -> Option<HostHelper> {
@@ -59,7 +51,25 @@ unsafe impl Views for HookViews {
         arguments: &[u64; 5],
     ) -> Result<u64, Fault> {
         // SAFETY: the caller's promise.
-        let args = unsafe { self.args(args) };
-        helpers::call(self.0, args, number, caller, arguments)
+        let call = unsafe { Call::new(self.0, args) };
+        helpers::call(call, number, caller, arguments)
+    }
+
+    fn doubt(&self, view: u32, offset: usize, _: Size) -> Option<String> {
+        fields::doubt(self.0, view, offset)
+    }
+
+    fn helper_doubt(&self, number: u32) -> Option<String> {
+        helpers::doubt(self.0, number)
+    }
+
+    fn record(&self, view: u32) -> Option<&'static str> {
+        fields::record(view)
+    }
+
+    unsafe fn owner(&self, args: Args<'_>, view: u32, kind: Owner) -> Result<Arc<()>, Fault> {
+        // SAFETY: the caller's promise.
+        let call = unsafe { Call::new(self.0, args) };
+        call.view(view).ok_or(Fault::BadArgument)?.owner(kind)
     }
 }

@@ -1,0 +1,140 @@
+//! The numbers that Linux 6.12 has where the host's types say the same thing another way.
+
+use crate::{Access, Dev, Family, FileType, Iattr, Inode, Mode, OpenFlags, Prot, Protocol};
+use crate::{SetTime, SockType, Socket, Task};
+
+/// In a `kuid_t` or a `kgid_t`: leave it as it is.
+pub const NO_ID: u32 = u32::MAX;
+
+/// The kernel's own encoding, which is not that of `stat(2)`.
+pub fn kernel_dev(dev: Dev) -> u32 {
+    dev.major() << 20 | dev.minor() & 0xf_ffff
+}
+
+/// The encoding that `mknod(2)` takes.
+pub fn user_dev(dev: Dev) -> u32 {
+    dev.minor() & 0xff | (dev.major() & 0xfff) << 8 | (dev.minor() & !0xff) << 12
+}
+
+/// The `FMODE_READ`, `FMODE_WRITE` and `FMODE_EXEC` bits.
+pub fn file_mode(flags: OpenFlags) -> u32 {
+    (flags.bits().wrapping_add(1) & 3) | (flags & OpenFlags::EXEC).bits()
+}
+
+/// The `MAY_*` bits of `inode_permission`. Hosts mark what is not an open, and Linux what is.
+#[inline(always)]
+pub fn permission_mask(mask: Access, inode: &Inode) -> u32 {
+    const MAY_OPEN: u32 = 0x20;
+    let opens = !mask.intersects(Access::ACCESS | Access::CHDIR | Access::NO_OPEN)
+        && match inode.file_type() {
+            FileType::Directory => mask.contains(Access::READ),
+            // A write to a socket's name is a connection.
+            FileType::Socket => mask != Access::WRITE,
+            _ => true,
+        };
+    mask.bits() & !Access::NO_OPEN.bits() | if opens { MAY_OPEN } else { 0 }
+}
+
+/// A new regular file's mode has its type.
+pub fn regular_mode(mode: Mode) -> u32 {
+    Mode::new(FileType::Regular, mode.0).0
+}
+
+/// A new directory's has no type, and no set-id bit.
+pub fn directory_mode(mode: Mode) -> u32 {
+    mode.0 & 0o1777
+}
+
+/// What a mapping will allow, which may be more than was asked for.
+#[inline(always)]
+pub fn protection(asked: Prot, task: &Task) -> Prot {
+    const READ_IMPLIES_EXEC: u32 = 0x40_0000;
+    match task.personality & READ_IMPLIES_EXEC != 0 && asked.contains(Prot::READ) {
+        true => asked | Prot::EXEC,
+        false => asked,
+    }
+}
+
+/// The set-id bits that a change of owner clears, whether or not they are set.
+fn cleared_bits(attr: &Iattr, inode: &Inode) -> u32 {
+    const SET_GID: u32 = libc::S_ISGID | libc::S_IXGRP;
+    let changes_owner = attr.uid.is_some() || attr.gid.is_some();
+    if !changes_owner || attr.mode.is_some() || inode.file_type() == FileType::Directory {
+        0
+    } else if inode.mode().0 & SET_GID == SET_GID {
+        libc::S_ISUID | libc::S_ISGID
+    } else {
+        libc::S_ISUID
+    }
+}
+
+/// The mode that the inode will have, with its type.
+pub fn new_mode(attr: &Iattr, inode: &Inode) -> u32 {
+    let mode = attr.mode.unwrap_or(inode.mode()).0 & !cleared_bits(attr, inode);
+    Mode::new(inode.file_type(), mode).0
+}
+
+/// The `ATTR_*` bits.
+pub fn changes(attr: &Iattr, inode: &Inode) -> u32 {
+    let given = |time| matches!(time, Some(SetTime::At(_)));
+    let (cleared, truncates) = (cleared_bits(attr, inode), attr.size.is_some());
+    let sets_times = !truncates && (attr.atime.is_some() || attr.mtime.is_some());
+    let touches = [attr.atime, attr.mtime] == [Some(SetTime::Now); 2];
+    let through_file = truncates && attr.through_file;
+    let bits = [
+        (0, attr.mode.is_some() || inode.mode().0 & cleared != 0), // MODE
+        (1, attr.uid.is_some()),                                   // UID
+        (2, attr.gid.is_some()),                                   // GID
+        (3, truncates),                                            // SIZE
+        (4, attr.atime.is_some()),                                 // ATIME
+        (5, attr.mtime.is_some() || through_file),                 // MTIME
+        (6, !truncates || through_file),                           // CTIME
+        (7, given(attr.atime)),                                    // ATIME_SET
+        (8, given(attr.mtime)),                                    // MTIME_SET
+        (11, cleared & libc::S_ISUID != 0),                        // KILL_SUID
+        (12, cleared & libc::S_ISGID != 0),                        // KILL_SGID
+        (13, attr.through_file),                                   // FILE
+        (15, attr.on_open),                                        // OPEN
+        (16, sets_times && !touches),                              // TIMES_SET
+        (17, sets_times && touches),                               // TOUCH
+    ];
+    bits.iter().map(|&(bit, set)| u32::from(set) << bit).sum()
+}
+
+/// Saturates, so that a huge size does not pass for a small one.
+pub fn int_size(size: usize) -> u64 {
+    size.min(i32::MAX as usize) as u64
+}
+
+/// Linux takes an IPv4 socket of the old packet type for a packet socket.
+pub fn family(socket: &Socket) -> Family {
+    const OLD_PACKET: SockType = SockType::new(10);
+    match (socket.family, socket.kind) {
+        (Family::INET, OLD_PACKET) => Family::PACKET,
+        (family, _) => family,
+    }
+}
+
+/// The type of the socket that is made.
+pub fn socket_type(socket: &Socket) -> SockType {
+    match (socket.family, socket.kind) {
+        (Family::UNIX, SockType::RAW) => SockType::DGRAM,
+        (_, kind) => kind,
+    }
+}
+
+/// `sk_protocol`, for the families where it is certain.
+pub fn protocol(socket: &Socket) -> Option<Protocol> {
+    const SCTP: Protocol = Protocol(libc::IPPROTO_SCTP as u32);
+    match (family(socket), socket.protocol) {
+        (Family::INET | Family::INET6, Protocol::DEFAULT) => match socket.kind {
+            SockType::STREAM => Some(Protocol::TCP),
+            SockType::DGRAM => Some(Protocol::UDP),
+            SockType::SEQPACKET => Some(SCTP),
+            _ => None,
+        },
+        (Family::INET | Family::INET6 | Family::NETLINK, protocol) => Some(protocol),
+        (Family::UNIX | Family::PACKET, _) => Some(Protocol::DEFAULT),
+        _ => None,
+    }
+}
