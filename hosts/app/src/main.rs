@@ -7,24 +7,25 @@ use std::ffi::{CString, c_void};
 #[cfg(feature = "dylib")]
 use dylib as _;
 use hooks::Security;
+use security::Builder;
 use sites::{boot, check, check_switching, switch_tracer};
 
 fn main() {
     let arguments: Vec<String> = env::args().skip(1).collect();
     let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
     match arguments[..] {
-        [] => boot(2, false),
-        ["crowded"] => boot(17, false),
+        [] => boot(2, Builder::allow_remap),
+        ["crowded"] => boot(17, Builder::allow_remap),
         ["mdwe"] => {
             deny_write_execute();
-            boot(2, false);
+            boot(2, Builder::allow_remap);
         }
         ["fork"] => {
             in_child(|| {
-                boot(2, false);
+                boot(2, Builder::allow_remap);
                 check_switching();
             });
-            boot(2, false);
+            boot(2, Builder::allow_remap);
             in_child(|| {
                 switch_tracer(true).unwrap();
                 check(true);
@@ -32,19 +33,30 @@ fn main() {
             check(false);
         }
         ["dlopen", library] => {
-            boot(2, false);
+            boot(2, Builder::allow_remap);
             switch_tracer(true).unwrap();
             run_library(library);
             check(true);
         }
         ["setuid"] => {
-            boot(2, false);
+            boot(2, Builder::allow_remap);
             drop_privileges();
+        }
+        ["late-mdwe"] => {
+            boot(2, Builder::allow_remap);
+            deny_write_execute();
             println!("{}", switch_tracer(true).unwrap_err());
             return check(false);
         }
+        ["no-opt-in"] => {
+            // Shows a tracer where start-up ends.
+            _ = std::os::unix::process::parent_id();
+            boot(2, |builder| builder);
+            check_switching();
+            _ = std::os::unix::process::parent_id();
+        }
         ["setuid", "gated"] => {
-            boot(2, true);
+            boot(2, Builder::gated_switches);
             drop_privileges();
             deny_write_execute();
         }

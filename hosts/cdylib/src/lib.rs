@@ -3,6 +3,6 @@
 #[unsafe(no_mangle)]
 pub extern "C" fn run(hosts_blobs: &security::Blobs<()>) {
     assert_eq!(sites::first_blobs().1.try_get(hosts_blobs), None);
-    sites::boot(2, false);
+    sites::boot(2, security::Builder::allow_remap);
     sites::check_switching();
 }

@@ -7,7 +7,7 @@ use std::hint::black_box;
 
 use hooks::{Security, Twin, Verdict};
 use modules::{Ban, Tracer};
-use security::{Backend, Blobs, Error, Key, Stack, guard};
+use security::{Backend, Blobs, Builder, Error, Key, Stack, guard};
 
 macro_rules! operations {
     ($($name:ident: $hook:path,)*) => {$(
@@ -30,8 +30,8 @@ operations! {
     twin_read: Twin::read,
 }
 
-/// Boots with `bans` modules on `read`, and prints the back end.
-pub fn boot(bans: u32, gated: bool) {
+/// Boots with `bans` modules on `read`, and prints the back end and its writer.
+pub fn boot(bans: u32, option: fn(Builder<Security>) -> Builder<Security>) {
     let mut builder = Stack::<Security>::builder()
         .module_with(|cx| Ok::<_, Infallible>(Tracer(cx.switch(Security::TRACE, false))));
     let mut list = String::new();
@@ -39,11 +39,10 @@ pub fn boot(bans: u32, gated: bool) {
         builder = builder.module_as(format!("ban{uid}"), Ban(uid, "ban"));
         list += &format!("ban{uid},");
     }
-    if gated {
-        builder = builder.gated_switches();
-    }
-    let report = builder.order(list + "locked,tracer").boot().unwrap();
-    println!("{}", report.backend());
+    let builder = option(builder).order(list + "locked,tracer");
+    let report = builder.boot().unwrap();
+    let writer = report.writer().map(|writer| format!(" by {writer}"));
+    println!("{}{}", report.backend(), writer.unwrap_or_default());
 
     let twins = Stack::<Twin>::builder().module(Ban(7, "twin"));
     let twin = twins.module_as("other", Ban(8, "other")).boot().unwrap();

@@ -166,7 +166,7 @@ fn switching_works_after_the_main_thread_has_exited() {
     with_each_writer(
         || (),
         || {
-            if kernel::forces_writes() {
+            if kernel::writes_in_place() {
                 // The first writer must manage by itself.
                 kernel::deny_execmem();
             }

@@ -41,8 +41,14 @@ pub fn interrupt_call(nth: usize) {
     CALLS_UNTIL_SIGNAL.store(nth, SeqCst);
 }
 
-/// Whether a write to read-only memory gets through, which the real kernel may refuse too.
-pub fn forces_writes() -> bool {
+/// Whether code can be written in place. The real kernel may refuse too, or tear such a write.
+pub fn writes_in_place() -> bool {
+    const HWCAP2_MOPS: c_ulong = 1 << 43;
+    // SAFETY: `getauxval` has no precondition.
+    let features = unsafe { libc::getauxval(libc::AT_HWCAP2) };
+    if cfg!(target_arch = "aarch64") && features & HWCAP2_MOPS != 0 {
+        return false;
+    }
     static CONSTANT: u8 = 7;
     let memory = File::options().write(true).open("/proc/self/mem").unwrap();
     let address = ptr::from_ref(&CONSTANT).addr() as u64;

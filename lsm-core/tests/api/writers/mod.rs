@@ -28,7 +28,7 @@ fn the_report_names_the_first_writer_that_works() {
         if case == 1 {
             kernel::refuse_forced_writes();
         }
-        let (writer, name) = match kernel::forces_writes() {
+        let (writer, name) = match kernel::writes_in_place() {
             true => (Writer::ProcMem, "/proc/self/mem"),
             false => (Writer::Remap, "mremap"),
         };
@@ -79,7 +79,7 @@ fn a_filter_installed_after_boot_neither_kills_nor_stops_a_switch() {
         }
         let report = builder().boot().unwrap();
         assert_eq!(*report.backend(), Backend::Patched);
-        assert_eq!(report.gated_switches(), !kernel::forces_writes());
+        assert_eq!(report.gated_switches(), !kernel::writes_in_place());
         kernel::enter_seccomp(Filter::KillsOnRemap);
         assert_switches();
     });
