@@ -3,7 +3,8 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use lsm_core::Stack;
+use anyhow::anyhow;
+use lsm_core::{Error, Stack};
 use lsm_modules::capability::Capability;
 use lsm_modules::record::Log;
 use lsm_modules::{Security, audit, bpf, selinux};
@@ -36,7 +37,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     if args.lenient {
         builder = builder.ignore_unknown();
     }
-    let stack = builder.build()?;
+    let stack = builder.build().map_err(for_operators)?;
     let report = stack.report();
 
     let mut out = io::stdout().lock();
@@ -45,4 +46,24 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         writeln!(out, "{}: {}", module.name(), module.status())?;
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// The library's advice on an unknown name is for whoever builds the program.
+fn for_operators(error: Error) -> anyhow::Error {
+    let Error::UnknownModule {
+        name,
+        known,
+        suggestion,
+        ..
+    } = error
+    else {
+        return error.into();
+    };
+    let suggestion = suggestion.map(|name| format!(" (did you mean `{name}`?)"));
+    anyhow!(
+        "unknown module `{}`{}; this program has: {}. To skip the names that it lacks, add --lenient",
+        name.escape_debug(),
+        suggestion.unwrap_or_default(),
+        known.join(", ")
+    )
 }

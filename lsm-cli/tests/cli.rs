@@ -67,7 +67,10 @@ fn a_bad_list_exits_1_and_says_why() {
 fn a_distributions_list_needs_lenient() {
     let list =
         "landlock,lockdown,yama,loadpin,safesetid,integrity,apparmor,selinux,smack,tomoyo,bpf,ipe";
-    assert_eq!(run(&["order", list]).0, Some(1));
+    let (status, _, error) = run(&["order", list]);
+    assert_eq!(status, Some(1));
+    assert!(error.ends_with("add --lenient\n"), "{error}");
+    assert!(!error.contains("crate"), "{error}");
     let (status, out, _) = run(&["order", list, "--lenient"]);
     assert_eq!(
         (status, out.lines().next()),
