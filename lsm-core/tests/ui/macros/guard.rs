@@ -17,4 +17,7 @@ trait Files {
     fn no_body(&self) -> Result<(), ()>;
 }
 
+#[guard(Security::login(0).await)]
+fn cannot_await() -> Result<(), ()> { Ok(()) }
+
 fn main() {}
