@@ -1,37 +1,65 @@
-//! A `no_std` host with hooks, blobs and switches. The C library stands in for a kernel's
-//! allocator and console.
+//! A `no_std` host with built-in modules, blobs and switches. Its argument is the module list.
 
 #![no_std]
 #![no_main]
 
 extern crate alloc;
 
+mod runtime;
+
 use alloc::format;
-use core::alloc::{GlobalAlloc, Layout};
 use core::convert::Infallible;
+use core::ffi::{CStr, c_char};
+use core::hint::black_box;
 use core::sync::atomic::{AtomicU32, Ordering};
 
 use lsm_core::{Blobs, Key, Stack, Switch, guard, hooks, module};
 
+const CHILDREN: u32 = 1000;
+
 struct Task {
+    uid: u32,
     blobs: Blobs<Task>,
 }
 
-#[hooks(Security)]
+#[hooks(Security, builtin(NoGuests, Frozen, FewChildren))]
 trait Hooks {
     fn task_fork(&self, task: &Task) -> Result<(), i32>;
+    #[hook(unlikely)]
+    fn task_forked(&self, task: &Task);
 }
 
-struct OneChild {
+struct NoGuests;
+
+#[module(name = "no-guests")]
+impl Hooks for NoGuests {
+    fn task_fork(&self, task: &Task) -> Result<(), i32> {
+        match task.uid {
+            1000.. => Err(libc::EPERM),
+            _ => Ok(()),
+        }
+    }
+}
+
+struct Frozen;
+
+#[module(name = "frozen")]
+impl Hooks for Frozen {
+    fn task_fork(&self, _: &Task) -> Result<(), i32> {
+        Err(libc::EBUSY)
+    }
+}
+
+struct FewChildren {
     forks: Key<Task, AtomicU32>,
     switch: Switch,
 }
 
-#[module(name = "one-child")]
-impl Hooks for OneChild {
+#[module(name = "few-children")]
+impl Hooks for FewChildren {
     fn task_fork(&self, task: &Task) -> Result<(), i32> {
         match self.forks.get(&task.blobs).fetch_add(1, Ordering::Relaxed) {
-            0 => Ok(()),
+            ..CHILDREN => Ok(()),
             _ => Err(libc::EAGAIN),
         }
     }
@@ -39,71 +67,42 @@ impl Hooks for OneChild {
 
 #[guard(Security::task_fork(task))]
 fn fork(task: &Task) -> Result<(), i32> {
+    Security::task_forked(task);
     Ok(())
 }
 
+/// `.ci/hosts` counts the indirect branches in here.
 #[unsafe(no_mangle)]
-extern "C" fn main() -> i32 {
-    let builder = Stack::<Security>::builder().module_with(|cx| {
-        Ok::<_, Infallible>(OneChild {
+#[inline(never)]
+fn fork_all_children(task: &Task) -> bool {
+    (0..CHILDREN).all(|_| fork(black_box(task)).is_ok())
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn main(count: i32, arguments: *const *const c_char) -> i32 {
+    assert_eq!(count, 2);
+    // SAFETY: the C library passes `count` strings.
+    let list = unsafe { CStr::from_ptr(*arguments.add(1)) };
+    let builder = Stack::<Security>::builder().module(NoGuests).module(Frozen);
+    let builder = builder.module_with(|cx| {
+        Ok::<_, Infallible>(FewChildren {
             forks: cx.blob(),
             switch: cx.switch(Security::TASK_FORK, true),
         })
     });
-    print(&format!("{}\n", builder.boot().unwrap().backend()));
+    let stack = builder.order(list.to_str().unwrap()).boot_stack().unwrap();
+    runtime::print(&format!("{}\n", stack.report().backend()));
 
-    let stack = Stack::<Security>::booted().unwrap();
-    let blobs = stack.blobs().unwrap();
-    let task = Task { blobs };
-    assert_eq!([fork(&task), fork(&task)], [Ok(()), Err(libc::EAGAIN)]);
-    stack
-        .module::<OneChild>()
-        .unwrap()
-        .switch
-        .set(false)
-        .unwrap();
-    assert_eq!(fork(&task), Ok(()));
+    let task = |uid| Task {
+        uid,
+        blobs: stack.blobs().unwrap(),
+    };
+    let (root, guest) = (task(0), task(1000));
+    assert!(fork_all_children(&root));
+    assert_eq!(fork(&root), Err(libc::EAGAIN));
+    assert_eq!(fork(&guest), Err(libc::EPERM));
+    let few_children = stack.module::<FewChildren>().unwrap();
+    few_children.switch.set(false).unwrap();
+    assert_eq!(fork(&root), Ok(()));
     0
 }
-
-fn print(text: &str) {
-    // SAFETY: the pointer and length are those of a live string.
-    unsafe { libc::write(1, text.as_ptr().cast(), text.len()) };
-}
-
-#[panic_handler]
-fn panic(info: &core::panic::PanicInfo<'_>) -> ! {
-    print(&format!("{info}\n"));
-    // SAFETY: `abort` has no precondition.
-    unsafe { libc::abort() }
-}
-
-// This target's `alloc` was compiled to unwind, and refers to these. With `panic=abort` neither runs.
-#[unsafe(no_mangle)]
-extern "C" fn rust_eh_personality() {}
-
-#[unsafe(no_mangle)]
-extern "C" fn _Unwind_Resume() -> ! {
-    unreachable!()
-}
-
-struct Malloc;
-
-// SAFETY: `memalign` honours the size and the alignment, and `free` takes what it gives.
-unsafe impl GlobalAlloc for Malloc {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: a layout's alignment is a power of two.
-        unsafe { libc::memalign(layout.align(), layout.size()).cast() }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, _: Layout) {
-        // SAFETY: the pointer came from `alloc`.
-        unsafe { libc::free(pointer.cast()) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Malloc = Malloc;
-
-#[link(name = "c")]
-unsafe extern "C" {}

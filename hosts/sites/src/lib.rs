@@ -5,7 +5,7 @@
 use std::convert::Infallible;
 use std::hint::black_box;
 
-use hooks::{Security, Twin, Verdict};
+use hooks::{Guest, Security, Twin, Verdict};
 use modules::{Ban, Tracer};
 use security::{Backend, Blobs, Builder, Error, Key, Stack, guard};
 
@@ -33,14 +33,17 @@ operations! {
 /// Boots with `bans` modules on `read`, and prints the back end and its writer.
 pub fn boot(bans: u32, option: fn(Builder<Security>) -> Builder<Security>) {
     let mut builder = Stack::<Security>::builder()
+        .module_with(|cx| Ok::<_, Infallible>(Guest(cx.switch(Security::WRITE, false))))
         .module_with(|cx| Ok::<_, Infallible>(Tracer(cx.switch(Security::TRACE, false))));
-    let mut list = String::new();
+    let mut list = String::from("guest,");
     for uid in 1..=bans {
         builder = builder.module_as(format!("ban{uid}"), Ban(uid, "ban"));
         list += &format!("ban{uid},");
     }
     let builder = option(builder).order(list + "locked,tracer");
     let report = builder.boot().unwrap();
+    let write = &report.hooks()[Security::WRITE.index()];
+    assert!(write.in_line().eq(["guest"]));
     let writer = report.writer().map(|writer| format!(" by {writer}"));
     println!("{}{}", report.backend(), writer.unwrap_or_default());
 
@@ -63,9 +66,11 @@ pub fn first_blobs() -> (Blobs<()>, Key<(), u8>) {
     )
 }
 
+/// Switches the tracer, and the built-in module with it.
 pub fn switch_tracer(on: bool) -> Result<(), Error> {
     let stack = Stack::<Security>::booted().unwrap();
-    stack.module::<Tracer>().unwrap().0.set(on)
+    stack.module::<Tracer>().unwrap().0.set(on)?;
+    stack.module::<Guest>().unwrap().0.set(on)
 }
 
 /// Panics unless every verdict is right.
@@ -74,7 +79,8 @@ pub fn check(tracing: bool) {
     let (ban, locked) = (Err("ban"), Err("locked"));
     assert_eq!(uids.map(read), [Ok(()), ban, ban, Ok(())]);
     assert_eq!(uids.map(read_again), [Ok(()), ban, ban, Ok(())]);
-    assert_eq!(uids.map(write), [locked, ban, ban, locked]);
+    let guest = if tracing { Err("guest") } else { locked };
+    assert_eq!(uids.map(write), [locked, ban, ban, guest]);
     assert_eq!(uids.map(exec), [Ok(()), locked, locked, locked]);
     assert_eq!(uids.map(unused), [Ok(()); 4]);
     assert_eq!(trace(0).err(), tracing.then_some("tracer"));
