@@ -33,7 +33,7 @@ pub(super) fn declaration(hook: &Hook<'_>) -> TokenStream {
 /// The same in the impl for every `__Module`.
 pub(super) fn implementation(hook: &Hook<'_>, hooks_trait: &Ident) -> TokenStream {
     let (signature, name) = (signature(hook), hook.ident());
-    let arguments = call::passed_on(hook, &quote!(call));
+    let arguments = call::passed_on(hook, "call");
     quote! {
         #[inline]
         #signature {

@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::{GenericArgument, Ident, PathArguments, Type, Visibility};
 
-use super::hook::Hook;
+use super::hook::{Hook, Parameter};
 use super::inspect;
 use crate::syntax::{bare, blaming};
 
@@ -17,7 +17,7 @@ pub(super) fn definition(hook: &Hook<'_>, vis: &Visibility) -> Vec<TokenStream> 
         unlikely,
         ..
     } = hook;
-    let (set, core) = (&hook.args.set, &hook.args.core);
+    let (set, core) = (&hook.args.set, hook.core());
     let (call_type, where_clause) = (hook.call_type(), hook.where_clause());
     let (awaited, show) = (hook.is_async(), inspect::show(hook));
     vec![
@@ -32,7 +32,7 @@ pub(super) fn definition(hook: &Hook<'_>, vis: &Visibility) -> Vec<TokenStream> 
                 type Output = Output;
             }
         },
-        quote! {
+        quote_spanned! {call.span()=>
             impl<#(#lifetimes),*> #core::__private::Call for #call_type #where_clause {
                 type Set = #set;
                 const INDEX: usize = __LsmIndex::#call as usize;
@@ -46,10 +46,10 @@ pub(super) fn definition(hook: &Hook<'_>, vis: &Visibility) -> Vec<TokenStream> 
 
 /// How a plain hook's call reaches a module, whether by its type or as a trait object.
 pub(super) fn invoke(hook: &Hook<'_>, hooks_trait: &Ident) -> TokenStream {
-    let (core, lifetimes, name) = (&hook.args.core, &hook.lifetimes, hook.ident());
+    let (core, lifetimes, name) = (hook.core(), &hook.lifetimes, hook.ident());
     let (call_type, where_clause) = (hook.call_type(), hook.where_clause());
-    let (module, arguments) = (hook.module_lifetime(), passed_on(hook, &quote!(self)));
-    quote! {
+    let (module, arguments) = (hook.module_lifetime(), passed_on(hook, "self"));
+    quote_spanned! {hook.call.span()=>
         impl<#(#lifetimes,)* __Module: #hooks_trait + ?::core::marker::Sized>
             #core::__private::Invoke<#module, __Module> for #call_type #where_clause
         {
@@ -62,26 +62,31 @@ pub(super) fn invoke(hook: &Hook<'_>, hooks_trait: &Ident) -> TokenStream {
 }
 
 /// One module's share of each argument in `call`: a copy or a reborrow.
-pub(super) fn passed_on(hook: &Hook<'_>, call: &TokenStream) -> Vec<TokenStream> {
-    let arguments = hook.parameters.iter().enumerate().map(|(position, parameter)| {
-        let position = syn::Index::from(position);
-        let field = quote!(#call.arguments.#position);
+pub(super) fn passed_on(hook: &Hook<'_>, call: &str) -> Vec<TokenStream> {
+    let share = |(position, parameter): (usize, &Parameter)| {
+        let span = blaming(&parameter.ty);
+        let (call, position) = (
+            Ident::new(call, span),
+            syn::Index {
+                span,
+                ..position.into()
+            },
+        );
+        let field = quote_spanned!(span=> #call.arguments.#position);
         if matches!(bare(&parameter.ty), Type::Reference(_)) {
-            return field;
+            field
+        } else if is_optional_mutable_reference(&parameter.ty) {
+            let option = quote!(::core::option::Option);
+            quote!(match &mut #field {
+                #option::Some(lent) => #option::Some(&mut **lent),
+                #option::None => #option::None,
+            })
+        } else {
+            let core = hook.args.core.at(span);
+            quote_spanned!(span=> #core::__private::copy(&#field))
         }
-        if is_optional_mutable_reference(&parameter.ty) {
-            return quote! {
-                match &mut #field {
-                    ::core::option::Option::Some(lent) => ::core::option::Option::Some(&mut **lent),
-                    ::core::option::Option::None => ::core::option::Option::None,
-                }
-            };
-        }
-        let core = &hook.args.core;
-let argument = quote_spanned!(blaming(&parameter.ty)=> (&#field));
-quote!(#core::__private::copy(#argument))
-    });
-    arguments.collect()
+    };
+    hook.parameters.iter().enumerate().map(share).collect()
 }
 
 fn is_optional_mutable_reference(ty: &Type) -> bool {

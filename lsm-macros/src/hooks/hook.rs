@@ -16,7 +16,8 @@ pub(super) struct Hook<'a> {
     pub(super) args: &'a Args,
     /// As declared, less the attributes that only `#[hooks]` knows.
     pub(super) method: TraitItemFn,
-    /// The struct that holds one call's arguments, and is the hook's identity.
+    /// The struct that holds one call's arguments, and is the hook's identity. Errors at its span
+    /// point at the hook's name.
     pub(super) call: Ident,
     pub(super) parameters: Vec<Parameter>,
     /// The lifetime of `&self`, if the user named it.
@@ -112,6 +113,11 @@ impl<'a> Hook<'a> {
             #(let _ = #names;)*
             #result
         }));
+    }
+
+    /// The path of `lsm-core`, for code whose errors should point at the hook.
+    pub(super) fn core(&self) -> TokenStream {
+        self.args.core.at(self.call.span())
     }
 
     pub(super) fn ident(&self) -> &Ident {

@@ -19,14 +19,14 @@ pub(super) fn id(hook: &Hook<'_>) -> TokenStream {
 }
 
 pub(super) fn function(hook: &Hook<'_>) -> TokenStream {
-    let (core, call) = (&hook.args.core, packed(hook));
+    let (core, call) = (hook.core(), packed(hook));
     let signature = signature(hook, &hook.method.sig.generics, None, "'static");
     let dispatch = if hook.is_async() {
         quote!(await_booted)
     } else {
         quote!(call)
     };
-    quote! {
+    quote_spanned! {hook.call.span()=>
         #[inline(always)]
         #signature {
             #core::__private::#dispatch(&__LSM_ROUTES, #call)
@@ -35,7 +35,7 @@ pub(super) fn function(hook: &Hook<'_>) -> TokenStream {
 }
 
 pub(super) fn view_method(hook: &Hook<'_>) -> TokenStream {
-    let (core, call) = (&hook.args.core, packed(hook));
+    let (core, call) = (hook.core(), packed(hook));
     let mut generics = hook.method.sig.generics.clone();
     if let Some(receiver) = &hook.receiver {
         let outlives = parse_quote!('__stack: #receiver);
@@ -48,7 +48,7 @@ pub(super) fn view_method(hook: &Hook<'_>) -> TokenStream {
         (quote!(&self,), quote!(call_on))
     };
     let signature = signature(hook, &generics, Some(receiver), "'__stack");
-    quote! {
+    quote_spanned! {hook.call.span()=>
         #[inline]
         #signature {
             #core::__private::#dispatch(self.0, #call)
