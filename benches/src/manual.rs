@@ -13,6 +13,7 @@ pages! {
     bpf: "docs/bpf.md",
     capability: "docs/capability.md",
     checks: "docs/checks.md",
+    contributing: "docs/contributing.md",
     dispatch: "docs/dispatch.md",
     hosts: "docs/hosts.md",
     modules: "docs/modules.md",
@@ -20,5 +21,6 @@ pages! {
     performance: "docs/performance.md",
     security: "docs/security.md",
     selinux: "docs/selinux.md",
+    servers: "docs/servers.md",
     standard_hooks: "docs/standard-hooks.md",
 }

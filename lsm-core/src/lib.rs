@@ -2,8 +2,9 @@
 //!
 //! A host declares its hooks with [`#[hooks]`](macro@hooks). Each [`#[module]`](macro@module)
 //! implements the ones it cares about. At start-up the host [boots](Builder::boot) an ordered list
-//! of modules, and each hook call becomes a run of direct calls patched into the program. A hook
-//! that no module uses costs one no-op.
+//! of modules, and each hook call becomes a run of direct calls: inlined for the types that the set
+//! lists as `builtin`, and patched into the program for the rest. A hook that no module uses costs
+//! one instruction.
 //!
 //! ```
 //! #![forbid(unsafe_code)]
@@ -44,21 +45,23 @@
 //! ```
 //!
 //! Modules can also keep state on the host's objects ([`Blobs`]) and turn their own hooks on and
-//! off at run time ([`Switch`]).
+//! off at run time ([`Switch`]). Hooks can be `async`, observers see each denial ([`Stop`]), and
+//! parallel tests can each choose their modules (`Builder::boot_scoped`).
 //!
 //! # Back ends
 //!
 //! Code is patched on Linux, on x86-64 and aarch64 (which has been tested under emulation only).
 //! Elsewhere, and wherever code cannot be written, a portable dispatcher gives the same verdicts
-//! and the [`Report`] says why. On both, a call takes no lock, allocates nothing and may call other
-//! hooks, and a module's panic reaches the caller as from a plain call.
+//! and the [`Report`] says why. Built-in modules need no patching. A plain hook's call takes no
+//! lock, allocates nothing and may call other hooks, and a module's panic reaches the caller.
 //!
 //! # Features
 //!
-//! - `std` (default): code patching. Without it the crate is `no_std` with `alloc`.
+//! - `std` (default): code patching and scopes. Without it the crate is `no_std` with `alloc`.
 //! - `register` (default): `#[module(register)]`, through linkme. Absent on WebAssembly.
+//! - `tracing`: `trace_stop`, an observer that emits `tracing` events.
 //!
-//! With neither, the crate needs no linker section.
+//! Without the first two, the crate needs no linker section.
 
 #![no_std]
 
@@ -119,14 +122,24 @@ pub use switch::Switch;
 /// | `Option<T>` | stops at the first `Some` |
 /// | nothing | runs every module |
 ///
-/// A hook takes `&self`, then references and `Copy` values. It has no body and no type parameters,
-/// and is not `async`. Its result may borrow from the module. Write a type's hidden lifetimes out,
+/// A hook takes `&self`, then references, optional references and `Copy` values. It has no body and
+/// no type parameters. Its result may borrow from the module. Write a type's hidden lifetimes out,
 /// as in `Formatter<'_>`. Adding a hook breaks no existing module.
+///
+/// A hook may be an `async fn`, of any kind. Its function then returns a future, which awaits each
+/// module in turn. That future is `Send`, so the arguments and the modules' futures must be.
 ///
 /// | Option | Meaning |
 /// |---|---|
+/// | `builtin(A, B)` | Each site calls these module types by name, so that they can be inlined, when they run first and in this order, gaps allowed. It changes only speed. An entry may have `#[cfg]`. |
 /// | `before_boot = allow` | A call before boot runs no module. By default it panics. |
 /// | `crate = path` | Where `lsm-core` is, if it has been renamed or re-exported. |
+///
+/// | Attribute | On | Meaning |
+/// |---|---|---|
+/// | `#[hook(unlikely)]` | A plain hook | It seldom has a module: its sites keep the call out of line, and are one no-op when it has none. |
+/// | `#[inspect(skip)]` | An argument | Observers do not see it. |
+/// | `#[inspect(skip)]` | A hook | Observers do not see its result. |
 pub use lsm_macros::hooks;
 
 /// `#[module(name = "x")]` goes on the `impl` of a hook trait, which holds only the hooks that the
@@ -138,8 +151,8 @@ pub use lsm_macros::hooks;
 /// | Option | Meaning |
 /// |---|---|
 /// | `name = "x"` | What a list calls it: `a-z`, `0-9`, `_` and `-`. |
-/// | `first`, `last` | It always runs, before or after the listed modules. |
-/// | `exclusive` | Only one exclusive module runs: the first listed. |
+/// | `first`, `last` | It is on whatever the list says, before or after the listed modules. As for any module, an earlier one that stops a call keeps it from a `last` one. |
+/// | `exclusive` | Only one exclusive module runs: the first listed, or with no list the first offered. |
 /// | `register` | A list can name it without [`Builder::module`]. It is made by `Default`, and runs only when named. |
 /// | `crate = path` | Where `lsm-core` is, if it has been renamed or re-exported. |
 pub use lsm_macros::module;

@@ -180,3 +180,46 @@ fn an_unknown_or_first_module_cannot_be_permissive() {
     let first = builder().module(Always).permissive("always");
     assert!(matches!(first.build(), Err(Error::PermissiveFirst { .. })));
 }
+
+#[cfg(feature = "tracing")]
+#[test]
+fn the_tracing_observer_warns_of_denials() {
+    use tracing::span::{Attributes, Id, Record};
+    use tracing::{Event, Metadata, field::Field};
+
+    struct Lines(mpsc::Sender<String>);
+
+    impl tracing::Subscriber for Lines {
+        fn event(&self, event: &Event<'_>) {
+            let mut line = format!("{} {}", event.metadata().level(), event.metadata().target());
+            event.record(&mut |name: &Field, value: &dyn Debug| {
+                line += &format!(" | {name}={value:?}")
+            });
+            self.0.send(line).unwrap();
+        }
+        fn enabled(&self, _: &Metadata<'_>) -> bool {
+            true
+        }
+        fn new_span(&self, _: &Attributes<'_>) -> Id {
+            Id::from_u64(1)
+        }
+        fn record(&self, _: &Id, _: &Record<'_>) {}
+        fn record_follows_from(&self, _: &Id, _: &Id) {}
+        fn enter(&self, _: &Id) {}
+        fn exit(&self, _: &Id) {}
+    }
+
+    let stack = builder().on_stop(lsm_core::trace_stop).build().unwrap();
+    let (sender, lines) = mpsc::channel();
+    tracing::subscriber::with_default(Lines(sender), || {
+        stack.hooks().login(1, "ann", "hunter2").unwrap_err();
+        stack.hooks().token().unwrap();
+    });
+    assert_eq!(
+        lines.try_iter().collect::<Vec<_>>(),
+        [
+            r#"WARN lsm | message=stopper denied login(type=1, user="ann"): -13 | module="stopper" | hook="login" | enforced=true"#,
+            r#"DEBUG lsm | message=stopper answered token(): _ | module="stopper" | hook="token" | enforced=true"#,
+        ]
+    );
+}
