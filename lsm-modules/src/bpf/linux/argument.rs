@@ -19,8 +19,8 @@ pub struct Facts {
     pub may_be_negative: bool,
     /// It is a `u64`, which is its value.
     pub is_word: bool,
-    /// It is a file whose flags are unknown.
-    pub lacks_flags: bool,
+    /// Members that other arguments of its kind have, and it never does.
+    pub lacks: &'static [&'static str],
 }
 
 /// When a pointer to an argument is other than NULL.
@@ -41,7 +41,7 @@ const PLAIN: Facts = Facts {
     inode: None,
     may_be_negative: false,
     is_word: false,
-    lacks_flags: false,
+    lacks: &[],
 };
 
 const fn with_inode(offset: usize) -> Facts {
@@ -201,7 +201,7 @@ arguments! {
         it.as_ref().map_or(Subject::Null, Argument::subject)
     };
     Named<'_>: with_inode(offset_of!(Self, inode)), |it| named(it.dentry);
-    Through<'_>: Facts { lacks_flags: true, ..Named::FACTS }, |it| it.0.subject();
+    Through<'_>: Facts { lacks: &["f_flags", "f_mode"], ..Named::FACTS }, |it| it.0.subject();
     Child<'_>: Facts { may_be_negative: true, ..with_inode(offset_of!(Self, inode)) }, |it| {
         let entry = Entry::new(it.path, it.inode.map_or(Node::Negative, Node::Inode));
         Subject::Entry(Entry { dir: Some(it.dir), ..entry })
@@ -220,5 +220,5 @@ arguments! {
     NewSocket<'_>: PLAIN, |it| Subject::NewSocket(it.0);
     &SockAddr: PLAIN, |it| Subject::Address(it);
     Sent<'_>: PLAIN, |it| Subject::Sent(it.0);
-    Received: PLAIN, |_it| Subject::Received;
+    Received: Facts { lacks: &["msg_name"], ..PLAIN }, |_it| Subject::Received;
 }

@@ -123,18 +123,19 @@ pub fn socket_type(socket: &Socket) -> SockType {
     }
 }
 
-/// `sk_protocol`, for the families where it is certain.
-pub fn protocol(socket: &Socket) -> Option<Protocol> {
-    const SCTP: Protocol = Protocol(libc::IPPROTO_SCTP as u32);
+/// `sk_protocol`: what the default stands for. Unix and packet sockets keep none there.
+pub fn protocol(socket: &Socket) -> Protocol {
+    const DCCP: SockType = SockType::new(libc::SOCK_DCCP as u32);
     match (family(socket), socket.protocol) {
         (Family::INET | Family::INET6, Protocol::DEFAULT) => match socket.kind {
-            SockType::STREAM => Some(Protocol::TCP),
-            SockType::DGRAM => Some(Protocol::UDP),
-            SockType::SEQPACKET => Some(SCTP),
-            _ => None,
+            SockType::STREAM => Protocol::TCP,
+            SockType::DGRAM => Protocol::UDP,
+            SockType::SEQPACKET => Protocol(libc::IPPROTO_SCTP as u32),
+            DCCP => Protocol(libc::IPPROTO_DCCP as u32),
+            // Linux makes no such socket.
+            _ => Protocol::DEFAULT,
         },
-        (Family::INET | Family::INET6 | Family::NETLINK, protocol) => Some(protocol),
-        (Family::UNIX | Family::PACKET, _) => Some(Protocol::DEFAULT),
-        _ => None,
+        (Family::UNIX | Family::PACKET, _) => Protocol::DEFAULT,
+        (_, protocol) => protocol,
     }
 }

@@ -88,9 +88,9 @@ pub fn doubt(signature: &Signature, view: u32, offset: usize) -> Option<String> 
     let Place { leaf, id, .. } = Place::find(signature, Id::decode(view)?, offset)?;
     let facts = signature.slots.get(id.arg)?.facts;
     let Leaf { name, within, .. } = leaf;
-    let doubt = match (leaf.source.value, id.kind) {
-        (Value::Int(..), Kind::File) if facts.lacks_flags => "is not known on this hook",
-        _ => leaf.source.doubt?,
+    let doubt = match facts.lacks.contains(&name) {
+        true => "is not known on this hook",
+        false => leaf.source.doubt?,
     };
     Some(match id.kind {
         Kind::Context => format!("parameter {} of `{within}`, `{name}`, {doubt}", id.arg),

@@ -61,7 +61,7 @@ const OF_ADDRESS: &str =
 static SOCK_COMMON: Record = record("sock_common", &[
     int("skc_family", Type::USHORT, |s| Some(family(s.socket()?).0.into())),
     int("__sk_type", Type::U16, kind),
-    int("__sk_protocol", Type::U16, |s| Some(protocol(s.socket()?)?.0.into())),
+    int("__sk_protocol", Type::U16, |s| Some(protocol(s.socket()?).0.into())),
     int("skc_num", Type::UAPI_U16, local_port).doubt(OF_ADDRESS),
     int("skc_dport", Type::BE16, |s| Some(end(s, End::Peer)?.1.swap_bytes().into())).doubt(OF_ADDRESS),
     int("skc_daddr", Type::BE32, |s| ipv4(s, End::Peer)).doubt(OF_ADDRESS),
