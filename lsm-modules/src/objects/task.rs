@@ -78,7 +78,8 @@ impl Task {
 
     /// The process at the other end of a Unix socket, as it was when it connected.
     ///
-    /// It has no supplementary group and no capability, since `SO_PEERCRED` tells of neither.
+    /// It has no supplementary group and no capability, since `SO_PEERCRED` tells of neither, and
+    /// its effective user and group stand in every role.
     /// Its number is 0 if it lives outside the host's PID namespace.
     ///
     /// # Errors

@@ -3,12 +3,19 @@
 use std::net::SocketAddr;
 
 use lsm_core::Blobs;
-use lsm_modules::bpf::Object;
+use lsm_modules::bpf::{Engine, Loader, Object};
 use lsm_modules::*;
 
 use crate::host::*;
 
 const INO: i64 = 0x1_0000_0002;
+
+/// The programs on each engine, and then as they were built with the first released header.
+fn objects() -> impl Iterator<Item = Object> {
+    let loader = Loader::new().engine(Engine::Interpreter);
+    let released = loader.load(include_bytes!("programs/arguments.released.o"));
+    on_each_engine("arguments").chain([released.unwrap()])
+}
 
 pub fn texts(object: &Object) -> Vec<String> {
     let text = |bytes: &[u8]| str::from_utf8(bytes).unwrap().trim_end_matches('\0').into();
@@ -24,7 +31,7 @@ pub fn texts(object: &Object) -> Vec<String> {
 
 #[test]
 fn a_file_and_its_directories() {
-    for object in on_each_engine("arguments") {
+    for object in objects() {
         let open = |path| {
             seen(&object, "file", |s| {
                 s.hooks().file_open(&task(), &file(path, 5))
@@ -44,7 +51,7 @@ fn the_current_task() {
     (task.cred.euid, task.cred.fsgid) = (Uid(3), Gid(4));
     task.cred.cap_effective = CapSet::NONE.with(Cap::SYS_ADMIN);
     task.exe = Some(Exe::new("/usr/bin/vi", None));
-    for object in on_each_engine("arguments") {
+    for object in objects() {
         let values = seen(&object, "task", |s| s.hooks().capable(&task, Cap::KILL));
         let (ids, owner) = (40 << 32 | 41, 100 << 32 | 1000);
         assert_eq!(values, [5, 3, 1 << 21, ids, owner, 7, 0, 4, b'd'.into(), 0]);
@@ -66,7 +73,7 @@ fn no_two_credentials_are_mixed_up() {
         c.cap_ambient,
     ] = [8, 7, 6, 5, 4].map(CapSet::from_bits);
     (task.loginuid, task.personality) = (Uid(3), 2);
-    for object in on_each_engine("arguments") {
+    for object in objects() {
         let values = seen(&object, "stored", |s| {
             s.hooks().file_open(&task, &file("/a", 0))
         });
@@ -79,7 +86,7 @@ fn each_optional_argument_is_null_and_reads_as_zero() {
     let (task, file, socket) = (task(), file("/a/old", 5), socket());
     let (dentry, inode) = (file.dentry(), &*file.inode);
     let address = SockAddr::from(SocketAddr::from(([192, 0, 2, 1], 0x1234)));
-    for object in on_each_engine("arguments") {
+    for object in objects() {
         let map = |file| {
             seen(&object, "mapping", |s| {
                 s.hooks()
@@ -127,7 +134,7 @@ fn strings_and_paths() {
     let mut bprm = Binprm::new(&task, crate::host::file("/usr/bin/true", 0), Blobs::empty());
     (bprm.filename, bprm.argv) = (b"./true".to_vec(), vec![Vec::new(); 2]);
     bprm.secure_exec = true;
-    for object in on_each_engine("arguments") {
+    for object in objects() {
         let values = seen(&object, "setting", |s| {
             let name = XattrName::new(s, b"user.note");
             s.hooks()

@@ -14,6 +14,8 @@ mod slot;
 mod source;
 mod structs;
 mod subject;
+#[cfg(test)]
+mod tests;
 mod view;
 mod views;
 
