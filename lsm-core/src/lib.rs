@@ -194,11 +194,14 @@ pub mod __private {
     pub use crate::builtin::{End, List, RouteTable, Routes, Then, call};
     pub use crate::call::{Begin, Call, Invoke, Returns};
     pub use crate::hook::{HookInfo, HookTrait, hook_id};
+    pub use crate::inspect::inspector::{FromVerdict, parameters};
     pub use crate::module::{Declaration, Describe, Implementation, Placement, assert_shareable};
     pub use crate::outcome::{Decision, Outcome, call_once, copy, proceed};
     #[cfg(all(feature = "register", not(target_family = "wasm")))]
     pub use crate::registry::linked;
     pub use crate::stack::call_on;
-    pub use crate::stop::{Printable, Shared, Show, Unprintable};
+    pub use crate::stop::{
+        NoResult, Printable, ResultProbe, Shared, Show, Unprintable, show_inspected,
+    };
     pub use alloc::boxed::Box;
 }

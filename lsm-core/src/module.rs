@@ -39,6 +39,11 @@ pub trait Module<S: HookSet>: Send + Sync + 'static {
     fn __as_awaited(&self) -> &S::Awaited
     where
         Self: Sized;
+
+    #[doc(hidden)]
+    fn __handle(&self) -> Option<&dyn Any>
+    where
+        Self: Sized;
 }
 
 /// What `#[module]` implements, for `H = dyn Trait`. It cannot implement [`Module`] itself: it could
@@ -58,6 +63,10 @@ pub trait Describe<H: HookTrait + ?Sized>: Sized + Send + Sync + 'static {
     fn as_hooks(&self) -> &H;
     /// `self`, as the trait object for async hooks.
     fn as_awaited(&self) -> &<H::Set as HookSet>::Awaited;
+    /// An inspector's [handle](crate::inspect::Inspector::handle).
+    fn handle(&self) -> Option<&dyn Any> {
+        None
+    }
 }
 
 #[diagnostic::do_not_recommend]
@@ -77,6 +86,10 @@ impl<S: HookSet, M: Describe<S::Hooks>> Module<S> for M {
 
     fn __as_awaited(&self) -> &S::Awaited {
         self.as_awaited()
+    }
+
+    fn __handle(&self) -> Option<&dyn Any> {
+        self.handle()
     }
 }
 
@@ -171,6 +184,7 @@ pub(crate) struct Instance<S: HookSet> {
     /// An `M`, for the same `M` as the shims.
     module: Arc<dyn Any + Send + Sync>,
     as_objects: fn(&dyn Any) -> Objects<'_, S>,
+    as_handle: fn(&dyn Any) -> Option<&dyn Any>,
     shims: BTreeMap<usize, Option<Shim>>,
 }
 
@@ -194,12 +208,17 @@ impl<S: HookSet> Instance<S> {
                 let module: &M = module.downcast_ref().expect("the module has this type");
                 (module.__as_hooks(), module.__as_awaited())
             },
+            as_handle: |module| module.downcast_ref::<M>()?.__handle(),
             shims: shims.collect(),
         }
     }
 
     pub(crate) fn downcast<M: 'static>(&self) -> Option<&M> {
         self.module.downcast_ref()
+    }
+
+    pub(crate) fn handle<T: 'static>(&self) -> Option<&T> {
+        (self.as_handle)(&*self.module)?.downcast_ref()
     }
 
     pub(crate) fn module_type(&self) -> TypeId {

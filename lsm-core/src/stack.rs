@@ -113,6 +113,11 @@ impl<S: HookSet> Stack<S> {
         modules.find(|module| module.name == name)?.downcast()
     }
 
+    /// The first [handle](crate::inspect::Inspector::handle) of type `T` among the running modules.
+    pub fn handle<T: 'static>(&self) -> Option<&T> {
+        self.chains.modules().iter().find_map(Instance::handle)
+    }
+
     /// Builds every running module's state for one new object of type `O`.
     ///
     /// # Errors

@@ -11,7 +11,8 @@ use crate::syntax::{CorePath, Errors};
 /// A field of a struct, or an argument of a hook, that is not skipped.
 pub(crate) struct Visible<'a> {
     pub(crate) name: String,
-    pub(crate) member: Member,
+    /// What follows `self.`.
+    pub(crate) member: TokenStream,
     pub(crate) ty: &'a Type,
 }
 
@@ -72,7 +73,7 @@ fn core_path(attrs: &[Attribute]) -> syn::Result<CorePath> {
 
 /// Whether `attrs` hold `#[inspect(skip)]`. Anything else in `#[inspect(..)]` is an error, so that
 /// a slip of the pen does not show a secret.
-pub(crate) fn is_skipped(attrs: &[Attribute]) -> syn::Result<bool> {
+fn is_skipped(attrs: &[Attribute]) -> syn::Result<bool> {
     let mut skipped = false;
     for attr in options(attrs) {
         if !attr.parse_args::<Ident>().is_ok_and(|word| word == "skip") {
@@ -91,7 +92,7 @@ fn visible_fields(fields: &Fields) -> syn::Result<Vec<Visible<'_>>> {
                 Member::Named(name) => name.unraw().to_string(),
                 Member::Unnamed(position) => position.index.to_string(),
             };
-            let ty = &field.ty;
+            let (member, ty) = (member.into_token_stream(), &field.ty);
             visible.push(Visible { name, member, ty });
         }
     }

@@ -1,7 +1,7 @@
 //! `#[module]`: records a module's name, its place in the order and the hooks it implements.
 
 use proc_macro2::{Span, TokenStream};
-use quote::{quote, quote_spanned};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::parse::{Parse, ParseStream};
 use syn::spanned::Spanned;
 use syn::{Ident, ImplItem, ItemImpl, LitStr, Path, Token, parse_quote};
@@ -10,8 +10,9 @@ use crate::syntax::{CorePath, Errors, attributes, check_signature, more_options,
 
 const USAGE: &str = "name the module, as in `#[module(name = \"secrets\")]`";
 
-struct Args {
-    name: LitStr,
+#[derive(Default)]
+struct Args<Name = LitStr> {
+    name: Name,
     first: Option<Ident>,
     last: Option<Ident>,
     exclusive: Option<Ident>,
@@ -74,7 +75,32 @@ pub(crate) fn expand(args: TokenStream, item: TokenStream) -> syn::Result<TokenS
         return Err(syn::Error::new_spanned(&block.self_ty, PLACE));
     };
     check(&args, &block)?;
+    Ok(finish(&args, &mut block, &hooks_trait, &TokenStream::new()))
+}
 
+/// The module for an impl that another macro wrote. `name` is an expression, and `items` are added
+/// to the impl of `Describe`.
+pub(crate) fn generated(
+    core: &CorePath,
+    name: TokenStream,
+    items: TokenStream,
+    block: &mut ItemImpl,
+    hooks_trait: &Ident,
+) -> TokenStream {
+    let args = Args {
+        name,
+        core: core.clone(),
+        ..Args::default()
+    };
+    finish(&args, block, &hooks_trait.clone().into(), &items)
+}
+
+fn finish(
+    args: &Args<impl ToTokens>,
+    block: &mut ItemImpl,
+    hooks_trait: &Path,
+    items: &TokenStream,
+) -> TokenStream {
     if !block.generics.params.is_empty() {
         let shareable = parse_quote!(Self: ::core::marker::Send + ::core::marker::Sync + 'static);
         block
@@ -91,8 +117,8 @@ pub(crate) fn expand(args: TokenStream, item: TokenStream) -> syn::Result<TokenS
             method.attrs.insert(0, parse_quote!(#[inline]));
         }
     }
-    let description = describe(&args, &block, &hooks_trait);
-    Ok(quote!(#block #description))
+    let description = describe(args, block, hooks_trait, items);
+    quote!(#block #description)
 }
 
 fn check(args: &Args, block: &ItemImpl) -> syn::Result<()> {
@@ -171,7 +197,12 @@ fn is_inert(attribute: &Path) -> bool {
     first.is_some_and(|first| INERT.iter().any(|name| first.ident == name))
 }
 
-fn describe(args: &Args, block: &ItemImpl, hooks_trait: &Path) -> TokenStream {
+fn describe(
+    args: &Args<impl ToTokens>,
+    block: &ItemImpl,
+    hooks_trait: &Path,
+    items: &TokenStream,
+) -> TokenStream {
     let Args { name, core, .. } = args;
     let private = quote!(#core::__private);
     let set = quote!(<dyn #hooks_trait as #private::HookTrait>::Set);
@@ -224,6 +255,8 @@ fn describe(args: &Args, block: &ItemImpl, hooks_trait: &Path) -> TokenStream {
                 fn as_awaited(&self) -> &<#set as #core::HookSet>::Awaited {
                     self
                 }
+
+                #items
             }
             #registration
         };

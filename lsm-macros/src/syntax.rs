@@ -8,7 +8,7 @@ use syn::spanned::Spanned;
 use syn::{Attribute, FnArg, GenericParam, Ident, Meta, Path, Signature, Token, Type};
 
 /// Where generated code finds `lsm-core`: `::lsm_core`, or the path after `crate =`.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct CorePath(Option<Path>);
 
 impl CorePath {

@@ -21,12 +21,14 @@
 //! ```
 
 mod impls;
+pub(crate) mod inspector;
 mod leaves;
 mod types;
 mod value;
 
 use core::net::{IpAddr, SocketAddr};
 
+pub use self::inspector::{Arguments, InspectedSet, Inspecting, Inspector};
 pub use self::types::{Field, Type, Variant};
 pub use self::value::{Fields, Value, with_value};
 

@@ -4,6 +4,8 @@
 use alloc::string::String;
 use core::fmt::{self, Debug, Write};
 
+use crate::inspect::Value;
+
 /// Stands for a value that cannot be printed.
 pub(super) const HIDDEN: &str = "_";
 
@@ -18,6 +20,29 @@ pub(super) fn write_value(value: &dyn Debug, f: &mut fmt::Formatter<'_>) -> fmt:
         return f.write_str(&text);
     }
     write!(f, "{text:?}{}", if whole { "" } else { "..." })
+}
+
+/// Cuts each text on its own, so that a long one does not hide the fields after it.
+pub(super) fn write_inspected(value: Value<'_>, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    match value {
+        Value::Str(text) if text.len() > MAX_BYTES => {
+            let start = &text[..text.floor_char_boundary(MAX_BYTES)];
+            write!(f, "{}...", Value::Str(start))
+        }
+        Value::Bytes(bytes) if bytes.len() > MAX_BYTES => {
+            write!(f, "{}...", Value::Bytes(&bytes[..MAX_BYTES]))
+        }
+        Value::Struct(fields) => {
+            f.write_char('{')?;
+            for (index, (name, value)) in fields.iter().enumerate() {
+                let space = if index == 0 { "" } else { " " };
+                write!(f, "{space}{}=", name.escape_debug())?;
+                write_inspected(value, f)?;
+            }
+            f.write_char('}')
+        }
+        _ => write!(f, "{value}"),
+    }
 }
 
 struct Capped(String);

@@ -1,5 +1,6 @@
 //! What an observer learns when a module stops a hook.
 
+mod inspected;
 mod line;
 mod probe;
 mod shown;
@@ -7,6 +8,7 @@ mod shown;
 use alloc::boxed::Box;
 use core::fmt;
 
+pub use inspected::{NoResult, ResultProbe, show_inspected};
 pub use probe::{Printable, Shared, Unprintable};
 pub use shown::Shown;
 
@@ -58,6 +60,8 @@ impl<'a, S> Stop<'a, S> {
     }
 
     /// What was in the module's `Err` or `Some`. `#[inspect(skip)]` on the hook hides it.
+    ///
+    /// In an `inspect` set it is seen through `Inspect`, or else, if it is an error, by its message.
     pub fn result(&self) -> Shown<'a> {
         self.result
     }

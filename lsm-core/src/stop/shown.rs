@@ -6,17 +6,21 @@ use core::fmt::{self, Debug};
 use core::panic::{RefUnwindSafe, UnwindSafe};
 
 use super::line;
+use crate::inspect::Value;
 
 /// An argument or a result, as an observer sees it.
 ///
 /// `Debug` is the value's own. `Display` is that as one word, or else quoted and escaped, and cut
 /// short after 1,024 bytes. Both give `_` if the value is [hidden](Self::is_hidden).
+///
+/// In a `#[hooks(Name, inspect)]` set, both print its [`value`](Self::value) instead.
 #[derive(Clone, Copy)]
-pub struct Shown<'a>(Value<'a>);
+pub struct Shown<'a>(Kind<'a>);
 
 #[derive(Clone, Copy)]
-enum Value<'a> {
+enum Kind<'a> {
     Hidden,
+    Inspected(Value<'a>),
     Shared(&'a (dyn Debug + Sync)),
     #[cfg(feature = "std")]
     Local(Local<'a>),
@@ -30,7 +34,7 @@ struct Local<'a> {
     thread: usize,
 }
 
-// SAFETY: `Shown::value` gives the reference to no thread but the one that lent it.
+// SAFETY: `Shown::printable` gives the reference to no thread but the one that lent it.
 #[cfg(feature = "std")]
 unsafe impl Send for Local<'_> {}
 // SAFETY: as for `Send`.
@@ -43,37 +47,50 @@ impl RefUnwindSafe for Shown<'_> {}
 
 impl<'a> Shown<'a> {
     #[doc(hidden)]
-    pub const HIDDEN: Self = Self(Value::Hidden);
+    pub const HIDDEN: Self = Self(Kind::Hidden);
+
+    pub(super) fn inspected(value: Value<'a>) -> Self {
+        Self(Kind::Inspected(value))
+    }
 
     pub(super) fn shared(value: &'a (dyn Debug + Sync)) -> Self {
-        Self(Value::Shared(value))
+        Self(Kind::Shared(value))
     }
 
     #[cfg(feature = "std")]
     pub(super) fn local(value: &'a dyn Debug) -> Self {
         let thread = crate::thread::token();
-        Self(Value::Local(Local { value, thread }))
+        Self(Kind::Local(Local { value, thread }))
     }
 
     /// Whether there is nothing to print. Either the value is skipped, or its type has no `Debug`,
     /// or it is not `Sync` and this is not the thread that called the hook, or `std` is off.
     pub fn is_hidden(&self) -> bool {
-        self.value().is_none()
+        self.printable().is_none()
     }
 
-    fn value(&self) -> Option<&dyn Debug> {
+    /// What [`Inspect`](crate::Inspect) gives, in a `#[hooks(Name, inspect)]` set.
+    pub fn value(&self) -> Option<Value<'a>> {
         match self.0 {
-            Value::Hidden => None,
-            Value::Shared(value) => Some(value),
+            Kind::Inspected(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    fn printable(&self) -> Option<&dyn Debug> {
+        match self.0 {
+            Kind::Inspected(ref value) => Some(value),
+            Kind::Hidden => None,
+            Kind::Shared(value) => Some(value),
             #[cfg(feature = "std")]
-            Value::Local(local) => (local.thread == crate::thread::token()).then_some(local.value),
+            Kind::Local(local) => (local.thread == crate::thread::token()).then_some(local.value),
         }
     }
 }
 
 impl Debug for Shown<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.value() {
+        match self.printable() {
             Some(value) => value.fmt(f),
             None => f.write_str(line::HIDDEN),
         }
@@ -82,7 +99,10 @@ impl Debug for Shown<'_> {
 
 impl fmt::Display for Shown<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.value() {
+        if let Some(value) = self.value() {
+            return line::write_inspected(value, f);
+        }
+        match self.printable() {
             Some(value) => line::write_value(value, f),
             None => f.write_str(line::HIDDEN),
         }

@@ -114,3 +114,147 @@ fn an_impl_that_lies_gives_invalid_values() {
         assert_eq!(shown(&Liar(calls)), r"{a\n=? b=?}");
     }
 }
+
+mod sets {
+    use std::borrow::Cow;
+    use std::fmt::{self, Debug};
+    use std::io;
+    use std::pin::pin;
+    use std::sync::{Arc, Mutex};
+    use std::task::{Context, Poll, Waker};
+
+    use lsm_core::inspect::{self, Arguments, InspectedSet, Inspecting, Inspector};
+    use lsm_core::{Inspect, Stack, hooks, module};
+
+    #[derive(Debug, Inspect)]
+    pub struct Client<'a> {
+        user: &'a str,
+        #[inspect(skip)]
+        #[expect(dead_code)]
+        token: &'a str,
+    }
+
+    const CLIENT: Client<'_> = Client {
+        user: "ann",
+        token: "hunter2",
+    };
+
+    /// It has only `Debug`, which would show the token.
+    #[derive(Debug)]
+    #[expect(dead_code)]
+    pub struct Refusal(Client<'static>);
+
+    impl From<io::Error> for Refusal {
+        fn from(_: io::Error) -> Self {
+            Self(CLIENT)
+        }
+    }
+
+    #[hooks(Security, inspect)]
+    pub trait Hooks: Debug {
+        fn set(&self, client: &Client<'_>, key: &str, size: &mut usize) -> io::Result<()>;
+        async fn login(&self, user: &str, #[inspect(skip)] password: &str) -> io::Result<()>;
+        #[cfg(any())]
+        fn absent(&self, what: Missing) -> Result<(), Missing>;
+        fn r#move(&self, #[inspect(skip)] out: &mut dyn fmt::Write, _: u8) -> Result<(), Refusal>;
+        fn owner(&self, key: &str) -> Option<Client<'_>>;
+        fn name<'a>(&'a self, key: &'a str) -> Option<Cow<'a, str>>;
+        fn title(&self) -> Option<Cow<'static, str>>;
+        #[inspect(skip)]
+        fn secret(&self) -> Option<&str>;
+        fn closed(&self, client: Option<&Client<'_>>);
+    }
+
+    #[derive(Debug)]
+    struct Deny(Arc<Mutex<Vec<String>>>);
+
+    impl<S: InspectedSet> Inspector<S> for Deny {
+        const NAME: &str = "deny";
+        type Denial = io::Error;
+
+        fn check<A: Arguments<S>>(&self, arguments: &A) -> io::Result<()> {
+            let line = inspect::with_value(arguments, |all| format!("{} {all}", A::HOOK));
+            self.0.lock().unwrap().push(line);
+            Err(io::Error::other("not\ntoday"))
+        }
+    }
+
+    #[derive(Debug)]
+    struct Answer;
+
+    #[module(name = "answer")]
+    impl Hooks for Answer {
+        fn owner(&self, _: &str) -> Option<Client<'_>> {
+            Some(CLIENT)
+        }
+
+        fn secret(&self) -> Option<&str> {
+            Some("hunter2")
+        }
+    }
+
+    /// What the inspector saw, and what an observer did.
+    fn watch(calls: impl FnOnce(&Stack<Security>)) -> [Vec<String>; 2] {
+        let lines = [(); 2].map(|()| Arc::new(Mutex::new(Vec::new())));
+        let [checked, observed] = lines.clone();
+        let builder = Stack::<Security>::builder()
+            .module(Inspecting(Deny(checked)))
+            .module(Answer)
+            .on_stop(move |stop| {
+                let all: Vec<_> = stop.arguments().collect();
+                assert!(!format!("{all:#?} {:?}", stop.result()).contains("hunter2"));
+                observed.lock().unwrap().push(stop.to_string());
+            });
+        calls(&builder.order("deny,answer").build().unwrap());
+        lines.map(|lines| lines.lock().unwrap().clone())
+    }
+
+    #[test]
+    fn inspectors_and_observers_see_all_but_what_is_skipped() {
+        let [checked, observed] = watch(|stack| {
+            let hooks = stack.hooks();
+            assert!(hooks.set(&CLIENT, "a\nb", &mut 3).is_err());
+            let login = pin!(hooks.login("ann", "hunter2"));
+            let polled = login.poll(&mut Context::from_waker(Waker::noop()));
+            assert!(matches!(polled, Poll::Ready(Err(_))));
+            assert!(hooks.r#move(&mut String::new(), 1).is_err());
+            assert!(hooks.owner("k").is_some() && hooks.secret().is_some());
+            hooks.closed(None);
+        });
+        let expected = [
+            r#"set {client={user="ann"} key="a\nb" size=3}"#,
+            r#"login {user="ann"}"#,
+            "move {arg1=1}",
+            r#"owner {key="k"}"#,
+            "secret {}",
+            "closed {client=None}",
+        ];
+        assert_eq!(checked, expected);
+        let expected = [
+            r#"deny denied set(client={user="ann"}, key="a\nb", size=3): "not\ntoday""#,
+            r#"deny denied login(user="ann"): "not\ntoday""#,
+            "deny denied move(arg1=1): _",
+            r#"answer answered owner(key="k"): {user="ann"}"#,
+            "answer answered secret(): _",
+        ];
+        assert_eq!(observed, expected);
+    }
+
+    #[test]
+    fn a_long_text_hides_nothing_after_it() {
+        let user = &"é".repeat(100_000);
+        let client = Client { user, token: "" };
+        let [_, observed] = watch(|stack| drop(stack.hooks().set(&client, "k", &mut 3)));
+        assert!(observed[0].len() < 1200);
+        assert!(observed[0].contains(r#"é"...}, key="k", size=3)"#));
+    }
+
+    #[test]
+    fn a_hook_lists_its_parameters() {
+        let names = |hook: lsm_core::HookId<Security>| -> Vec<_> {
+            hook.parameters().iter().map(|field| field.name).collect()
+        };
+        assert_eq!(names(Security::LOGIN), ["user"]);
+        assert_eq!(names(Security::CLOSED), ["client"]);
+    }
+}

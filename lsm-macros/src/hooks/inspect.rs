@@ -11,30 +11,13 @@ use crate::syntax::bare;
 
 /// The method `Call::show`, where the hook can be stopped and has anything to show.
 pub(super) fn show(hook: &Hook<'_>) -> Option<TokenStream> {
-    if hook.args.inspect || matches!(hook.method.sig.output, ReturnType::Default) {
+    if matches!(hook.method.sig.output, ReturnType::Default) {
         return None;
     }
     let core = &hook.args.core;
-    let parameters = hook.parameters.iter().enumerate();
-    let arguments =
-        parameters
-            .filter(|(_, parameter)| !parameter.skipped)
-            .map(|(position, parameter)| {
-                let (name, position) = (
-                    parameter.name.unraw().to_string(),
-                    syn::Index::from(position),
-                );
-                let shown = shown(
-                    hook,
-                    &parameter.field_type,
-                    &quote!(&self.arguments.#position),
-                );
-                quote!((#name, #shown))
-            });
-    let result = if hook.hides_result {
-        quote!(#core::Shown::HIDDEN)
-    } else {
-        shown(hook, &hook.output(), &quote!(__result))
+    let body = match hook.args.inspect {
+        true => by_description(hook),
+        false => by_debug(hook),
     };
     Some(quote! {
         fn show(
@@ -42,9 +25,40 @@ pub(super) fn show(hook: &Hook<'_>) -> Option<TokenStream> {
             __result: &<Self::Output as #core::__private::Outcome>::Payload,
             __show: &mut #core::__private::Show<'_>,
         ) {
-            __show(&[#(#arguments),*], #result);
+            #body
         }
     })
+}
+
+fn by_description(hook: &Hook<'_>) -> TokenStream {
+    let core = &hook.args.core;
+    let count = hook.parameters.iter().filter(|p| !p.skipped).count();
+    let result = match hook.hides_result {
+        true => quote!(#core::__private::NoResult),
+        false => quote!(#core::__private::ResultProbe::new(__result)),
+    };
+    quote! {
+        #result.lend(&mut |__shown| {
+            #core::__private::show_inspected::<#count>(self, __shown, __show)
+        });
+    }
+}
+
+fn by_debug(hook: &Hook<'_>) -> TokenStream {
+    let core = &hook.args.core;
+    let parameters = hook.parameters.iter().zip((0..).map(syn::Index::from));
+    let visible = parameters.filter(|(parameter, _)| !parameter.skipped);
+    let arguments = visible.map(|(parameter, position)| {
+        let name = parameter.name.unraw().to_string();
+        let value = quote!(&self.arguments.#position);
+        let shown = shown(hook, &parameter.field_type, &value);
+        quote!((#name, #shown))
+    });
+    let result = match hook.hides_result {
+        true => quote!(#core::Shown::HIDDEN),
+        false => shown(hook, &hook.output(), &quote!(__result)),
+    };
+    quote!(__show(&[#(#arguments),*], #result);)
 }
 
 /// `value` as a `Shown`, which is hidden unless `ty` has `Debug`.

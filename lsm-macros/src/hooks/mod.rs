@@ -7,6 +7,7 @@ mod call;
 mod check;
 mod hook;
 mod inspect;
+mod inspector;
 mod lifetimes;
 mod options;
 mod set;

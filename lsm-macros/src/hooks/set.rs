@@ -7,7 +7,7 @@ use syn::{Ident, ItemTrait, TraitItem, parse_quote};
 
 use super::hook::Hook;
 use super::options::Args;
-use super::{awaited, builtin, call, site};
+use super::{awaited, builtin, call, inspector, site};
 use crate::syntax::attributes;
 
 pub(super) fn hook_set(args: &Args, mut declaration: ItemTrait) -> syn::Result<TokenStream> {
@@ -56,6 +56,11 @@ pub(super) fn hook_set(args: &Args, mut declaration: ItemTrait) -> syn::Result<T
     let functions = each(&hooks, |hook| [site::function(hook)]);
     let view_methods = each(&hooks, |hook| [site::view_method(hook)]);
     let routes = builtin::routes(&args.builtin, set, core);
+    let inspection = args.inspect.then(|| {
+        let descriptions = each(&hooks, inspector::description);
+        let whole = inspector::set(args, &declaration, &hooks);
+        quote!(#descriptions #whole)
+    });
     // Only where needed, as a crate may forbid the lint.
     let is_deprecated =
         |hook: &Hook<'_>| !attributes(&hook.method.attrs, &["deprecated"]).is_empty();
@@ -78,6 +83,7 @@ pub(super) fn hook_set(args: &Args, mut declaration: ItemTrait) -> syn::Result<T
             #calls
             #dispatch
             #routes
+            #inspection
 
             #vis trait __LsmAwaited: ::core::marker::Sync + 'static { #begin_declarations }
             impl<__Module: #ident> __LsmAwaited for __Module { #begin_implementations }

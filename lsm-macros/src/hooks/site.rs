@@ -80,7 +80,8 @@ fn signature(
     }
 }
 
-fn packed(hook: &Hook<'_>) -> TokenStream {
+/// The call, made from variables with the parameters' names.
+pub(super) fn packed(hook: &Hook<'_>) -> TokenStream {
     let (call, names) = (&hook.call, hook.names());
     quote_spanned! {call.span()=>
         #call {

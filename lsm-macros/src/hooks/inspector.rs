@@ -1,0 +1,110 @@
+//! `inspect`: describes each call, and makes a module of any `Inspector`.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::{format_ident, quote};
+use syn::ext::IdentExt;
+use syn::{ItemImpl, ItemTrait, parse_quote};
+
+use super::hook::Hook;
+use super::options::Args;
+use super::site;
+use crate::inspect::{Visible, struct_items};
+use crate::module;
+use crate::syntax::attributes;
+
+/// The items for one hook, to go under its `#[cfg]`.
+pub(super) fn description(hook: &Hook<'_>) -> [TokenStream; 3] {
+    let Args { set, core, .. } = hook.args;
+    let (call, lifetimes) = (&hook.call, &hook.lifetimes);
+    let (call_type, where_clause) = (hook.call_type(), hook.where_clause());
+    let parameters = hook.parameters.iter().zip((0..).map(syn::Index::from));
+    let visible = parameters.filter(|(parameter, _)| !parameter.skipped);
+    let visible = visible.map(|(parameter, position)| Visible {
+        name: parameter.name.unraw().to_string(),
+        member: quote!(arguments.#position),
+        ty: &parameter.field_type,
+    });
+    let items = struct_items(core, &hook.name(), &visible.collect::<Vec<_>>());
+    let (alias, output) = (output_alias(hook), hook.output());
+    [
+        quote! {
+            impl<#(#lifetimes),*> #core::Inspect for #call_type #where_clause { #items }
+        },
+        quote! {
+            impl<#(#lifetimes),*> #core::inspect::Arguments<#set> for #call_type #where_clause {
+                const HOOK: #core::HookId<#set> =
+                    #core::__private::hook_id(__LsmIndex::#call as usize);
+            }
+        },
+        quote!(type #alias = #output;),
+    ]
+}
+
+/// The items for the whole set.
+pub(super) fn set(args: &Args, declaration: &ItemTrait, hooks: &[Hook<'_>]) -> TokenStream {
+    let Args { set, core, .. } = args;
+    let ItemTrait {
+        ident, supertraits, ..
+    } = declaration;
+    let inspector = quote!(<__Inspector as #core::inspect::Inspector<#set>>);
+    let (mut parameters, mut absent) = (TokenStream::new(), TokenStream::new());
+    let (mut bounds, mut methods) = (TokenStream::new(), TokenStream::new());
+    for (position, hook) in hooks.iter().enumerate() {
+        let (call, alias, names) = (&hook.call, output_alias(hook), lifetime_names(hook));
+        let cfgs = attributes(&hook.method.attrs, &["cfg"]);
+        parameters.extend(quote!(#(#cfgs)* #core::__private::parameters::<#call<_, _>>(),));
+
+        // A bound cannot have a `#[cfg]`, so that of an absent hook is on `()`.
+        let lists = cfgs.iter().filter_map(|cfg| cfg.meta.require_list().ok());
+        let conditions = lists.map(|list| &list.tokens);
+        absent.extend(quote!(#[cfg(not(all(#(all(#conditions)),*)))] type #alias = ();));
+        let verdict = quote!(#core::__private::FromVerdict<#inspector::Denial, #position>);
+        bounds.extend(quote!(for<#names> #alias: #verdict,));
+
+        let attrs = attributes(&hook.method.attrs, &["cfg", "allow"]);
+        let (signature, packed) = (&hook.method.sig, site::packed(hook));
+        let receiver = signature.receiver().map(|receiver| receiver.self_token);
+        methods.extend(quote! {
+            #(#attrs)*
+            #signature {
+                <_ as #verdict>::from_verdict(#inspector::check(&#receiver.0, &#packed))
+            }
+        });
+    }
+    // The last is `Module`, which follows from this impl.
+    let supertraits = supertraits.iter().rev().skip(1);
+    let mut block: ItemImpl = parse_quote! {
+        #[automatically_derived]
+        impl<__Inspector: #core::inspect::Inspector<#set>> #ident
+            for #core::inspect::Inspecting<__Inspector>
+        where
+            #(Self: #supertraits,)*
+            #bounds
+        {
+            #methods
+        }
+    };
+    let handle = quote! {
+        fn handle(&self) -> ::core::option::Option<&dyn ::core::any::Any> {
+            #inspector::handle(&self.0)
+        }
+    };
+    let module = module::generated(core, quote!(#inspector::NAME), handle, &mut block, ident);
+    quote! {
+        impl #core::inspect::InspectedSet for #set {
+            const PARAMETERS: &'static [&'static [#core::inspect::Field]] = &[#parameters];
+        }
+        #absent
+        #module
+    }
+}
+
+fn lifetime_names(hook: &Hook<'_>) -> TokenStream {
+    let names = hook.lifetimes.iter().map(|param| &param.lifetime);
+    quote!(#(#names),*)
+}
+
+fn output_alias(hook: &Hook<'_>) -> TokenStream {
+    let (alias, names): (Ident, _) = (format_ident!("{}Output", hook.call), lifetime_names(hook));
+    quote!(#alias<#names>)
+}
