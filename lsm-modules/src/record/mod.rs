@@ -28,6 +28,7 @@ mod auditor;
 mod backlog;
 mod body;
 mod consumer;
+mod denials;
 mod kind;
 mod log;
 mod loss;

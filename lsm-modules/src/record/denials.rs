@@ -1,0 +1,100 @@
+//! A record for each denial, on any hook set.
+
+use lsm_core::inspect::Value;
+use lsm_core::{HookKind, HookSet, Shown, Stop};
+
+use super::{Log, Message, Outcome};
+
+/// The record's own fields. An argument of such a name gains a `_`.
+const OWN_FIELDS: [&str; 4] = ["hook", "module", "permissive", "error"];
+
+impl Log {
+    /// An observer for [`on_stop`](lsm_core::Builder::on_stop) that writes a `TRUSTED_APP`
+    /// [`Message`] for each denial: the hook, the module, the error and the arguments.
+    ///
+    /// ```
+    /// use lsm_core::{Stack, hooks, module};
+    /// use lsm_modules::record::Log;
+    ///
+    /// #[hooks(Security, inspect)]
+    /// trait Hooks {
+    ///     fn set(&self, key: &str, size: usize) -> Result<(), &'static str>;
+    /// }
+    ///
+    /// struct Quota;
+    ///
+    /// #[module(name = "quota")]
+    /// impl Hooks for Quota {
+    ///     fn set(&self, _: &str, _: usize) -> Result<(), &'static str> { Err("full") }
+    /// }
+    ///
+    /// let (log, records) = Log::to_consumer();
+    /// let stack = Stack::<Security>::builder().module(Quota).on_stop(log.denials()).build()?;
+    /// assert!(stack.hooks().set("a", 9).is_err());
+    ///
+    /// let fields = r#"hook=set module=quota permissive=0 error="full" key="a" size=9 res=failed'"#;
+    /// assert!(records.recv().unwrap().body().ends_with(fields));
+    /// # Ok::<(), lsm_core::Error>(())
+    /// ```
+    ///
+    /// In an `inspect` set, a struct gives a field for each of its own, such as `client.id`. In any
+    /// other, an argument is its `Debug` text. A value that cannot be shown is `?`.
+    ///
+    /// A permissive module's denial does not fail the call, so it has `permissive=1` and
+    /// `res=success`. The answer to a query leaves no record.
+    pub fn denials<S: HookSet>(&self) -> impl Fn(Stop<'_, S>) + Send + Sync + use<S> {
+        let log = self.clone();
+        move |stop| {
+            if stop.hook().kind() == HookKind::Decide {
+                log.write(None, &describe(&stop));
+            }
+        }
+    }
+}
+
+fn describe<S: HookSet>(stop: &Stop<'_, S>) -> Message {
+    let mut message = Message::new(match stop.enforced() {
+        true => Outcome::Failure,
+        false => Outcome::Success,
+    });
+    message
+        .field("hook", stop.hook())
+        .field("module", stop.module())
+        .field("permissive", u8::from(!stop.enforced()));
+    add_shown(&mut message, "error", stop.result());
+    for (name, argument) in stop.arguments() {
+        match OWN_FIELDS.contains(&name.trim_end_matches('_')) {
+            true => add_shown(&mut message, &format!("{name}_"), argument),
+            false => add_shown(&mut message, name, argument),
+        }
+    }
+    message
+}
+
+fn add_shown(message: &mut Message, name: &str, shown: Shown<'_>) {
+    if let Some(value) = shown.value() {
+        return add_value(message, name, value);
+    }
+    let text = shown.to_string();
+    // Quotes inside a value would put all of it in hex.
+    let unquoted = text.strip_prefix('"').and_then(|t| t.strip_suffix('"'));
+    match unquoted {
+        _ if shown.is_hidden() => message.field(name, '?'),
+        Some(inside) => message.text(name, inside),
+        None => message.field(name, text),
+    };
+}
+
+fn add_value(message: &mut Message, name: &str, value: Value<'_>) {
+    match value {
+        Value::Str(text) => message.text(name, text),
+        Value::Bytes(bytes) => message.text(name, bytes),
+        Value::Struct(fields) => {
+            for (field, value) in fields.iter() {
+                add_value(message, &format!("{name}.{field}"), value);
+            }
+            message
+        }
+        _ => message.field(name, value),
+    };
+}
