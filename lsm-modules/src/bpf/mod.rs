@@ -17,12 +17,15 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod derived;
 // Each host uses a different part of the description.
 #[allow(dead_code, unused_imports)]
 mod engine;
 mod linux;
+mod own;
 mod standard;
 
+pub use self::derived::{Interface, Programs};
 pub use self::engine::Engine;
 pub use self::engine::attach::Link;
 pub use self::engine::error::{Error, Fault};

@@ -1,4 +1,5 @@
-//! What CO-RE cannot adjust: the position of each argument, and the number of each enum value.
+//! What CO-RE cannot adjust: the position of each argument, the type of each field and the number of
+//! each enum value. To CO-RE, all pointers are alike, and so are all integers.
 //!
 //! The header of a hook set that may change puts these in each object, as lines of text.
 
@@ -18,7 +19,10 @@ pub fn lines(host: &Btf<'_>) -> impl Iterator<Item = String> {
     let hooks = (host.hooks())
         .map(|(name, prototype)| format!("hook {name} = ({})", parameters(host, prototype)));
     let values = host.types().flat_map(|ty| values(host, ty));
-    hooks.chain(values.map(|(key, value)| format!("{key} = {value}")))
+    let fields = host.types().flat_map(|ty| fields(host, ty));
+    hooks
+        .chain(values.map(|(key, value)| format!("{key} = {value}")))
+        .chain(fields.map(|(key, ty)| format!("{key} = {ty}")))
 }
 
 /// The lines of one object.
@@ -74,7 +78,14 @@ impl<'a> Pins<'a> {
                 "it was built for other arguments: `{hook}({then})` is now `{hook}({now})`"
             ));
         }
-        for ty in enums(host, prototype) {
+        for ty in reachable(host, prototype) {
+            for (key, now) in fields(host, ty) {
+                if let Some(then) = self.all.get(&*key).filter(|&&then| then != now) {
+                    differences.push(format!(
+                        "it was built for other types: `{key}` was {then} and is now {now}"
+                    ));
+                }
+            }
             let now: HashMap<_, _> = values(host, ty).collect();
             let keys = host.string(ty.name).and_then(|name| self.enums.get(name));
             for &key in keys.into_iter().flatten() {
@@ -97,6 +108,14 @@ fn values(host: &Btf<'_>, ty: Type<'_>) -> impl Iterator<Item = (String, i64)> {
         .map(move |(value, number)| (format!("enum {} {}", name(ty.name), name(value)), number))
 }
 
+fn fields(host: &Btf<'_>, ty: Type<'_>) -> impl Iterator<Item = (String, String)> {
+    let name = |offset| host.string(offset).unwrap_or_default();
+    ty.members().map(move |member| {
+        let key = format!("struct {} {}", name(ty.name), name(member.name));
+        (key, spell(host, member.ty).trim_end().into())
+    })
+}
+
 fn parameters(host: &Btf<'_>, prototype: Type<'_>) -> String {
     let spell = |(name, ty)| spell(host, ty) + host.string(name).unwrap_or_default();
     let parameters: Vec<_> = prototype.parameters().map(spell).collect();
@@ -115,6 +134,7 @@ fn spell(host: &Btf<'_>, mut id: u32) -> String {
     {
         let keyword = match ty.kind {
             BtfKind::Const => continue,
+            BtfKind::Array => return format!("array {stars}"),
             BtfKind::Ptr => {
                 stars.push('*');
                 continue;
@@ -133,20 +153,24 @@ fn spell(host: &Btf<'_>, mut id: u32) -> String {
     stars
 }
 
-/// The enums that a hook's parameters lead to.
-fn enums<'a>(host: &Btf<'a>, prototype: Type<'a>) -> Vec<Type<'a>> {
+/// The enums and structs that a hook's parameters lead to.
+fn reachable<'a>(host: &Btf<'a>, prototype: Type<'a>) -> Vec<Type<'a>> {
     let mut pending: Vec<_> = prototype.parameters().map(|(_, ty)| ty).collect();
-    let (mut seen, mut enums) = (BTreeSet::new(), Vec::new());
+    let (mut seen, mut found) = (BTreeSet::new(), Vec::new());
     while let Some(id) = pending.pop() {
         let Some(ty) = host.get(id).filter(|_| seen.insert(id)) else {
             continue;
         };
         match ty.kind {
-            BtfKind::Enum | BtfKind::Enum64 => enums.push(ty),
+            BtfKind::Enum | BtfKind::Enum64 => found.push(ty),
+            BtfKind::Struct => {
+                found.push(ty);
+                pending.extend(ty.members().map(|member| member.ty));
+            }
             BtfKind::Ptr | BtfKind::Const | BtfKind::Typedef => pending.push(ty.size_or_type),
             BtfKind::Array => pending.extend(ty.array().map(|(element, _)| element)),
-            _ => pending.extend(ty.members().map(|member| member.ty)),
+            _ => {}
         }
     }
-    enums
+    found
 }

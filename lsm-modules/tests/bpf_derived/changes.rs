@@ -1,0 +1,107 @@
+//! An object built for one version of a host, loaded in another.
+
+use std::sync::LazyLock;
+
+use lsm_core::inspect::InspectedSet;
+use lsm_core::{Inspect, hooks};
+use lsm_modules::Errno;
+use lsm_modules::bpf::{Error, Interface, Loader, Object};
+
+use crate::clang::compile;
+use crate::{ENGINES, stack};
+
+macro_rules! host {
+    ($version:ident, $variants:tt, $fields:tt, ($($parameters:tt)*)) => {
+        #[allow(dead_code)]
+        mod $version {
+            use super::*;
+
+            #[derive(Inspect)]
+            pub enum Role $variants
+
+            #[derive(Inspect)]
+            pub struct Client $fields
+
+            #[hooks(Security, inspect)]
+            pub trait Hooks {
+                fn set(&self, $($parameters)*) -> Result<(), Errno>;
+            }
+        }
+    };
+}
+
+host!(first, { Guest, Admin }, { id: u64, role: Role, quota: Option<u64> },
+    (client: &Client, size: u64, age: u64));
+host!(grown, { Guest, Admin, Robot },
+    { pub name: String, pub quota: Option<u64>, pub role: Role, pub flag: bool, pub id: u64 },
+    (client: &Client, size: u64, age: u64, more: u8));
+host!(swapped, { Guest, Admin }, { id: u64, role: Role, quota: Option<u64> },
+    (client: &Client, age: u64, size: u64));
+host!(hidden, { Guest, Admin }, { id: u64, role: Role, quota: Option<u64> },
+    (client: &Client, #[inspect(skip)] size: u64, age: u64));
+host!(renumbered, { Robot, Guest, Admin }, { id: u64, role: Role, quota: Option<u64> },
+    (client: &Client, size: u64, age: u64));
+host!(skipped, { Guest, Admin }, { #[inspect(skip)] id: u64, role: Role, quota: Option<u64> },
+    (client: &Client, size: u64, age: u64));
+host!(retyped, { Guest, Admin }, { id: u64, role: Role, quota: Option<String> },
+    (client: &Client, size: u64, age: u64));
+host!(signed, { Guest, Admin }, { id: i64, role: Role, quota: Option<u64> },
+    (client: &Client, size: u64, age: u64));
+
+fn load<S: InspectedSet>(loader: &Loader) -> Result<Object, Error> {
+    static BUILT: LazyLock<Vec<u8>> = LazyLock::new(|| {
+        let source = r#"SEC("lsm/set") int BPF_PROG(p, struct client *c, __u64 size) {
+            return c->id > 1 && c->role == ROLE_GUEST && c->quota && size > *c->quota ? -EACCES : 0;
+        }"#;
+        compile::<first::Security>(source).unwrap()
+    });
+    Interface::of::<S>()?.load(loader, &BUILT)
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn an_object_survives_new_and_reordered_fields() {
+    use grown::{Client, Role, Security};
+    let stack = stack::<Security>();
+    for &engine in ENGINES {
+        let object = load::<Security>(&Loader::new().engine(engine)).unwrap();
+        let _link = object.attach_to(&stack).unwrap();
+        let set = |id, role, size| {
+            let (name, quota, flag) = ("ann".into(), Some(64), true);
+            stack.hooks().set(
+                &Client {
+                    name,
+                    quota,
+                    role,
+                    flag,
+                    id,
+                },
+                size,
+                0,
+                0,
+            )
+        };
+        assert_eq!(set(2, Role::Guest, 65), Err(Errno::EACCES));
+        let allowed = [
+            set(2, Role::Guest, 64),
+            set(1, Role::Guest, 65),
+            set(2, Role::Admin, 65),
+        ];
+        assert_eq!(allowed, [Ok(()); 3]);
+    }
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn what_names_cannot_mend_is_refused() {
+    fn refused<S: InspectedSet>(reason: &str) {
+        let error = load::<S>(&Loader::new()).unwrap_err().to_string();
+        assert!(error.contains(reason), "{error}");
+    }
+    refused::<swapped::Security>("built for other arguments");
+    refused::<hidden::Security>("built for other arguments");
+    refused::<renumbered::Security>("`enum role ROLE_GUEST` was 0 and is now 1");
+    refused::<skipped::Security>("field `id` of `struct client`");
+    refused::<retyped::Security>("`struct client quota` was __u64 * and is now char *");
+    refused::<signed::Security>("`struct client id` was __u64 and is now __s64");
+}
