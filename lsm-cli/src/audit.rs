@@ -33,6 +33,7 @@ pub enum Command {
     /// Print the serial, a tab and the keys of each call in a log that the rules would record
     ///
     /// Keys are separated by commas; - stands for none. No privilege and no kernel support is needed.
+    /// A warning says how many events could not be judged from the log.
     #[command(after_help = "Examples:
   lsm audit replay --rules new.rules /var/log/audit/audit.log
   zcat audit.log.gz | lsm audit replay --rules /etc/audit/rules.d -")]
@@ -63,6 +64,7 @@ enum MachineArch {
     X86_64,
     I386,
     Aarch64,
+    Arm,
 }
 
 impl Machine {
@@ -72,6 +74,7 @@ impl Machine {
             Some(MachineArch::X86_64) => RuleSet::for_machine(Arch::X86_64),
             Some(MachineArch::I386) => RuleSet::for_machine(Arch::X86),
             Some(MachineArch::Aarch64) => RuleSet::for_machine(Arch::Aarch64),
+            Some(MachineArch::Arm) => RuleSet::for_machine(Arch::Arm),
         }
     }
 }
@@ -139,7 +142,8 @@ fn replay(rules: &RuleSet, path: &Path, all: bool) -> anyhow::Result<bool> {
     };
     let mut out = BufWriter::new(io::stdout().lock());
     let mut malformed = 0;
-    for event in Replay::new(rules, log)? {
+    let mut events = Replay::new(rules, log)?;
+    for event in &mut events {
         match event {
             Ok(event) if !event.has_call && !all => {}
             Ok(event) if event.keys.is_empty() => writeln!(out, "{}\t-", event.serial)?,
@@ -155,5 +159,13 @@ fn replay(rules: &RuleSet, path: &Path, all: bool) -> anyhow::Result<bool> {
         }
     }
     out.flush()?;
+    if let count @ 1.. = events.unjudged() {
+        let (log, noun) = (name(), if count == 1 { "event" } else { "events" });
+        let cause = "the log does not say where a file was, and a watch may hold it";
+        tell(
+            "warning",
+            format_args!("{log}: {count} {noun} could not be judged: {cause}"),
+        );
+    }
     Ok(malformed == 0)
 }

@@ -98,6 +98,22 @@ type=SYSCALL msg=audit(1.000:6): arch=c00000b7 syscall=160 success=yes exit=0 a0
 }
 
 #[test]
+fn replay_knows_32_bit_arm_and_says_what_it_could_not_judge() {
+    let log = "type=SYSCALL msg=audit(1.000:1): arch=40000028 syscall=11 success=yes exit=0 a0=0 a1=0 a2=0 a3=0 exe=\"/a\"
+type=SYSCALL msg=audit(1.000:2): arch=c00000b7 syscall=35 success=yes exit=0 a0=4 a1=0 a2=0 a3=0 exe=\"/a\"
+type=PATH msg=audit(1.000:2): item=0 name=\"f\" nametype=DELETE
+";
+    let rules = "-a always,exit -F arch=b32 -S execve -k run32\n-w /srv/data -p wa -k data";
+    let files = [("rules", rules), ("log", log)];
+    let (status, out, err) = with_files(&files, "replay --arch aarch64 --rules rules log");
+    assert_eq!((status, &*out), (0, "1\trun32\n"));
+    assert!(
+        err.starts_with("warning: log: 1 event could not be judged"),
+        "{err}"
+    );
+}
+
+#[test]
 #[ignore = "needs the cases in LSM_TEST_DATA"]
 fn every_shared_case_matches() {
     let data =

@@ -1,4 +1,4 @@
-//! System call tables, sets of calls, and the classes that `perm=` goes by.
+//! Sets of calls, and the classes that `perm=` goes by.
 
 use std::sync::LazyLock;
 
@@ -14,70 +14,6 @@ pub(super) fn slot(number: u32) -> usize {
     (number as usize).min(CALLS - 1)
 }
 
-impl Arch {
-    pub(super) const ALL: [Self; 3] = [Self::X86_64, Self::X86, Self::Aarch64];
-
-    /// The machine that rules are read for, unless the host names one.
-    pub(super) const DEFAULT: Self = if cfg!(target_arch = "aarch64") {
-        Self::Aarch64
-    } else if cfg!(target_arch = "x86") {
-        Self::X86
-    } else {
-        Self::X86_64
-    };
-
-    /// `AUDIT_ARCH_*`.
-    pub(super) fn code(self) -> u32 {
-        match self {
-            Self::X86_64 => 0xc000_003e,
-            Self::X86 => 0x4000_0003,
-            Self::Aarch64 => 0xc000_00b7,
-        }
-    }
-
-    pub(super) fn from_code(code: u32) -> Option<Self> {
-        Self::ALL.into_iter().find(|arch| arch.code() == code)
-    }
-
-    pub(super) fn machine_name(self) -> &'static str {
-        match self {
-            Self::X86_64 => "x86_64",
-            Self::X86 => "i386",
-            Self::Aarch64 => "aarch64",
-        }
-    }
-
-    pub(super) fn call_name(self, number: usize) -> Option<&'static str> {
-        let name = match self {
-            Self::X86_64 => syscalls::x86_64::Sysno::new(number)?.name(),
-            Self::X86 => syscalls::x86::Sysno::new(number)?.name(),
-            Self::Aarch64 => syscalls::aarch64::Sysno::new(number)?.name(),
-        };
-        // Where the crate's spelling is not auditctl's.
-        Some(match name {
-            "r#break" => "break",
-            "fstatat" => "newfstatat",
-            name => name,
-        })
-    }
-
-    pub(super) fn call_number(self, name: &str) -> Option<usize> {
-        let name = match (self, name) {
-            (_, "break") => "r#break",
-            (_, "pread") => "pread64",
-            (_, "pwrite") => "pwrite64",
-            (Self::Aarch64, "newfstatat") => "fstatat",
-            _ => name,
-        };
-        let number = match self {
-            Self::X86_64 => name.parse::<syscalls::x86_64::Sysno>().ok()?.id(),
-            Self::X86 => name.parse::<syscalls::x86::Sysno>().ok()?.id(),
-            Self::Aarch64 => name.parse::<syscalls::aarch64::Sysno>().ok()?.id(),
-        };
-        Some(number as usize)
-    }
-}
-
 /// A set of call [slots](slot).
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct CallSet([u64; CALLS / 64]);
@@ -85,6 +21,32 @@ pub(super) struct CallSet([u64; CALLS / 64]);
 impl CallSet {
     pub(super) const NONE: Self = Self([0; CALLS / 64]);
     pub(super) const ALL: Self = Self([u64::MAX; CALLS / 64]);
+
+    /// The calls that auditctl adds to a rule for `perm=`.
+    pub(super) fn of_class(arch: Arch, perm: Perm) -> Self {
+        let mut calls = Self::NONE;
+        if perm.is_empty() {
+            return calls;
+        }
+        for (slot, class) in CLASSES[arch as usize].iter().enumerate() {
+            // Its lists have only the names that 64-bit machines use.
+            let is_32_bit = |n: &str| n.ends_with("32") || n.ends_with("64") || n == "socketcall";
+            if class.possible().intersects(perm) && !arch.call_name(slot).is_some_and(is_32_bit) {
+                calls.insert(slot);
+            }
+        }
+        calls
+    }
+
+    pub(super) fn add_all(&mut self, other: &Self) {
+        for (word, other) in self.0.iter_mut().zip(&other.0) {
+            *word |= other;
+        }
+    }
+
+    pub(super) fn includes(&self, other: &Self) -> bool {
+        (self.0.iter().zip(&other.0)).all(|(word, other)| word & other == *other)
+    }
 
     pub(super) fn insert(&mut self, slot: usize) {
         self.0[slot / 64] |= 1 << (slot % 64);
@@ -132,6 +94,11 @@ impl Perm {
         ('x', Self::EXEC),
         ('a', Self::ATTR),
     ];
+
+    pub(super) fn letters(self) -> String {
+        let letters = Self::LETTERS.iter().filter(|(_, bit)| self.contains(*bit));
+        letters.map(|(letter, _)| letter).collect()
+    }
 }
 
 /// How to tell which kinds of access a call makes: one or two [`Perm`] bits, or where to look.

@@ -19,7 +19,7 @@ pub enum Error {
         /// What went wrong.
         error: io::Error,
     },
-    /// Lines were refused: the first, or after `-c` all of them.
+    /// Lines were refused: the first, or after `-c` the first 100 and a count of the rest.
     #[error("{}", .0.iter().map(Problem::to_string).collect::<Vec<_>>().join("\n"))]
     Rules(Vec<Problem>),
     /// The configuration is locked by `-e 2`.
@@ -63,7 +63,7 @@ impl Problem {
             Cause::Duplicate(_) => Errno::EEXIST,
             Cause::NoSuchRule => Errno::ENOENT,
             Cause::Locked => Errno::EPERM,
-            Cause::Other(_) => Errno::EINVAL,
+            Cause::More(_) | Cause::Other(_) => Errno::EINVAL,
         }
     }
 }
@@ -84,6 +84,8 @@ pub(super) enum Cause {
     NoSuchRule,
     #[error("the audit configuration is locked by -e 2 (EPERM)")]
     Locked,
+    #[error("too many problems to list; from this line on there are {0} more")]
+    More(u64),
     #[error("{0}")]
     Other(String),
 }

@@ -30,6 +30,7 @@ mod error;
 mod event;
 mod filter;
 mod module;
+mod names;
 mod replay;
 mod rules;
 mod shared;

@@ -45,7 +45,7 @@ impl Auditor for Shared {
     ) -> Route {
         // There is no stack here to ask, but an AVC record names its subject.
         let named = KnownLabels {
-            subject: body.value("scontext").map(Into::into),
+            subject: (body.value("scontext").filter(|_| kind == RecordType::AVC)).map(Into::into),
             objects: Vec::new(),
         };
         let labels: &dyn Labels = match &label {

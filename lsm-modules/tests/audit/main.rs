@@ -5,10 +5,12 @@ mod backlog;
 mod control;
 mod filter;
 mod host;
+mod lists;
 mod messages;
 mod records;
 mod replay;
 #[cfg(feature = "selinux")]
 mod selinux;
+mod sizes;
 mod syntax;
 mod tools;

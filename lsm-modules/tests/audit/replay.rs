@@ -68,6 +68,50 @@ fn a_name_under_a_descriptor_is_not_taken_for_one_under_cwd() {
 }
 
 #[test]
+fn events_whose_outcome_rests_on_an_unknown_path_are_counted() {
+    let unlink = |a0| syscall(1, &format!("syscall=263 success=yes exit=0 a0={a0}"));
+    let cwd = record("CWD", 1, "cwd=\"/root\"");
+    let parent = record("PATH", 1, "item=0 name=\"/root\" nametype=PARENT");
+    let named = |name: &str| record("PATH", 1, &format!("item=1 name=\"{name}\""));
+    let under_descriptor = [unlink("4"), cwd.clone(), parent, named("f")].concat();
+    for (text, log, recorded, unjudged) in [
+        ("-w /srv -p w", &under_descriptor, 0, 1),
+        ("-w /root -p w", &under_descriptor, 0, 1),
+        ("-w /srv -p x", &under_descriptor, 0, 0),
+        ("-a always,exit\n-w /srv -k k", &under_descriptor, 1, 0),
+        (
+            "-a never,exit -F dir=/tmp\n-a always,exit",
+            &under_descriptor,
+            1,
+            1,
+        ),
+        (
+            "-a never,exit -F dir=/tmp\n-w /srv",
+            &under_descriptor,
+            0,
+            1,
+        ),
+        ("-w /srv", &[unlink("4"), named("/f")].concat(), 0, 0),
+        (
+            "-w /srv",
+            &[unlink("ffffff9c"), cwd, named("f")].concat(),
+            0,
+            0,
+        ),
+        ("-w /srv", &[unlink("ffffff9c"), named("f")].concat(), 0, 1),
+        ("-w /srv", &unlink("ffffff9c"), 0, 1),
+    ] {
+        let mut events = Replay::new(&rules(text), log.as_bytes()).unwrap();
+        let count = events.by_ref().map(Result::unwrap).count();
+        assert_eq!(
+            (count, events.unjudged()),
+            (recorded, unjudged),
+            "{text}\n{log}"
+        );
+    }
+}
+
+#[test]
 fn other_records_follow_their_own_lists() {
     let avc = record(
         "AVC",

@@ -30,8 +30,11 @@ const EVERY_KIND: &str = r"-b 100
 -a always,exit -F arch=b32 -S open,1000 -F exit=-EACCES -F auid!=-1 -F a1&0x40 -F key=k
 -a never,exit -S all -F dir=/home -F perm=rx -F filetype!=dir -F exe!=/bin/x -C auid!=obj_uid
 -a always,exit -S all -F path=/x -F a0&=0x3 -F pid<2 -F ppid<=3 -F inode>4 -F obj_lev_low>=s1
--a always,exclude -F msgtype=CWD
+-w /back\\slash -p w -F perm=a -F auid>=1000 -k k
+-a always,exit -F perm=w -F arch!=arm -F arch!=b32 -S open -F success=0
+-a always,exclude -F msgtype=CWD -F arch=i386 -F perm=r
 -a never,filesystem -F fstype=tracefs
+-a always,io_uring -S openat,99 -F uid=0 -F key=ring
 -e 2
 ";
 
@@ -88,6 +91,35 @@ fn other_spellings_are_duplicates() {
             "-a never,exit -F arch=aarch64 -S 79",
         ),
         ("-a never,exit -S file_setattr", "-a never,exit -S 469"),
+        (
+            "-a never,exit -F arch=b32 -S sys_kexec_load",
+            "-a never,exit -F arch=b32 -S 283",
+        ),
+        (
+            "-a never,exit -F arch=aarch64 -S getdents,newfstat",
+            "-a never,exit -F arch=c00000b7 -S 61,80",
+        ),
+        (
+            "-a never,exit -F arch=arm -S mmap,llseek,listns",
+            "-a never,exit -F arch=0x40000028 -S 90,140,470",
+        ),
+        (
+            "-a never,EXIT -F ARCH=B64 -S OPEN,,read, -F FileType=DIR",
+            "-a never,exit -F arch=b64 -S 0,2 -F filetype=dir",
+        ),
+        (
+            "-a never,exit -F a0=0xffffffffffffff9c",
+            "-a never,exit -F a0=-100",
+        ),
+        (
+            "-a never,exit -F field_compare!=5",
+            "-a never,exit -C obj_uid!=auid",
+        ),
+        (
+            "-a never,exit -F field_compare=25",
+            "-a never,exit -C sgid=fsgid",
+        ),
+        ("-w /x -p r -p w -S open --backlog 5", "-w /x -F perm=w"),
         ("-w /etc/", "-w //etc/. -p arwx"),
         ("-w /x -p w", "-a always,exit -F path=/x -F perm=w"),
     ] {
@@ -95,6 +127,15 @@ fn other_spellings_are_duplicates() {
         assert_eq!(problems[0].errno(), Errno::EEXIST, "{}", problems[0]);
         assert_eq!(problems[0].line(), 2);
     }
+}
+
+#[test]
+fn b32_is_the_machine_s_own_narrow_architecture() {
+    let text = "-a always,exit -F arch=b32 -S execve\n-a always,exit -F arch=i386 -S execve\n";
+    let mut set = RuleSet::for_machine(Arch::Aarch64);
+    set.apply(text).unwrap();
+    assert_eq!(set.to_string(), text);
+    assert_eq!(refusals(text).1[0].errno(), Errno::EEXIST);
 }
 
 #[test]
@@ -140,10 +181,12 @@ fn errors_name_the_line_and_the_cause() {
             "-a always,task -S open",
             "-S cannot be used on the task list",
         ),
-        ("-a never,exclude", "needs -F"),
+        ("-a always,io_uring -S execve", "`execve` on io_uring"),
+        ("-a always,io_uring -F path=/x", "on the io_uring list"),
+        ("-a always,exit -S ,", "-S needs a call"),
         ("-w etc", "must start with /"),
         ("-w /etc -p q", "letters of rwxa"),
-        ("-w /etc -F uid=0", "a watch takes only -p and -k"),
+        ("-w /etc -F arch=b64", "a watch takes no arch"),
         ("-w /etc -k", "-k needs a value"),
         ("-w /a -w /b", "only one of"),
         ("-W /etc", "no such rule"),
@@ -151,7 +194,8 @@ fn errors_name_the_line_and_the_cause() {
         ("\u{2013}w /etc", r"`\u{2013}w`"),
         ("-e 3", "0, 1 or 2"),
         ("-b -1", "a number from 0"),
-        ("-l", "`-l` is not an option for rules"),
+        ("-l -w /etc", "`-l` is not an option for rules"),
+        ("-R other.rules", "`-R` is not an option for rules"),
         ("# old Mac\r-w /etc", "carriage return"),
         ("#\0 \0", "UTF-16"),
         (
@@ -229,7 +273,31 @@ fn rules_that_cannot_match_are_found() {
             "1 and line 2",
         ),
         ("-a always,exit -F uid=0 -F uid>0", "contradicts"),
-        ("-a always,exit -S write -F perm=w", "that kind of access"),
+        ("-a always,exit -F perm=w -S write", "that kind of access"),
+        (
+            "-a always,exclude -F msgtype<1100 -F msgtype>1199",
+            "can never match: `-F msgtype<USER_AUTH` contradicts",
+        ),
+        ("-a never,user -F gid=1 -F gid=2", "contradicts"),
+        ("-a always,exit -F uid<0", "no number passes"),
+        ("-a never,exclude", "needs -F"),
+        ("-a never,task -F exe=/bin/x", "never true on the task list"),
+        (
+            "-a never,task -F exe!=/bin/x",
+            "always true on the task list",
+        ),
+        ("-a never,user -F euid=0", "cannot test `-F euid=0`"),
+        ("-a never,exclude -F exe=/bin/x -k x", "cannot test a key"),
+        ("-a always,io_uring -S openat -k ring", "nothing here fires"),
+        (
+            "-a always,exit -F arch=s390x -S open",
+            "no call here comes from s390x",
+        ),
+        ("-a possible,exit", "obsolete"),
+        ("-l -k key # list", "-l is skipped"),
+        ("-q /a,/b", "-q is skipped"),
+        ("--reset-lost", "--reset-lost is skipped"),
+        ("--signal=rotate", "--signal is skipped"),
         ("-w /etc/*.conf", "wildcard"),
     ] {
         let warnings = rules(text).warnings();
@@ -245,6 +313,8 @@ fn rules_that_cannot_match_are_found() {
         "-a never,exit -F arch=b64\n-a always,exit",
         "-a never,exit -F uid>5\n-a always,exit -F uid>=5",
         "-a always,exit -F gid=1 -F gid=2",
+        "-a always,exit -F a0&1 -F a0&4 -F uid>=5 -F uid<=5",
+        "-a always,exclude -F msgtype>=1100 -F msgtype<=1199",
     ] {
         assert_eq!(rules(text).warnings(), [], "{text}");
     }

@@ -9,15 +9,18 @@ use lsm_modules::audit::Audit;
 use lsm_modules::record::{Log, RecordType};
 use lsm_modules::{Arch, Errno, Exe, Gid, Hooks, Inode, PathRole, Syscall, Task, TouchedPath, Uid};
 
-use crate::list::{Block512, CacheLine, INDEXED, LOCK_FREE_DAEMON, List, PLAIN, UNLIKELY_MASK};
-use crate::matching::Classes;
-use crate::rule::{OPS, call_number, exit_list};
+use crate::list::{
+    Block512, CacheLine, INDEXED, LOCK_FREE_DAEMON, List, PLAIN, UNLIKELY_MASK, in_mask,
+};
+use crate::matching::{Classes, Context, Names, file_passes, matches};
+use crate::rule::{OPS, Rule, call_number, each_rule, exit_list, one_file};
 use crate::workload::{self, DAEMON, file_id};
 
-const ARCHES: [(&str, Arch); 3] = [
+const ARCHES: [(&str, Arch); 4] = [
     ("b64", Arch::X86_64),
     ("b32", Arch::X86),
     ("aarch64", Arch::Aarch64),
+    ("arm", Arch::Arm),
 ];
 const CALLS: [&str; 10] = [
     "openat",
@@ -130,7 +133,8 @@ fn rule(rng: &mut Rng, number: usize) -> String {
         _ => {}
     }
     if rng.usize(..3) == 0 {
-        words.push(format!("-F perm={perm}"));
+        // Unlike `-F perm=`, this adds no calls.
+        words.push(format!("-p {perm}"));
     }
     words.extend((0..pick(rng, &[0, 1, 1, 2, 2, 5])).map(|_| condition(rng)));
     format!("{} -k {number}\n", words.join(" "))
@@ -154,6 +158,29 @@ fn file(rng: &mut Rng) -> (String, Option<Inode>) {
     (any_path(rng), inode)
 }
 
+/// Linux tries the rules about one file for each file in turn, and stops at the first file that has
+/// a match. The key, if that records a call.
+fn key_by_file<'r>(
+    rules: &'r [Rule],
+    files: &[Option<Rule>],
+    cx: &mut Context<'_>,
+) -> Option<&'r str> {
+    let items = 0..cx.call.paths.len();
+    let mut found = Vec::new();
+    for (rule, file) in rules.iter().zip(files) {
+        if in_mask(rule, cx.call.number) && matches(rule, cx) {
+            let is_its_file =
+                |&item: &usize| file.as_ref().is_some_and(|f| file_passes(f, item, cx));
+            let Some(item) = items.clone().find(is_its_file) else {
+                break;
+            };
+            found.push((item, rule));
+        }
+    }
+    let (_, rule) = found.into_iter().min_by_key(|found| found.0)?;
+    rule.always.then_some(&rule.key)
+}
+
 #[test]
 fn the_module_agrees_with_the_list() {
     let classes = Box::leak(Box::new(Classes::new()));
@@ -173,6 +200,7 @@ fn the_module_agrees_with_the_list() {
         let mut lock_free =
             List::<Block512, LOCK_FREE_DAEMON>::new(exit_list(&text), classes, DAEMON);
         let mut indexed = List::<Block512, INDEXED>::new(exit_list(&text), classes, DAEMON);
+        let (rules, file_tests) = (exit_list(&text), each_rule(&text, one_file));
 
         for _ in 0..200 {
             let (task, cwd, arch) = (task(rng), clean_path(rng), pick(rng, &ARCHES).1);
@@ -197,11 +225,20 @@ fn the_module_agrees_with_the_list() {
                 .find(|record| record.kind() == RecordType::SYSCALL);
             let key = record.map(|record| record.body().rsplit('"').nth(1).unwrap());
             let expected = plain.decide(&task, &call);
+            let names = &mut Names::default();
+            let cx = &mut Context {
+                task: &task,
+                call: &call,
+                classes,
+                names,
+            };
+            let by_file = key_by_file(&rules, &file_tests, cx).filter(|_| task.tgid.0 != DAEMON);
             assert_eq!(
-                key, expected,
+                key,
+                expected.or(by_file),
                 "seed {seed}: {task:?} {call:?} in {cwd}\n{text}"
             );
-            assert_eq!(audit.would_record(&task, &call), expected.is_some());
+            assert_eq!(audit.would_record(&task, &call), key.is_some());
             assert_eq!(unlikely.decide(&task, &call), expected);
             assert_eq!(lock_free.decide(&task, &call), expected);
             assert_eq!(indexed.decide(&task, &call), expected);

@@ -122,7 +122,7 @@ fn nodes<A>(head: Option<&'static Node<A>>) -> impl Iterator<Item = &'static Nod
     })
 }
 
-fn in_mask(rule: &Rule, number: u32) -> bool {
+pub fn in_mask(rule: &Rule, number: u32) -> bool {
     (rule.mask.get(number as usize / 32)).is_some_and(|word| word >> (number % 32) & 1 != 0)
 }
 

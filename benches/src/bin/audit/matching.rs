@@ -5,7 +5,7 @@ use lsm_modules::{Arch, Syscall, Task};
 use crate::rule::{ATTR, EXEC, Field, Number, Op, READ, Reach, Rule, Target, WRITE, known_call};
 
 /// What `perm=` goes by, for each architecture and call.
-pub struct Classes([[Class; 512]; 3]);
+pub struct Classes([[Class; 512]; 4]);
 
 #[derive(Clone, Copy)]
 enum Class {
@@ -16,24 +16,26 @@ enum Class {
 impl Classes {
     /// Has the calls that the workloads and the agreement test make.
     pub fn new() -> Self {
-        Self([Arch::X86_64, Arch::X86, Arch::Aarch64].map(|arch| {
-            let mut classes = [Class::Fixed(0); 512];
-            for (name, class) in [
-                ("open", Class::Open { flags: 1 }),
-                ("openat", Class::Open { flags: 2 }),
-                ("execve", Class::Fixed(EXEC)),
-                ("unlinkat", Class::Fixed(WRITE)),
-                ("renameat", Class::Fixed(WRITE)),
-                ("linkat", Class::Fixed(WRITE | ATTR)),
-                ("fchmodat", Class::Fixed(ATTR)),
-                ("readlinkat", Class::Fixed(READ)),
-            ] {
-                if let Some(number) = known_call(arch, name) {
-                    classes[number as usize] = class;
+        Self(
+            [Arch::X86_64, Arch::X86, Arch::Aarch64, Arch::Arm].map(|arch| {
+                let mut classes = [Class::Fixed(0); 512];
+                for (name, class) in [
+                    ("open", Class::Open { flags: 1 }),
+                    ("openat", Class::Open { flags: 2 }),
+                    ("execve", Class::Fixed(EXEC)),
+                    ("unlinkat", Class::Fixed(WRITE)),
+                    ("renameat", Class::Fixed(WRITE)),
+                    ("linkat", Class::Fixed(WRITE | ATTR)),
+                    ("fchmodat", Class::Fixed(ATTR)),
+                    ("readlinkat", Class::Fixed(READ)),
+                ] {
+                    if let Some(number) = known_call(arch, name) {
+                        classes[number as usize] = class;
+                    }
                 }
-            }
-            classes
-        }))
+                classes
+            }),
+        )
     }
 
     fn access(&self, call: &Syscall<'_>) -> u8 {
@@ -154,7 +156,33 @@ pub fn matches(rule: &Rule, cx: &mut Context<'_>) -> bool {
         }
         Field::SubjectType(op, ref name) => (call.stack.hooks().task_getsecctx(task))
             .is_some_and(|context| (context.split(':').nth(2) == Some(name)) == (op == Op::Equal)),
+        Field::OneFile(ref tests) => (0..call.paths.len()).any(|item| file_passes(tests, item, cx)),
     })
+}
+
+/// Whether `tests` would match if the call had touched only this file.
+#[cold]
+#[inline(never)]
+pub fn file_passes(tests: &Rule, item: usize, cx: &Context<'_>) -> bool {
+    let whole = cx.call;
+    let mut call = Syscall::new(
+        whole.stack,
+        whole.arch,
+        whole.number,
+        whole.args,
+        whole.result,
+    );
+    (call.paths, call.cwd) = (&whole.paths[item..=item], whole.cwd);
+    let (call, names) = (&call, &mut Names::default());
+    matches(
+        tests,
+        &mut Context {
+            call,
+            names,
+            task: cx.task,
+            classes: cx.classes,
+        },
+    )
 }
 
 #[inline(always)]

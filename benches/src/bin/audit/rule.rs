@@ -28,6 +28,8 @@ pub enum Field {
     Watch(Box<Target>, Reach),
     Exe(Op, Box<Target>),
     SubjectType(Op, Box<Box<str>>),
+    /// Tests that one file must pass together.
+    OneFile(Box<Rule>),
 }
 
 pub struct Target {
@@ -80,12 +82,48 @@ pub const OPS: [(&str, Op); 8] = [
 
 /// The exit list that `text` builds.
 pub fn exit_list(text: &str) -> Vec<Rule> {
+    each_rule(text, |words| {
+        let mut rule = rule(words);
+        if let Some(tests) = one_file(words).filter(|tests| tests.fields.len() > 1) {
+            let fields = rule
+                .fields
+                .into_iter()
+                .chain([Field::OneFile(Box::new(tests))]);
+            rule.fields = fields.collect();
+        }
+        rule
+    })
+}
+
+/// For a rule about one file, the tests of that file.
+pub fn one_file(words: &[&str]) -> Option<Rule> {
+    let (mut kept, mut names_file) = (vec!["-a", "always,exit"], false);
+    for option in words.chunks(2) {
+        match (option[0], (option[0] == "-F").then(|| split(option[1]))) {
+            ("-w", _) => {
+                let fields = [Field::Watch(target(option[1]), Reach::File)].into();
+                return Some(Rule {
+                    fields,
+                    ..rule(&kept)
+                });
+            }
+            (_, Some(("path" | "inode", Op::Equal, _))) => names_file = true,
+            (_, Some(("inode" | "obj_uid", ..))) => {}
+            _ => continue,
+        }
+        kept.extend(option);
+    }
+    names_file.then(|| rule(&kept))
+}
+
+/// What `read` makes of each exit rule's words, in list order.
+pub fn each_rule<T>(text: &str, read: impl Fn(&[&str]) -> T) -> Vec<T> {
     let mut list = Vec::new();
     for line in text.lines() {
         let words: Vec<_> = line.split_whitespace().collect();
         match words[..] {
-            ["-w", ..] | ["-a", "always,exit" | "never,exit", ..] => list.push(rule(&words)),
-            ["-A", ..] => list.insert(0, rule(&words)),
+            ["-w", ..] | ["-a", "always,exit" | "never,exit", ..] => list.push(read(&words)),
+            ["-A", ..] => list.insert(0, read(&words)),
             _ => {}
         }
     }
@@ -117,6 +155,7 @@ fn rule(words: &[&str]) -> Rule {
                     arch = match name {
                         "b32" => Arch::X86,
                         "aarch64" => Arch::Aarch64,
+                        "arm" => Arch::Arm,
                         _ => Arch::X86_64,
                     };
                     fields.push(Field::Arch(op, arch));
@@ -195,6 +234,7 @@ pub fn known_call(arch: Arch, name: &str) -> Option<u32> {
     let number = match arch {
         Arch::X86 => name.parse::<syscalls::x86::Sysno>().ok()?.id(),
         Arch::Aarch64 => name.parse::<syscalls::aarch64::Sysno>().ok()?.id(),
+        Arch::Arm => name.parse::<syscalls::arm::Sysno>().ok()?.id(),
         _ => name.parse::<syscalls::x86_64::Sysno>().ok()?.id(),
     };
     Some(number as u32)

@@ -50,12 +50,12 @@ impl Entry {
 
 /// Architecture, kind of access and action as one mask, so that one AND tests all three.
 ///
-/// Each architecture has five bits: the four of [`Perm`], and one that every call sets. `always`
-/// rules use the low half and `never` rules the high.
+/// For `always` rules, each architecture has five bits: the four of [`Perm`], and one that every
+/// call sets. For `never` rules, which are seldom searched, it has one, and `perm` is a check.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Traits(u32);
 
-const _: () = assert!(5 * Arch::ALL.len() <= 16);
+const _: () = assert!(6 * Arch::ALL.len() <= 32);
 
 impl Traits {
     const EVERY_CALL: u8 = 1 << 4;
@@ -66,21 +66,21 @@ impl Traits {
         Self::on(arch, access.bits() | Self::EVERY_CALL)
     }
 
+    /// The traits of a call, for finding `never` rules.
+    pub(super) fn of_never(arch: Arch) -> Self {
+        Self(1 << (5 * Arch::ALL.len() + arch as usize))
+    }
+
     pub(super) fn of_rule(rule: &Rule) -> Self {
         let bits = rule.perm.map_or(Self::EVERY_CALL, |perm| perm.bits());
         let mut traits = Self::default();
         for arch in Arch::ALL.into_iter().filter(|&arch| rule.covers_arch(arch)) {
-            traits.add(Self::on(arch, bits));
+            traits.add(match rule.action {
+                Action::Always => Self::on(arch, bits),
+                Action::Never => Self::of_never(arch),
+            });
         }
-        match rule.action {
-            Action::Always => traits,
-            Action::Never => traits.for_never(),
-        }
-    }
-
-    #[inline]
-    pub(super) fn for_never(self) -> Self {
-        Self(self.0 << 16)
+        traits
     }
 
     #[inline]
@@ -104,6 +104,19 @@ pub(super) struct CompactRule {
     pub(super) tests: [Option<Test>; 3],
     /// The conditions that do not fit above.
     pub(super) checks: Span,
+    pub(super) subject: Subject,
+}
+
+/// What a rule is about. If that is one file, its tests of files look at no other.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Subject {
+    Call,
+    /// `inode=`, with its number.
+    Inode(u32),
+    /// `path=`, with the rule's position.
+    File(u16),
+    /// `-w`, with the rule's position.
+    FileOrTree(u16),
 }
 
 const _: () = assert!(size_of::<CompactRule>() == 64);

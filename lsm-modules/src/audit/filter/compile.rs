@@ -2,14 +2,16 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::compact::{CompactRule, Entry, Span, Test, Traits};
+use super::compact::{CompactRule, Entry, Span, Subject, Test, Traits};
 use super::facts::{Check, IgnoredFilesystems};
 use super::gate::{self, GatePlan};
 use super::watches::{Watched, Watches};
 use super::{Filter, Keys, PlainRule, Slot};
 use crate::audit::RuleSet;
 use crate::audit::calls::{CALLS, CLASSES, CallSet};
-use crate::audit::rules::{About, Action, Condition, Enabled, Field, List, Op, Rule, Scope, Side};
+use crate::audit::rules::{
+    About, Action, Condition, Enabled, Field, List, Op, Reading, Rule, Scope,
+};
 use crate::{Arch, FileId};
 
 /// A rule with more calls than this is filed once, with a mask, so that its size stays bounded.
@@ -24,7 +26,11 @@ pub(in crate::audit) fn compile(set: &RuleSet, locate: Locate<'_>) -> (Filter, G
     for rule in set.list(List::Exit).filter(|_| enabled) {
         exit.add(rule, locate);
     }
-    let plain = |list| -> Box<[_]> { set.list(list).map(|r| plain_rule(r, locate)).collect() };
+    let plain = |list| -> Box<[_]> {
+        set.list(list)
+            .filter_map(|r| plain_rule(r, locate))
+            .collect()
+    };
     // Kept under `-e 0`, since a task's standing outlasts that.
     let task = plain(List::Task);
     let records_tasks = enabled && task.iter().any(|rule| rule.action == Action::Always);
@@ -101,7 +107,8 @@ impl<'a> ExitList<'a> {
             rule: self.rules.len() as u16,
             calls: Entry::ANY_CALL,
         };
-        self.rules.push(compact(rule, &mut self.checks, locate));
+        self.rules
+            .push(compact(rule, entry.rule, &mut self.checks, locate));
         self.keys.push(Keys::of(rule));
 
         let group = self.groups.entry(&rule.calls).or_default();
@@ -157,17 +164,14 @@ fn needs_paths(rule: &Rule) -> bool {
     rule.watch.is_some()
         || rule.conditions.iter().any(|condition| match *condition {
             Condition::Number(Field::FileType, Op::NotEqual, _) => false,
-            Condition::Number(field, ..) | Condition::Compare(_, _, field) => {
-                field.about() == About::Files
-            }
-            Condition::Label(side, ..) => side == Side::Object,
-            Condition::Exe(..) => false,
+            _ => condition.about() == About::Files,
         })
 }
 
 /// Orders the conditions so that those likely to fail cheaply come first.
-fn compact(rule: &Rule, checks: &mut Vec<Check>, locate: Locate<'_>) -> CompactRule {
-    let mut conditions: Vec<_> = rule.conditions.iter().collect();
+fn compact(rule: &Rule, position: u16, checks: &mut Vec<Check>, locate: Locate<'_>) -> CompactRule {
+    let perm = (rule.perm.filter(|_| rule.action == Action::Never)).map(Condition::Perm);
+    let mut conditions: Vec<_> = perm.iter().chain(&rule.conditions).collect();
     conditions.sort_by_key(|condition| match condition {
         Condition::Number(field, Op::Equal, _) if field.has_one_value() => 0,
         Condition::Number(field, ..) if field.has_one_value() => 1,
@@ -183,15 +187,50 @@ fn compact(rule: &Rule, checks: &mut Vec<Check>, locate: Locate<'_>) -> CompactR
         _ => None,
     });
     let checks = Span::push(checks, conditions.map(|condition| check(condition, locate)));
-    CompactRule { tests, checks }
+    let inode = rule
+        .conditions
+        .iter()
+        .find_map(|condition| match *condition {
+            Condition::Number(Field::Inode, Op::Equal, number) => Some(Subject::Inode(number)),
+            _ => None,
+        });
+    let subject = match (rule.watch.as_ref().map(|watch| watch.scope), inode) {
+        (Some(Scope::File), _) => Subject::File(position),
+        (_, Some(inode)) => inode,
+        (Some(Scope::Either), None) => Subject::FileOrTree(position),
+        _ => Subject::Call,
+    };
+    CompactRule {
+        tests,
+        checks,
+        subject,
+    }
 }
 
-fn plain_rule(rule: &Rule, locate: Locate<'_>) -> PlainRule {
-    PlainRule {
-        action: rule.action,
-        checks: (rule.conditions.iter().map(|c| check(c, locate))).collect(),
-        keys: Keys::of(rule),
+/// `None` for a rule that Linux never matches.
+fn plain_rule(rule: &Rule, locate: Locate<'_>) -> Option<PlainRule> {
+    let (mut checks, mut ending) = (Vec::new(), rule.last_reading());
+    for condition in &rule.conditions {
+        match condition.reading(rule.list) {
+            Reading::Tested => checks.push(check(condition, locate)),
+            Reading::AlwaysTrue => {}
+            early => {
+                ending = early;
+                break;
+            }
+        }
     }
+    let action = match (ending, rule.list) {
+        (Reading::AlwaysFalse, _) => return None,
+        (Reading::EndsList, _) => Action::Always,
+        (_, List::Exclude) => Action::Never,
+        _ => rule.action,
+    };
+    Some(PlainRule {
+        action,
+        checks: checks.into(),
+        keys: Keys::of(rule),
+    })
 }
 
 fn check(condition: &Condition, locate: Locate<'_>) -> Check {
@@ -215,14 +254,11 @@ fn silencers(set: &RuleSet, locate: Locate<'_>) -> Box<[(FileId, Box<str>)]> {
 }
 
 fn ignored_filesystems(set: &RuleSet) -> IgnoredFilesystems {
-    let tests = |rule: &Rule| {
-        (rule.conditions.iter())
-            .filter_map(|condition| match *condition {
-                Condition::Number(_, op, magic) => Some((op, magic)),
-                _ => None,
-            })
-            .collect()
-    };
     let never = (set.list(List::Filesystem)).filter(|rule| rule.action == Action::Never);
-    IgnoredFilesystems(never.map(tests).collect())
+    let tests =
+        (never.flat_map(|rule| &rule.conditions)).filter_map(|condition| match *condition {
+            Condition::Number(_, op, magic) => Some((op, magic)),
+            _ => None,
+        });
+    IgnoredFilesystems(tests.collect())
 }

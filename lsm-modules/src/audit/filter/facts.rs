@@ -5,6 +5,7 @@ use std::sync::Arc;
 use lsm_core::Stack;
 
 use super::label;
+use crate::audit::calls::{self, CLASSES};
 use crate::audit::rules::{About, Condition, Field, Op, Side};
 use crate::record::{RecordType, SenderLabel};
 use crate::{FileId, Inode, LabelOrder, LabelPart, Security, Syscall, Task, TouchedPath};
@@ -17,6 +18,10 @@ pub(in crate::audit) trait Labels {
     /// What a policy says of a rule's name. Without one, its text is compared.
     fn compare(&self, _context: &str, _: LabelPart, _name: &str) -> Option<LabelOrder> {
         None
+    }
+    /// Whether a task may have a label that this source cannot tell.
+    fn is_blind(&self) -> bool {
+        false
     }
 }
 
@@ -63,6 +68,10 @@ impl Labels for KnownLabels {
     fn object(&self, item: usize, _: &Inode) -> Option<Arc<str>> {
         self.objects.get(item)?.clone()
     }
+
+    fn is_blind(&self) -> bool {
+        self.subject.is_none()
+    }
 }
 
 /// A condition, with the file that its `exe=` names.
@@ -76,6 +85,8 @@ pub(super) struct Check {
 pub(super) struct Facts<'a> {
     pub(super) task: Option<&'a Task>,
     pub(super) call: Option<&'a Syscall<'a>>,
+    /// The path that the rule is about, if it is about one.
+    pub(super) item: Option<usize>,
     pub(super) kind: Option<RecordType>,
     pub(super) labels: &'a dyn Labels,
     pub(super) ignored: &'a IgnoredFilesystems,
@@ -86,7 +97,12 @@ impl Facts<'_> {
         match check.condition {
             Condition::Number(field, op, value) => self.number_holds(field, op, value),
             Condition::Compare(left, equal, right) => self.any(left, |left| {
-                self.any(right, |right| (left == right) == equal)
+                (self.of_all_files()).any(right, |right| (left == right) == equal)
+            }),
+            Condition::Arch(test) => self.call.is_some_and(|call| test.holds(call.arch)),
+            Condition::Perm(perm) => self.call.is_some_and(|call| {
+                let class = CLASSES[call.arch as usize][calls::slot(call.number)];
+                class.access(call).intersects(perm)
             }),
             Condition::Exe(equal, ref path) => self.task.is_some_and(|task| {
                 let runs_it = task.exe.as_ref().is_some_and(|exe| {
@@ -116,13 +132,26 @@ impl Facts<'_> {
 
     fn number_holds(&self, field: Field, op: Op, value: u32) -> bool {
         match (field, op, self.task) {
-            (Field::Gid | Field::Egid, Op::Equal | Op::NotEqual, Some(task)) => {
+            // The lists that judge records pass over the supplementary groups.
+            (Field::Gid | Field::Egid, Op::Equal | Op::NotEqual, Some(task))
+                if self.kind.is_none() =>
+            {
                 let member = task_value(field, task) == Some(value)
                     || task.cred.groups.iter().any(|group| group.0 == value);
                 member == (op == Op::Equal)
             }
-            (Field::FileType, Op::NotEqual, _) => !self.any(field, |found| found == value),
+            (Field::FileType, ..) => {
+                self.of_all_files().any(field, |found| found == value) == (op == Op::Equal)
+            }
             _ => self.any(field, |found| op.holds(found, value)),
+        }
+    }
+
+    /// In Linux, `-C` and `filetype` look at every file even in a rule about one.
+    fn of_all_files(&self) -> Self {
+        Self {
+            item: None,
+            ..*self
         }
     }
 
@@ -146,6 +175,7 @@ impl Facts<'_> {
     fn inodes(&self) -> impl Iterator<Item = (usize, &Inode)> {
         let paths = self.call.map_or(&[][..], |call| call.paths);
         (paths.iter().enumerate())
+            .filter(|(item, _)| self.item.is_none_or(|only| only == *item))
             .filter(|(_, path)| !self.ignored.hide(path))
             .filter_map(|(item, path)| Some((item, path.inode?)))
     }
@@ -157,7 +187,7 @@ pub(super) fn value(field: Field, task: &Task, call: &Syscall<'_>) -> Option<u32
     use Field::*;
     Some(match field {
         Exit => call.exit() as u32,
-        Success => call.result.is_ok().into(),
+        Success => 1 + u32::from(call.result.is_err()),
         A0 => call.args[0] as u32,
         A1 => call.args[1] as u32,
         A2 => call.args[2] as u32,
@@ -209,8 +239,8 @@ fn device_value(field: Field, inode: &Inode) -> Option<u32> {
     }
 }
 
-/// The `never` rules of the filesystem list, each a series of tests on `f_type`.
-pub(super) struct IgnoredFilesystems(pub(super) Vec<Vec<(Op, u32)>>);
+/// The `never` rules of the filesystem list, as tests on `f_type`. One that passes is enough.
+pub(super) struct IgnoredFilesystems(pub(super) Vec<(Op, u32)>);
 
 impl IgnoredFilesystems {
     /// Whether rules and records pass over this path.
@@ -222,6 +252,6 @@ impl IgnoredFilesystems {
     #[inline(never)]
     fn hold(&self, inode: &Inode) -> bool {
         let magic = inode.stat().fs_magic;
-        magic != 0 && (self.0.iter()).any(|tests| tests.iter().all(|&(op, m)| op.holds(magic, m)))
+        magic != 0 && self.0.iter().any(|&(op, other)| op.holds(magic, other))
     }
 }

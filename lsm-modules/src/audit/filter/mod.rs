@@ -7,12 +7,13 @@
 mod compact;
 mod compile;
 mod facts;
+mod files;
 mod gate;
 mod label;
 mod watches;
 mod words;
 
-use compact::{CompactRule, Entry, Span, Traits};
+use compact::{CompactRule, Entry, Subject, Traits};
 pub(super) use compile::compile;
 use facts::{Check, Facts, IgnoredFilesystems};
 pub(super) use facts::{KnownLabels, Labels};
@@ -160,13 +161,22 @@ impl Filter {
             Standing::Recorded(keys) => return Some(&keys.0),
             Standing::Filtered => {}
         }
-        let keys = match self.keys.get(usize::from(always)) {
-            Some(keys) => &keys.0,
-            None if auditable => "",
-            None => return None,
+        if always == NO_RULE && !auditable {
+            return None;
+        }
+        let (slot, never) = (
+            calls::slot(search.call.number),
+            Traits::of_never(search.call.arch),
+        );
+        let winner = match self.first_match(search, slot, never, always) {
+            first if first == always => always,
+            silencer => self.outranking(search, traits, silencer)?,
         };
-        let slot = calls::slot(search.call.number);
-        (self.first_match(search, slot, traits.for_never(), always) == always).then_some(keys)
+        Some(
+            self.keys
+                .get(usize::from(winner))
+                .map_or("", |keys| &keys.0),
+        )
     }
 
     /// The earliest rule before `best` that has these traits and matches, or else `best`.
@@ -181,8 +191,7 @@ impl Filter {
         if self.slots[slot].watches.meets(traits) {
             best = self.first_watch(search, traits, best);
         }
-        let indexed = self.slots[slot].start as usize..self.slots[slot + 1].start as usize;
-        best = scan(&self.entries[indexed], traits, best, |entry| {
+        best = scan(self.indexed(slot), traits, best, |entry| {
             self.matches(search, &self.rules[usize::from(entry.rule)])
         });
         if self.broad_traits.meets(traits) {
@@ -246,8 +255,7 @@ impl Filter {
         entries: &[Entry],
     ) -> u16 {
         scan(entries, traits, best, |entry| {
-            let calls = self.call_sets.get(usize::from(entry.calls));
-            calls.is_none_or(|calls| calls.contains(calls::slot(search.call.number)))
+            self.names_call(entry, calls::slot(search.call.number))
                 && self.matches(search, &self.rules[usize::from(entry.rule)])
         })
     }
@@ -262,16 +270,45 @@ impl Filter {
                 Some(_) => return false,
             }
         }
-        rule.checks.is_empty() || self.passes_checks(rule.checks, search)
+        rule.checks.is_empty() || self.passes_checks(rule, search)
     }
 
     #[inline(never)]
-    fn passes_checks(&self, checks: Span, search: &Search<'_, '_>) -> bool {
+    fn passes_checks(&self, rule: &CompactRule, search: &Search<'_, '_>) -> bool {
+        if rule.subject == Subject::Call {
+            return self.checks_hold(rule, search, None);
+        }
+        let mut items = self.items_of(rule, search.call).peekable();
+        match items.peek() {
+            None => self.checks_hold(rule, search, None),
+            Some(_) => items.any(|item| self.checks_hold(rule, search, Some(item))),
+        }
+    }
+
+    #[inline(always)]
+    fn checks_hold(
+        &self,
+        rule: &CompactRule,
+        search: &Search<'_, '_>,
+        item: Option<usize>,
+    ) -> bool {
         let facts = Facts {
             call: Some(search.call),
+            item,
             ..self.facts(Some(search.task), None, search.labels())
         };
-        (self.checks[checks.range()].iter()).all(|check| facts.satisfy(check))
+        (self.checks[rule.checks.range()].iter()).all(|check| facts.satisfy(check))
+    }
+
+    /// The entries that are filed under one call.
+    #[inline(always)]
+    fn indexed(&self, slot: usize) -> &[Entry] {
+        &self.entries[self.slots[slot].start as usize..self.slots[slot + 1].start as usize]
+    }
+
+    #[inline(always)]
+    fn names_call(&self, entry: &Entry, slot: usize) -> bool {
+        (self.call_sets.get(usize::from(entry.calls))).is_none_or(|calls| calls.contains(slot))
     }
 
     pub(super) fn task_list_needs_labels(&self) -> bool {
@@ -280,7 +317,9 @@ impl Filter {
     }
 
     pub(super) fn standing(&self, task: &Task, labels: &dyn Labels) -> Standing<&Keys> {
-        match first(&self.task, self.facts(Some(task), None, labels)) {
+        let facts = self.facts(Some(task), None, labels);
+        let holds = |rule: &&PlainRule| rule.checks.iter().all(|check| facts.satisfy(check));
+        match self.task.iter().find(holds) {
             None => Standing::Filtered,
             Some(rule) if rule.action == Action::Never => Standing::Exempt,
             Some(rule) => Standing::Recorded(&rule.keys),
@@ -290,9 +329,17 @@ impl Filter {
     /// Whether the exclude list, or for a program's message the user list, drops a record.
     pub(super) fn drops(&self, task: Option<&Task>, kind: RecordType, labels: &dyn Labels) -> bool {
         let facts = self.facts(task, Some(kind), labels);
-        first(&self.exclude, facts).is_some()
-            || (kind.is_user_message()
-                && first(&self.user, facts).is_some_and(|rule| rule.action == Action::Never))
+        // A label that cannot be had here must not cost a record that it would have kept.
+        let may_keep =
+            |check: &Check| matches!(check.condition, Condition::Label(..)) && labels.is_blind();
+        let drops = |list: &[PlainRule]| {
+            let first = list.iter().find(|rule| {
+                let keeps = rule.action == Action::Always;
+                (rule.checks.iter()).all(|check| facts.satisfy(check) || (keeps && may_keep(check)))
+            });
+            first.is_some_and(|rule| rule.action == Action::Never)
+        };
+        drops(&self.exclude) || (kind.is_user_message() && drops(&self.user))
     }
 
     /// The call's paths, less those that the filesystem list hides.
@@ -341,6 +388,7 @@ impl Filter {
         Facts {
             task,
             call: None,
+            item: None,
             kind,
             labels,
             ignored: &self.ignored,
@@ -358,8 +406,4 @@ fn scan(entries: &[Entry], traits: Traits, best: u16, matches: impl Fn(&Entry) -
         .take_while(|entry| entry.rule < best)
         .find(|entry| matches(entry))
         .map_or(best, |entry| entry.rule)
-}
-
-fn first<'a>(rules: &'a [PlainRule], facts: Facts<'_>) -> Option<&'a PlainRule> {
-    (rules.iter()).find(|rule| rule.checks.iter().all(|check| facts.satisfy(check)))
 }

@@ -17,20 +17,29 @@ pub(super) struct Event {
     task: Option<Task>,
     labels: KnownLabels,
     cwd: Vec<u8>,
-    paths: Vec<(Vec<u8>, Option<Inode>)>,
+    paths: Vec<LoggedPath>,
     sockaddr: Option<Box<SockAddr>>,
     open_how: Option<OpenFlags>,
     kinds: Vec<RecordType>,
+}
+
+struct LoggedPath {
+    name: Vec<u8>,
+    inode: Option<Inode>,
+    is_parent: bool,
 }
 
 struct Call {
     arch: Arch,
     number: u32,
     args: [u64; 4],
+    /// How many `PATH` records the call had.
+    items: usize,
     result: Result<u64, Errno>,
 }
 
 /// What the rules make of an event.
+#[derive(PartialEq, Eq)]
 pub(super) enum Outcome<'a> {
     Dropped,
     /// The call is recorded, with these keys.
@@ -51,7 +60,11 @@ impl Event {
             }
             RecordType::CWD => self.cwd = fields.bytes("cwd")?,
             RecordType::PATH => {
-                self.paths.push((fields.bytes("name")?, inode(fields)?));
+                self.paths.push(LoggedPath {
+                    name: fields.bytes("name")?,
+                    inode: inode(fields)?,
+                    is_parent: fields.get("nametype") == Some("PARENT"),
+                });
                 self.labels.objects.push(fields.get("obj").map(Into::into));
             }
             RecordType::SOCKADDR => {
@@ -99,6 +112,26 @@ impl Event {
         }
     }
 
+    /// Whether the call touched a file whose place the log does not give.
+    pub(super) fn has_unknown_path(&self) -> bool {
+        self.call.as_ref().is_some_and(|call| {
+            let has_start = call.starts_at_cwd() && self.cwd.starts_with(b"/");
+            let is_unknown = |path: &LoggedPath| match self.name(call, path) {
+                [] => path.inode.is_some(),
+                [first, ..] => *first != b'/' && !has_start,
+            };
+            self.paths.len() < call.items || self.paths.iter().any(is_unknown)
+        })
+    }
+
+    /// Linux names a parent by the working directory even if the name began at a descriptor.
+    fn name<'a>(&self, call: &Call, path: &'a LoggedPath) -> &'a [u8] {
+        match path.is_parent && path.name == self.cwd && !call.starts_at_cwd() {
+            true => &[],
+            false => &path.name,
+        }
+    }
+
     fn decide<'a>(
         &'a self,
         filter: &'a Filter,
@@ -107,7 +140,13 @@ impl Event {
     ) -> Option<&'a str> {
         let (task, logged) = (self.task.as_ref()?, self.call.as_ref()?);
         let paths: Vec<_> = (self.paths.iter())
-            .map(|(name, inode)| TouchedPath::new(name, inode.as_ref(), PathRole::Unknown))
+            .map(|path| {
+                TouchedPath::new(
+                    self.name(logged, path),
+                    path.inode.as_ref(),
+                    PathRole::Unknown,
+                )
+            })
             .collect();
         let mut call = Syscall::new(
             stack,
@@ -144,7 +183,9 @@ impl Call {
         let name = self.arch.call_name(self.number as usize);
         let descriptors: &[usize] = match name.unwrap_or_default() {
             "symlinkat" => &[1],
-            "linkat" | "renameat" | "renameat2" => &[0, 2],
+            "linkat" | "move_mount" | "renameat" | "renameat2" => &[0, 2],
+            "fanotify_mark" => &[3],
+            "fspick" | "mount_setattr" | "open_tree" | "open_tree_attr" => &[0],
             "creat" | "lstat" | "stat" | "oldstat" | "oldlstat" => &[],
             "statx" | "fstatat64" | "file_getattr" | "file_setattr" => &[0],
             name if name.ends_with("at") || name.ends_with("at2") => &[0],
@@ -168,7 +209,7 @@ fn call(fields: &Fields<'_>) -> Result<Call, String> {
     let argument = |name| fields.required(name, 16);
     Ok(Call {
         arch: Arch::from_code(fields.required("arch", 16)?)
-            .ok_or("the architecture is not x86_64, i386 or aarch64")?,
+            .ok_or("the architecture is not x86_64, i386, aarch64 or arm")?,
         number: fields
             .signed("syscall")?
             .ok_or("the record has no syscall")? as u32,
@@ -178,6 +219,7 @@ fn call(fields: &Fields<'_>) -> Result<Call, String> {
             argument("a2")?,
             argument("a3")?,
         ],
+        items: fields.number("items", 10)?.unwrap_or(0),
         result,
     })
 }

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use lsm_core::Stack;
 
 use super::filter::{self, Filter};
+use super::rules::Action;
 use super::{Error, RuleSet};
 use crate::Security;
 use crate::record::RecordType;
@@ -28,6 +29,9 @@ const WINDOW_LINES: u64 = 10_000;
 pub struct Replay<R> {
     log: Option<R>,
     filter: Filter,
+    /// The filter if every `always` watch held a path, and if every `never` watch did.
+    extremes: Vec<Filter>,
+    unjudged: u64,
     stack: Stack<Security>,
     line: u64,
     buffer: Vec<u8>,
@@ -66,12 +70,25 @@ impl<R: BufRead> Replay<R> {
         Ok(Self {
             log: Some(log),
             filter: filter::compile(rules, &|_| None).0,
+            extremes: [Action::Always, Action::Never]
+                .into_iter()
+                .filter_map(|action| rules.watching_everything(action))
+                .map(|rules| filter::compile(&rules, &|_| None).0)
+                .collect(),
+            unjudged: 0,
             stack: Stack::builder().build()?,
             line: 0,
             buffer: Vec::new(),
             order: VecDeque::new(),
             open: HashMap::new(),
         })
+    }
+
+    /// How many events so far could not be judged: a watch might change the outcome, and the log
+    /// does not say where a file was, as for a name under a directory descriptor. Such an event is
+    /// treated as if no watch held that file.
+    pub fn unjudged(&self) -> u64 {
+        self.unjudged
     }
 
     /// Takes the oldest event, if no more of it can come.
@@ -134,7 +151,12 @@ impl<R: BufRead> Iterator for Replay<R> {
                     Err(error) => return Some(Err(error)),
                 }
             };
-            let (keys, has_call) = match event.judge(&self.filter, &self.stack) {
+            let outcome = event.judge(&self.filter, &self.stack);
+            let differs = |extreme| event.judge(extreme, &self.stack) != outcome;
+            if event.has_unknown_path() && self.extremes.iter().any(differs) {
+                self.unjudged += 1;
+            }
+            let (keys, has_call) = match outcome {
                 Outcome::Dropped => continue,
                 Outcome::Call(keys) => (keys, true),
                 Outcome::Other => ("", false),

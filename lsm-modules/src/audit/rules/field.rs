@@ -4,7 +4,8 @@ use std::fmt;
 
 use super::List;
 use super::value;
-use crate::LabelPart;
+use crate::audit::calls::Perm;
+use crate::{Arch, LabelPart};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(in crate::audit) enum Condition {
@@ -14,6 +15,31 @@ pub(in crate::audit) enum Condition {
     /// The flag is true for `=`.
     Exe(bool, String),
     Label(Side, LabelPart, Op, String),
+    Arch(ArchTest),
+    Perm(Perm),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(in crate::audit) struct ArchTest {
+    pub(in crate::audit) arch: Arch,
+    pub(in crate::audit) equal: bool,
+}
+
+impl ArchTest {
+    pub(in crate::audit) fn holds(self, arch: Arch) -> bool {
+        (arch == self.arch) == self.equal
+    }
+}
+
+impl Condition {
+    pub(in crate::audit) fn about(&self) -> About {
+        match *self {
+            Self::Number(field, ..) | Self::Compare(_, _, field) => field.about(),
+            Self::Exe(..) | Self::Label(Side::Subject, ..) => About::Task,
+            Self::Label(Side::Object, ..) => About::Files,
+            Self::Arch(_) | Self::Perm(_) => About::Call,
+        }
+    }
 }
 
 impl fmt::Display for Condition {
@@ -29,6 +55,10 @@ impl fmt::Display for Condition {
                 let name = name_of(LABELS, (*side, *part));
                 write!(f, "-F {name}{op}{}", Word(text))
             }
+            Self::Arch(ArchTest { arch, equal }) => {
+                write!(f, "-F arch{}{}", equality(equal), arch.machine_name())
+            }
+            Self::Perm(perm) => write!(f, "-F perm={}", perm.letters()),
         }
     }
 }
@@ -38,7 +68,7 @@ pub(super) struct Word<'a>(pub(super) &'a str);
 
 impl fmt::Display for Word<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.replace(' ', "\\ "))
+        f.write_str(&self.0.replace('\\', "\\\\").replace(' ', "\\ "))
     }
 }
 
@@ -59,6 +89,7 @@ pub(in crate::audit) enum Field {
     Session,
     Personality,
     Exit,
+    /// As Linux numbers it: 1 for success and 2 for failure.
     Success,
     A0,
     A1,
@@ -84,17 +115,6 @@ pub(in crate::audit) enum About {
     Files,
     Record,
     Filesystem,
-}
-
-impl About {
-    pub(super) fn is_known_on(self, list: List) -> bool {
-        match self {
-            Self::Task => list != List::Filesystem,
-            Self::Call | Self::Files => list == List::Exit,
-            Self::Record => matches!(list, List::Exclude | List::User),
-            Self::Filesystem => list == List::Filesystem,
-        }
-    }
 }
 
 pub(super) const FIELDS: &[(&str, Field)] = &[
@@ -129,7 +149,31 @@ pub(super) const FIELDS: &[(&str, Field)] = &[
     ("fstype", Field::FsType),
 ];
 
+/// The pairs that `field_compare=` numbers from 1, as `AUDIT_COMPARE_*` does.
+#[rustfmt::skip]
+pub(super) const COMPARISONS: &[(Field, Field)] = {
+    use Field::*;
+    &[
+        (Uid, ObjUid), (Gid, ObjGid), (Euid, ObjUid), (Egid, ObjGid), (Auid, ObjUid),
+        (Suid, ObjUid), (Sgid, ObjGid), (Fsuid, ObjUid), (Fsgid, ObjGid), (Uid, Auid), (Uid, Euid),
+        (Uid, Fsuid), (Uid, Suid), (Auid, Fsuid), (Auid, Suid), (Auid, Euid), (Euid, Suid),
+        (Euid, Fsuid), (Suid, Fsuid), (Gid, Egid), (Gid, Fsgid), (Gid, Sgid), (Egid, Fsgid),
+        (Egid, Sgid), (Sgid, Fsgid),
+    ]
+};
+
 impl Field {
+    /// Whether a rule on `list` may name this field, which is not to say that it is tested there.
+    pub(super) fn is_taken_on(self, list: List) -> bool {
+        use Field::*;
+        match self {
+            FsType => list == List::Filesystem,
+            MsgType => matches!(list, List::Exclude | List::User),
+            Exit | Success | DevMajor | DevMinor | Inode | FileType => list == List::Exit,
+            _ => list != List::Filesystem,
+        }
+    }
+
     pub(in crate::audit) fn about(self) -> About {
         use Field::*;
         match self {
@@ -232,7 +276,9 @@ impl fmt::Display for Op {
 }
 
 pub(super) fn named<T: Copy>(table: &[(&str, T)], name: &str) -> Option<T> {
-    let entry = table.iter().find(|entry| entry.0 == name);
+    let entry = table
+        .iter()
+        .find(|entry| entry.0.eq_ignore_ascii_case(name));
     entry.map(|entry| entry.1)
 }
 

@@ -4,11 +4,13 @@ use std::fs;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::audit::Error;
 use crate::input::read_bounded;
 
 const MAX_FILE_BYTES: usize = 16 << 20;
+const MAX_FOLDER_BYTES: usize = 64 << 20;
 
 pub(super) fn read(path: &Path) -> Result<Vec<u8>, Error> {
     read_bounded(path, MAX_FILE_BYTES)
@@ -19,8 +21,28 @@ pub(super) fn read(path: &Path) -> Result<Vec<u8>, Error> {
         .map_err(|error| failed(path, error))
 }
 
+pub(super) struct RuleFile {
+    pub(super) path: Arc<Path>,
+    pub(super) text: Vec<u8>,
+}
+
 /// The folder's `*.rules` files, in the order of `ls -v`, as `augenrules` takes them.
-pub(super) fn list(folder: &Path) -> Result<Vec<PathBuf>, Error> {
+pub(super) fn read_folder(folder: &Path) -> Result<Vec<RuleFile>, Error> {
+    let (mut files, mut bytes) = (Vec::new(), 0);
+    for path in list(folder)? {
+        let text = read(&path)?;
+        bytes += text.len();
+        if bytes > MAX_FOLDER_BYTES {
+            let error = io::Error::other("a folder's rule files can have at most 64 MiB in all");
+            return Err(failed(folder, error));
+        }
+        let path = path.into();
+        files.push(RuleFile { path, text });
+    }
+    Ok(files)
+}
+
+fn list(folder: &Path) -> Result<Vec<PathBuf>, Error> {
     let mut names = fs::read_dir(folder)
         .and_then(|entries| {
             (entries.map(|entry| Ok(entry?.file_name()))).collect::<io::Result<Vec<_>>>()

@@ -1,36 +1,64 @@
 //! Finds rules that can never match. It may miss one, but never blames a rule that can.
 
 use std::collections::HashMap;
+use std::fmt::Display;
 use std::path::Path;
 
-use super::{Action, Condition, List, Listed, Op, Rule, RuleSet, Scope};
+use super::{Action, Condition, Field, List, Listed, Op, Problems, Reading, Rule, RuleSet, Scope};
 use crate::Arch;
 use crate::audit::Problem;
 use crate::audit::calls::{CLASSES, CallSet, Perm};
 use crate::audit::error::Cause;
 
-pub(super) fn warnings(set: &RuleSet) -> Vec<Problem> {
+/// The most earlier rules that one is compared with, so that the time is linear.
+const MOST_COMPARED: usize = 256;
+
+pub(super) fn warnings(set: &RuleSet) -> Problems {
     let silencer = (set.listed(List::Task))
         .take_while(|listed| listed.rule.action == Action::Never)
         .find(|listed| listed.rule.conditions.is_empty());
-    let mut warnings = Vec::new();
-    for list in [List::User, List::Task, List::Exit] {
+    let mut warnings = Problems::default();
+    for list in List::ALL {
         let mut earlier = Earlier::default();
         for listed in set.listed(list) {
             let reason = (silencer.filter(|_| list == List::Exit))
                 .map(|by| format!("it is silenced by never,task at {}", by.origin))
                 .or_else(|| impossible(&listed.rule))
                 .or_else(|| earlier.shadowing(&listed.rule));
-            match reason {
-                Some(reason) => warnings.push(Problem {
+            let warning = (reason.map(|reason| format!("the rule can never match: {reason}")))
+                .or_else(|| surprising(&listed.rule));
+            match warning {
+                Some(warning) => warnings.push(Problem {
                     origin: listed.origin.clone(),
-                    cause: Cause::Other(format!("the rule can never match: {reason}")),
+                    cause: Cause::Other(warning),
                 }),
-                None => earlier.add(listed),
+                // On the other lists, every match has the same effect.
+                None if matches!(list, List::User | List::Task | List::Exit) => earlier.add(listed),
+                None => {}
             }
         }
     }
     warnings
+}
+
+/// What a rule does in Linux, where that is not what it says.
+fn surprising(rule: &Rule) -> Option<String> {
+    let list = rule.list.name();
+    let ends = |field: &dyn Display| {
+        format!(
+            "the {list} list cannot test {field}: as in Linux, a record that gets this far is \
+             kept, and no later rule is tried"
+        )
+    };
+    (rule.conditions.iter())
+        .find_map(|condition| match condition.reading(rule.list) {
+            Reading::EndsList => Some(ends(&format_args!("`{condition}`"))),
+            Reading::AlwaysTrue => Some(format!(
+                "as in Linux, `{condition}` is always true on the {list} list"
+            )),
+            Reading::Tested | Reading::AlwaysFalse => None,
+        })
+        .or_else(|| (rule.last_reading() == Reading::EndsList).then(|| ends(&"a key")))
 }
 
 /// The rules so far, filed under something that any rule they shadow must have too.
@@ -58,7 +86,8 @@ impl<'a> Earlier<'a> {
         // Several rules may each take some of its calls.
         let mut calls = rule.calls.clone();
         let mut origins = Vec::new();
-        for earlier in marks.filter_map(|mark| self.0.get(&mark)).flatten() {
+        let candidates = marks.filter_map(|mark| self.0.get(&mark)).flatten();
+        for earlier in candidates.take(MOST_COMPARED) {
             if covers(&earlier.rule, rule) && calls.remove_all(&earlier.rule.calls) {
                 origins.push(earlier.origin.to_string());
                 if calls == CallSet::NONE {
@@ -116,17 +145,24 @@ fn implies(narrow: &Condition, wide: &Condition) -> bool {
 }
 
 fn impossible(rule: &Rule) -> Option<String> {
-    for fixed in &rule.conditions {
-        let &Condition::Number(field, Op::Equal, value) = fixed else {
-            continue;
-        };
-        let contradicts = |other: &&Condition| {
-            matches!(**other, Condition::Number(same, op, bound)
-                if same == field && field.has_one_value() && !op.holds(value, bound))
-        };
-        if let Some(other) = rule.conditions.iter().find(contradicts) {
-            return Some(format!("`{fixed}` contradicts `{other}`"));
-        }
+    let list = rule.list.name();
+    if rule.list == List::IoUring {
+        return Some("nothing here fires the io_uring list".into());
+    }
+    if rule.last_reading() == Reading::AlwaysFalse {
+        return Some(format!("a rule on the {list} list needs -F"));
+    }
+    if rule.list == List::Filesystem {
+        return (rule.action == Action::Always).then(|| format!("the {list} list needs never"));
+    }
+    let is_false = |condition: &&Condition| condition.reading(rule.list) == Reading::AlwaysFalse;
+    if let Some(condition) = rule.conditions.iter().find(is_false) {
+        return Some(format!(
+            "as in Linux, `{condition}` is never true on the {list} list"
+        ));
+    }
+    if let Some(reason) = contradiction(rule) {
+        return Some(reason);
     }
     if let Some(watch) = (rule.watch.as_ref()).filter(|watch| watch.path.contains('*')) {
         let path = watch.path.escape_debug();
@@ -137,6 +173,40 @@ fn impossible(rule: &Rule) -> Option<String> {
     (rule.perm)
         .filter(|&perm| !makes_access(rule, perm))
         .map(|_| "none of its calls makes that kind of access".into())
+}
+
+/// One or two tests of a field that no value passes.
+fn contradiction(rule: &Rule) -> Option<String> {
+    let has_one_value = |field: Field| match rule.list {
+        List::Exclude | List::User => true,
+        _ => field.has_one_value(),
+    };
+    let tests = (rule.conditions.iter())
+        .take_while(|condition| condition.reading(rule.list) != Reading::EndsList)
+        .filter_map(|condition| match *condition {
+            Condition::Number(field, op, value) if has_one_value(field) => {
+                Some((condition, field, op, value))
+            }
+            _ => None,
+        });
+    for (first, field, op, value) in tests.clone() {
+        for (second, _, other_op, other) in tests.clone().filter(|test| test.1 == field) {
+            // If any value passes two comparisons, one at or beside a bound does.
+            let is_exact = |op| !matches!(op, Op::AnyBit | Op::AllBits);
+            let decidable =
+                [op, other_op].contains(&Op::Equal) || (is_exact(op) && is_exact(other_op));
+            let mut near = [value, other]
+                .into_iter()
+                .flat_map(|bound| [bound.wrapping_sub(1), bound, bound.wrapping_add(1)]);
+            if decidable && !near.any(|n| op.holds(n, value) && other_op.holds(n, other)) {
+                return Some(match first == second {
+                    true => format!("no number passes `{first}`"),
+                    false => format!("`{first}` contradicts `{second}`"),
+                });
+            }
+        }
+    }
+    None
 }
 
 fn makes_access(rule: &Rule, perm: Perm) -> bool {

@@ -1,19 +1,27 @@
 //! Rules in auditctl's syntax, and the lists and settings that they build.
 
+mod build;
 mod field;
 mod files;
 mod lint;
+mod lists;
 mod parse;
+mod problems;
+mod reading;
 mod rule;
 mod value;
 
-use std::collections::{BTreeMap, HashMap};
-use std::fmt;
+use std::cell::Cell;
 use std::path::Path;
 use std::sync::Arc;
+use std::{fmt, iter};
 
 pub(super) use field::{About, Condition, Field, Op, Side};
+use files::RuleFile;
+use lists::{End, Listed, Lists};
 use parse::Command;
+use problems::Problems;
+pub(super) use reading::Reading;
 pub use rule::Rule;
 pub(super) use rule::{Action, List, Scope};
 
@@ -21,9 +29,6 @@ use super::error::{Cause, Origin};
 use super::{Error, Problem};
 use crate::Arch;
 use crate::record::Limits;
-
-/// The compiled filter numbers rules with 16 bits.
-const MAX_RULES: usize = 65_000;
 
 /// Rules and settings, as a series of auditctl commands leaves them.
 ///
@@ -33,18 +38,11 @@ const MAX_RULES: usize = 65_000;
 #[derive(Clone, Debug)]
 pub struct RuleSet {
     machine: Arch,
-    /// Each list's rules by position. Prepending takes a position below the lowest.
-    lists: [BTreeMap<i64, Listed>; List::ALL.len()],
-    positions: HashMap<Arc<Rule>, i64>,
+    lists: Lists,
     pub(super) settings: Settings,
     on_error: OnError,
-    waived: Vec<Problem>,
-}
-
-#[derive(Clone, Debug)]
-struct Listed {
-    rule: Arc<Rule>,
-    origin: Origin,
+    waived: Problems,
+    skipped: Problems,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -90,16 +88,16 @@ impl RuleSet {
         Self::for_machine(Arch::DEFAULT)
     }
 
-    /// An empty set for another machine, which decides what `b64` means, and what call names mean
+    /// An empty set for another machine, which decides what `b32` and `b64` mean, and what call names mean
     /// in a rule without `arch`.
     pub fn for_machine(machine: Arch) -> Self {
         Self {
             machine,
-            lists: Default::default(),
-            positions: HashMap::new(),
+            lists: Lists::default(),
             settings: Settings::default(),
             on_error: OnError::Stop,
-            waived: Vec::new(),
+            waived: Problems::default(),
+            skipped: Problems::default(),
         }
     }
 
@@ -136,27 +134,29 @@ impl RuleSet {
         if !path.is_dir() {
             return self.run(steps(&files::read(path)?, Some(path.into()), machine));
         }
-        let texts = (files::list(path)?.into_iter())
-            .map(|file| Ok((files::read(&file)?, Arc::<Path>::from(file))))
-            .collect::<Result<Vec<_>, Error>>()?;
-        let (mut first, mut last) = (None, None);
-        let mut middle = Vec::new();
-        for step in (texts.iter()).flat_map(|(text, file)| steps(text, Some(file.clone()), machine))
-        {
-            match step.1 {
-                Ok(Command::DeleteAll(None)) => first = Some(step),
-                Ok(Command::Enabled(_)) => last = Some(step),
-                _ => middle.push(step),
+        let files = files::read_folder(path)?;
+        let all =
+            (files.iter()).flat_map(|file| steps(&file.text, Some(file.path.clone()), machine));
+        let first = files
+            .iter()
+            .find_map(|file| plain_delete_all(file, machine));
+        let last = Cell::new(None);
+        let middle = all.filter_map(|step| match step.1 {
+            Ok(Command::DeleteAll(None)) => None,
+            Ok(Command::Enabled(_)) => {
+                last.set(Some(step));
+                None
             }
-        }
-        self.run(first.into_iter().chain(middle).chain(last))
+            _ => Some(step),
+        });
+        self.run((first.into_iter().chain(middle)).chain(iter::from_fn(|| last.take())))
     }
 
     /// Runs the commands in `text`, one to a line.
     ///
     /// # Errors
     ///
-    /// [`Error::Rules`] for the first line that is refused, or after `-c` for all of them. As with
+    /// [`Error::Rules`] for the first line that is refused, or after `-c` for more. As with
     /// auditctl, the lines that were accepted keep their effect. After `-i` a refused line is no
     /// error, and is added to [`waived`](Self::waived).
     pub fn apply(&mut self, text: impl AsRef<[u8]>) -> Result<(), Error> {
@@ -169,13 +169,16 @@ impl RuleSet {
     }
 
     /// The lines that were refused, and skipped because of `-i`. Show them to the administrator.
+    ///
+    /// After the first 100, one last problem counts the rest.
     pub fn waived(&self) -> &[Problem] {
-        &self.waived
+        &self.waived.0
     }
 
-    /// The rules that can never match, each with the reason.
+    /// The rules that can never match or that do not do what they seem to, and the lines that mean
+    /// nothing here, each with the reason. Both are capped as [`waived`](Self::waived) is.
     pub fn warnings(&self) -> Vec<Problem> {
-        lint::warnings(self)
+        [self.skipped.0.clone(), lint::warnings(self).0].concat()
     }
 
     /// Whether `--loginuid-immutable` was given. The host sets login ids, so it is the host's to
@@ -189,14 +192,33 @@ impl RuleSet {
     }
 
     pub(super) fn contains(&self, rule: &Rule) -> bool {
-        self.positions.contains_key(rule)
+        self.lists.contains(rule)
+    }
+
+    /// The set as it would be if the watches with this action held every path, or `None` if there
+    /// is no such watch.
+    pub(super) fn watching_everything(&self, action: Action) -> Option<Self> {
+        let is_widened = |rule: &Rule| rule.action == action && rule.watch.is_some();
+        self.rules().find(|rule| is_widened(rule))?;
+        let mut set = Self::for_machine(self.machine);
+        set.settings = self.settings;
+        for Listed { rule, origin } in List::ALL.into_iter().flat_map(|list| self.listed(list)) {
+            let watch = rule.watch.clone().filter(|_| !is_widened(rule));
+            let rule = Rule {
+                watch,
+                ..Rule::clone(rule)
+            };
+            // A rule that now repeats an earlier one could never match.
+            let _ = set.lists.add(End::Back, rule, origin);
+        }
+        Some(set)
     }
 
     /// A copy to run more commands on, which an earlier `-i`, `-c` or `-e 2` does not affect.
     pub(super) fn reopened(&self) -> Self {
         let mut set = self.clone();
         set.on_error = OnError::Stop;
-        set.waived.clear();
+        (set.waived, set.skipped) = Default::default();
         if set.settings.enabled == Enabled::Locked {
             set.settings.enabled = Enabled::On;
         }
@@ -204,11 +226,11 @@ impl RuleSet {
     }
 
     fn listed(&self, list: List) -> impl Iterator<Item = &Listed> {
-        self.lists[list as usize].values()
+        self.lists.of(list)
     }
 
     fn run(&mut self, steps: impl Iterator<Item = Step>) -> Result<(), Error> {
-        let mut refused = Vec::new();
+        let mut refused = Problems::default();
         for (origin, command) in steps {
             let outcome = (command.map_err(Cause::Other)).and_then(|c| self.execute(c, &origin));
             let Err(cause) = outcome else { continue };
@@ -219,9 +241,9 @@ impl RuleSet {
                 OnError::Stop => return Err(Error::Rules(vec![problem])),
             }
         }
-        match refused.is_empty() {
+        match refused.0.is_empty() {
             true => Ok(()),
-            false => Err(Error::Rules(refused)),
+            false => Err(Error::Rules(refused.0)),
         }
     }
 
@@ -230,6 +252,10 @@ impl RuleSet {
         match command {
             Command::IgnoreErrors => self.on_error = OnError::Ignore,
             Command::ContinueOnError => self.on_error = OnError::Continue,
+            Command::Skip(reason) => self.skipped.push(Problem {
+                origin: origin.clone(),
+                cause: Cause::Other(reason),
+            }),
             _ if settings.enabled == Enabled::Locked => return Err(Cause::Locked),
             Command::Backlog(records) => settings.limits.backlog = records,
             Command::BacklogWait(millis) => settings.limits.wait_millis = millis,
@@ -237,42 +263,27 @@ impl RuleSet {
             Command::Failure(failure) => settings.failure = failure,
             Command::Enabled(enabled) => settings.enabled = enabled,
             Command::LoginuidImmutable => settings.loginuid_immutable = true,
-            Command::Append(rule) => {
-                let last = self.lists[rule.list as usize].last_key_value();
-                self.insert(last.map_or(0, |(last, _)| last + 1), rule, origin)?;
-            }
-            Command::Prepend(rule) => {
-                let first = self.lists[rule.list as usize].first_key_value();
-                self.insert(first.map_or(0, |(first, _)| first - 1), rule, origin)?;
-            }
-            Command::Delete(rule) => {
-                let position = (rule.spellings()).find_map(|rule| self.positions.remove(&rule));
-                self.lists[rule.list as usize].remove(&position.ok_or(Cause::NoSuchRule)?);
-            }
-            Command::DeleteAll(key) => {
-                let kept = |rule: &Rule| key.as_ref().is_some_and(|key| !rule.keys.contains(key));
-                self.positions.retain(|rule, _| kept(rule));
-                for list in &mut self.lists {
-                    list.retain(|_, listed| kept(&listed.rule));
-                }
-            }
+            Command::Append(rule) => self.lists.add(End::Back, rule, origin)?,
+            Command::Prepend(rule) => self.lists.add(End::Front, rule, origin)?,
+            Command::Delete(rule) => self.lists.delete(&rule)?,
+            Command::DeleteAll(Some(key)) => self.lists.delete_by_key(&key),
+            Command::DeleteAll(None) => self.lists = Lists::default(),
         }
         Ok(())
     }
+}
 
-    fn insert(&mut self, position: i64, rule: Rule, origin: &Origin) -> Result<(), Cause> {
-        let list = &mut self.lists[rule.list as usize];
-        if let Some(twin) = rule.spellings().find_map(|rule| self.positions.get(&rule)) {
-            return Err(Cause::Duplicate(list[twin].origin.clone()));
-        }
-        if self.positions.len() == MAX_RULES {
-            return Err(Cause::Other(format!("there are already {MAX_RULES} rules")));
-        }
-        let (rule, origin) = (Arc::new(rule), origin.clone());
-        self.positions.insert(Arc::clone(&rule), position);
-        list.insert(position, Listed { rule, origin });
-        Ok(())
-    }
+/// The file's first `-D` without a key. Only the lines that could be one are parsed.
+fn plain_delete_all(file: &RuleFile, machine: Arch) -> Option<Step> {
+    let lines = file.text.split(|&byte| byte == b'\n').zip(1..);
+    lines
+        .filter(|(bytes, _)| bytes.windows(2).any(|pair| pair == b"-D"))
+        .find_map(|(bytes, line)| {
+            let command = parse::line(bytes, machine).ok()?.into_iter().next()?;
+            let file = Some(file.path.clone());
+            matches!(command, Command::DeleteAll(None))
+                .then_some((Origin { file, line }, Ok(command)))
+        })
 }
 
 fn steps(text: &[u8], file: Option<Arc<Path>>, machine: Arch) -> impl Iterator<Item = Step> {

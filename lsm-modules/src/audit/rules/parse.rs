@@ -1,17 +1,26 @@
 //! One line of auditctl's syntax.
 
-use super::field::{About, Condition, FIELDS, LABELS, OPS, Op, Side, named};
-use super::rule::{Action, ArchTest, List, Rule, Scope, Watch};
+use super::build::{self, Part, Test};
+use super::field::{OPS, Op, named};
+use super::rule::{Action, List, Rule};
 use super::{Enabled, Failure, value};
-use crate::audit::calls::{CALLS, CallSet, Perm};
+use crate::Arch;
 use crate::audit::error::quoted;
-use crate::{Arch, LabelPart};
 
-/// Linux's `AUDIT_MAX_FIELDS` and `AUDIT_MAX_KEY_LEN`, and ten times its default wait.
-const MAX_FIELDS: usize = 64;
-const MAX_KEY_BYTES: usize = 256;
+/// Ten times Linux's default wait.
 const MAX_WAIT_MILLIS: u32 = 600_000;
 const MAX_LINE_BYTES: usize = 16 << 10;
+
+const RESET_LOST: &str = "--reset-lost";
+const RESET_WAIT: &str = "--reset_backlog_wait_time_actual";
+const LONG_OPTIONS: [&str; 6] = [
+    "--backlog_wait_time",
+    "--help",
+    "--loginuid-immutable",
+    "--signal",
+    RESET_LOST,
+    RESET_WAIT,
+];
 
 pub(super) enum Command {
     Append(Rule),
@@ -27,6 +36,8 @@ pub(super) enum Command {
     LoginuidImmutable,
     IgnoreErrors,
     ContinueOnError,
+    /// A line that auditctl accepts and that means nothing here, and why.
+    Skip(String),
 }
 
 /// The commands of a line; none for a blank line or a comment.
@@ -49,7 +60,12 @@ pub(super) fn line(bytes: &[u8], machine: Arch) -> Result<Vec<Command>, String> 
     let text = str::from_utf8(bytes).map_err(|_| "the line is not UTF-8 text")?;
 
     let words = words(text)?;
-    let mut words = words.iter().map(String::as_str);
+    let words: Vec<_> = words.iter().map(String::as_str).collect();
+    let comment = words.iter().position(|word| word.starts_with('#'));
+    if let Some(reason) = idle_reason(&words[..comment.unwrap_or(words.len())]) {
+        return Ok(vec![Command::Skip(reason)]);
+    }
+    let mut words = words.into_iter();
     let mut draft = Draft::default();
     while let Some(word) = words.next().filter(|word| !word.starts_with('#')) {
         let (option, attached) = split_option(word)?;
@@ -63,7 +79,8 @@ pub(super) fn line(bytes: &[u8], machine: Arch) -> Result<Vec<Command>, String> 
     draft.finish(machine)
 }
 
-/// Splits at white space. As in auditctl there is no quoting, but `\ ` is a space in a word.
+/// Splits at white space. As in auditctl there is no quoting, but `\ ` is a space in a word,
+/// and `\\` a backslash.
 fn words(text: &str) -> Result<Vec<String>, String> {
     let mut words = vec![String::new()];
     let mut chars = text.chars().peekable();
@@ -71,6 +88,7 @@ fn words(text: &str) -> Result<Vec<String>, String> {
         let last = words.len() - 1;
         match c {
             '\\' if chars.next_if_eq(&' ').is_some() => words[last].push(' '),
+            '\\' if chars.next_if_eq(&'\\').is_some() => words[last].push('\\'),
             _ if c.is_whitespace() => words.push(String::new()),
             _ if c.is_control() => return Err(format!("the line has a control character, {c:?}")),
             _ => words[last].push(c),
@@ -83,9 +101,10 @@ fn words(text: &str) -> Result<Vec<String>, String> {
 /// An option, and its value if that is in the same word: `-kname` or `--option=value`.
 fn split_option(word: &str) -> Result<(&str, Option<&str>), String> {
     match word.as_bytes() {
-        [b'-', b'-', ..] => Ok(word
-            .split_once('=')
-            .map_or((word, None), |(option, value)| (option, Some(value)))),
+        [b'-', b'-', ..] => Ok(match word.split_once('=') {
+            Some((option, value)) => (long_option(option), Some(value)),
+            None => (long_option(word), None),
+        }),
         [b'-', letter] if letter.is_ascii() => Ok((word, None)),
         [b'-', letter, ..] if letter.is_ascii() => Ok((&word[..2], Some(&word[2..]))),
         _ => Err(format!("expected an option, found {}", quoted(word))),
@@ -99,11 +118,9 @@ type Verb = fn(Rule) -> Command;
 struct Draft<'a> {
     commands: Vec<Command>,
     delete_all: bool,
-    head: Option<(Verb, List, Action)>,
+    head: Option<(Verb, (List, Action))>,
     watched: Option<&'a str>,
-    calls: Vec<&'a str>,
-    fields: Vec<(&'a str, Op, &'a str)>,
-    comparisons: Vec<(&'a str, Op, &'a str)>,
+    parts: Vec<Part<'a>>,
 }
 
 impl<'a> Draft<'a> {
@@ -129,11 +146,11 @@ impl<'a> Draft<'a> {
             "-d" => self.begin(Command::Delete, list_and_action(value()?)?)?,
             "-w" => self.begin_watch(Command::Append, value()?)?,
             "-W" => self.begin_watch(Command::Delete, value()?)?,
-            "-S" => self.calls.extend(value()?.split(',')),
-            "-F" => self.fields.push(split_test(value()?)?),
-            "-C" => self.comparisons.push(split_test(value()?)?),
-            "-p" => self.fields.push(("perm", Op::Equal, value()?)),
-            "-k" => self.fields.push(("key", Op::Equal, value()?)),
+            "-S" => self.parts.push(Part::Calls(value()?)),
+            "-F" => self.parts.push(Part::Field(split_test(value()?)?)),
+            "-C" => self.parts.push(Part::Comparison(split_test(value()?)?)),
+            "-p" => self.parts.push(Part::Perm(value()?)),
+            "-k" => self.parts.push(Part::Field(("key", Op::Equal, value()?))),
             "-b" | "-r" | "-e" | "-f" | "--backlog_wait_time" => {
                 self.commands.push(setting(option, value()?)?);
             }
@@ -142,8 +159,8 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
-    fn begin(&mut self, verb: Verb, (list, action): (List, Action)) -> Result<(), String> {
-        match self.head.replace((verb, list, action)) {
+    fn begin(&mut self, verb: Verb, head: (List, Action)) -> Result<(), String> {
+        match self.head.replace((verb, head)) {
             Some(_) => Err("a line can have only one of -a, -A, -d, -w and -W".into()),
             None => Ok(()),
         }
@@ -155,12 +172,16 @@ impl<'a> Draft<'a> {
     }
 
     fn finish(mut self, machine: Arch) -> Result<Vec<Command>, String> {
-        let only_fields = self.calls.is_empty() && self.comparisons.is_empty();
-        let command = match (self.head, self.delete_all, &self.fields[..]) {
-            (Some((verb, list, action)), false, _) => verb(self.rule(list, action, machine)?),
-            (None, false, []) if only_fields => return Ok(self.commands),
-            (None, true, []) if only_fields => Command::DeleteAll(None),
-            (None, true, [("key", Op::Equal, key)]) if only_fields => {
+        let command = match (self.head, self.delete_all, &self.parts[..]) {
+            (Some((verb, head)), false, _) => match self.other_machine() {
+                Some(name) => Command::Skip(format!(
+                    "the rule is skipped: no call here comes from {name}"
+                )),
+                None => verb(build::rule(head, self.watched, &self.parts, machine)?),
+            },
+            (None, false, []) => return Ok(self.commands),
+            (None, true, []) => Command::DeleteAll(None),
+            (None, true, [Part::Field(("key", Op::Equal, key))]) => {
                 Command::DeleteAll(Some((*key).into()))
             }
             (_, true, _) => return Err("-D goes alone or with one -k".into()),
@@ -171,47 +192,42 @@ impl<'a> Draft<'a> {
         Ok(self.commands)
     }
 
-    fn rule(&self, list: List, action: Action, machine: Arch) -> Result<Rule, String> {
-        if self.fields.len() + self.comparisons.len() > MAX_FIELDS {
-            return Err(format!("a rule can have at most {MAX_FIELDS} fields"));
+    fn other_machine(&self) -> Option<&'static str> {
+        self.parts.iter().find_map(|part| match part {
+            Part::Field(("arch", Op::Equal, text)) => value::other_machine(text),
+            _ => None,
+        })
+    }
+}
+
+/// Why a line that auditctl accepts does nothing here, if that is so.
+fn idle_reason(words: &[&str]) -> Option<String> {
+    let option = match *words {
+        ["-a" | "-d", head, ..] if head.split(',').any(|word| word == "possible") => {
+            return Some("the rule is skipped: the action `possible` is obsolete".into());
         }
-        let mut rule = Rule {
-            list,
-            action,
-            arch: None,
-            numbering: machine,
-            calls: CallSet::ALL,
-            watch: None,
-            perm: None,
-            conditions: Vec::new(),
-            keys: Vec::new(),
-        };
-        for &(name, op, text) in &self.fields {
-            add_field(&mut rule, name, op, text, machine)?;
-        }
-        for &(left, op, right) in &self.comparisons {
-            rule.conditions.push(comparison(list, left, op, right)?);
-        }
-        if !self.calls.is_empty() {
-            require(About::Call, "-S", list)?;
-            rule.calls = call_set(&self.calls, rule.numbering)?;
-        }
-        if rule.joined_keys().len() > MAX_KEY_BYTES {
-            return Err(format!("the keys are longer than {MAX_KEY_BYTES} bytes"));
-        }
-        if let Some(path) = self.watched {
-            let plain = rule.arch.is_none() && rule.watch.is_none() && rule.conditions.is_empty();
-            if !plain || !self.calls.is_empty() {
-                return Err("a watch takes only -p and -k; use -a always,exit -F path=...".into());
-            }
-            let (path, scope) = (value::path(path)?, Scope::Either);
-            rule.watch = Some(Watch { path, scope });
-            rule.perm.get_or_insert(Perm::all());
-        }
-        if matches!(list, List::Exclude | List::Filesystem) && rule.conditions.is_empty() {
-            return Err(format!("a rule on the {} list needs -F", list.name()));
-        }
-        Ok(rule)
+        [option @ ("-h" | "-l" | "-s" | "-t" | "-v")]
+        | [option @ ("-l" | "-s"), "-i"]
+        | [option @ "-l", "-k", _]
+        | [option @ ("-m" | "-q"), _] => option,
+        [word, ..] => match (split_option(word).ok()?, words.len()) {
+            ((option @ "--signal", None), 2) | ((option @ "--signal", Some(_)), 1) => option,
+            ((option @ ("--help" | RESET_LOST | RESET_WAIT), None), 1) => option,
+            _ => return None,
+        },
+        [] => return None,
+    };
+    Some(format!(
+        "{option} is skipped: it sets no rule and no setting"
+    ))
+}
+
+/// As with `getopt_long`, a long option may be cut to a beginning that no other has.
+fn long_option(word: &str) -> &str {
+    let mut longer = LONG_OPTIONS.iter().filter(|long| long.starts_with(word));
+    match (longer.next(), longer.next()) {
+        (Some(long), None) => long,
+        _ => word,
     }
 }
 
@@ -236,7 +252,9 @@ fn setting(option: &str, text: &str) -> Result<Command, String> {
 
 fn list_and_action(text: &str) -> Result<(List, Action), String> {
     let read = |list: &str, action: &str| {
-        let list = List::ALL.into_iter().find(|known| known.name() == list)?;
+        let list = List::ALL
+            .into_iter()
+            .find(|known| known.name().eq_ignore_ascii_case(list))?;
         let actions = [("always", Action::Always), ("never", Action::Never)];
         Some((list, named(&actions, action)?))
     };
@@ -245,13 +263,13 @@ fn list_and_action(text: &str) -> Result<(List, Action), String> {
         .ok_or_else(|| {
             format!(
                 "expected always or never, a comma, and one of the lists exit, task, exclude, \
-                 user and filesystem; found {}",
+                 user, filesystem and io_uring; found {}",
                 quoted(text)
             )
         })
 }
 
-fn split_test(text: &str) -> Result<(&str, Op, &str), String> {
+fn split_test(text: &str) -> Result<Test<'_>, String> {
     let (name, rest) = text.split_at(text.find(['=', '!', '<', '>', '&']).unwrap_or(0));
     OPS.iter()
         .find_map(|(symbol, op)| Some((name, *op, rest.strip_prefix(symbol)?)))
@@ -260,119 +278,4 @@ fn split_test(text: &str) -> Result<(&str, Op, &str), String> {
             let text = quoted(text);
             format!("expected a field, an operator and a value without spaces, found {text}")
         })
-}
-
-fn add_field(rule: &mut Rule, name: &str, op: Op, text: &str, machine: Arch) -> Result<(), String> {
-    let list = rule.list;
-    if let Some(field) = named(FIELDS, name) {
-        require(field.about(), name, list)?;
-        if name == "filetype" {
-            equality(name, op)?;
-        }
-        let number = value::parse(field, text)?;
-        rule.conditions.push(Condition::Number(field, op, number));
-        return Ok(());
-    }
-    if let Some((side, part)) = named(LABELS, name) {
-        match side {
-            Side::Subject => require(About::Task, name, list)?,
-            Side::Object => require(About::Files, name, list)?,
-        }
-        if !matches!(part, LabelPart::Low | LabelPart::High) {
-            equality(name, op)?;
-        } else if matches!(op, Op::AnyBit | Op::AllBits) {
-            return Err(format!("{name} cannot be tested with {op}"));
-        }
-        (rule.conditions).push(Condition::Label(side, part, op, text.into()));
-        return Ok(());
-    }
-    match name {
-        "key" | "path" | "dir" | "perm" if op != Op::Equal => {
-            Err(format!("{name} takes only =, not {op}"))
-        }
-        "key" => {
-            rule.keys.push(text.into());
-            Ok(())
-        }
-        "exe" => {
-            require(About::Task, name, list)?;
-            (rule.conditions).push(Condition::Exe(equality(name, op)?, value::path(text)?));
-            Ok(())
-        }
-        "arch" => {
-            require(About::Call, name, list)?;
-            let (arch, equal) = (value::arch(text, machine)?, equality(name, op)?);
-            rule.numbering = arch;
-            once(&mut rule.arch, ArchTest { arch, equal }, "arch")
-        }
-        "perm" => {
-            require(About::Call, name, list)?;
-            once(&mut rule.perm, value::perm(text)?, "-p or perm")
-        }
-        "path" if text.ends_with('/') => Err("path names a file; for a tree use dir".into()),
-        "path" | "dir" => {
-            require(About::Files, name, list)?;
-            let scope = if name == "dir" {
-                Scope::Tree
-            } else {
-                Scope::File
-            };
-            let path = value::path(text)?;
-            once(&mut rule.watch, Watch { path, scope }, "path or dir")
-        }
-        _ => Err(format!("unknown field {}", quoted(name))),
-    }
-}
-
-fn comparison(list: List, left: &str, op: Op, right: &str) -> Result<Condition, String> {
-    let id = |name: &str| {
-        let field = named(FIELDS, name).filter(|field| field.is_user() || field.is_group());
-        let field = field.ok_or_else(|| format!("-C cannot compare {}", quoted(name)))?;
-        require(field.about(), name, list).map(|()| field)
-    };
-    let (left, right) = (id(left)?, id(right)?);
-    if left == right || left.is_user() != right.is_user() {
-        return Err(format!("-C cannot compare {left} with {right}"));
-    }
-    let equal = equality("-C", op)?;
-    Ok(Condition::Compare(left.min(right), equal, left.max(right)))
-}
-
-fn call_set(names: &[&str], arch: Arch) -> Result<CallSet, String> {
-    let mut calls = CallSet::NONE;
-    for &name in names {
-        let number = (arch.call_number(name)).or_else(|| value::number(name).map(|n| n as usize));
-        match number {
-            _ if name == "all" => calls = CallSet::ALL,
-            Some(number) if number < CALLS - 1 => calls.insert(number),
-            Some(_) => return Err(format!("call numbers end at {}, below {name}", CALLS - 2)),
-            None => {
-                let (name, machine) = (quoted(name), arch.machine_name());
-                return Err(format!("unknown system call {name} on {machine}"));
-            }
-        }
-    }
-    Ok(calls)
-}
-
-fn require(about: About, name: &str, list: List) -> Result<(), String> {
-    match about.is_known_on(list) {
-        true => Ok(()),
-        false => Err(format!("{name} cannot be used on the {} list", list.name())),
-    }
-}
-
-/// True for `=`, false for `!=`.
-fn equality(name: &str, op: Op) -> Result<bool, String> {
-    match op {
-        Op::Equal | Op::NotEqual => Ok(op == Op::Equal),
-        _ => Err(format!("{name} takes only = and !=, not {op}")),
-    }
-}
-
-fn once<T>(place: &mut Option<T>, value: T, name: &str) -> Result<(), String> {
-    match place.replace(value) {
-        Some(_) => Err(format!("a rule can have only one {name}")),
-        None => Ok(()),
-    }
 }

@@ -1,19 +1,21 @@
 //! One parsed rule, and how it is listed.
 
-use std::fmt::{self, Write};
+use std::fmt;
 
-use super::field::{Condition, Word};
+use super::field::{ArchTest, Condition, Word, name_of};
 use crate::Arch;
 use crate::audit::calls::{CallSet, Perm};
+use crate::audit::names::RING_OPERATIONS;
 
 /// A rule. `Display` gives it in auditctl's syntax, in a form that loads as the same rule.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Rule {
     pub(in crate::audit) list: List,
     pub(in crate::audit) action: Action,
+    /// The machine that the rule was read for.
+    pub(super) machine: Arch,
+    /// This and `perm` are for the index. Any further test of either is among the conditions.
     pub(in crate::audit) arch: Option<ArchTest>,
-    /// Whose call numbers `calls` holds: the rule's architecture, or else the machine's.
-    pub(in crate::audit) numbering: Arch,
     pub(in crate::audit) calls: CallSet,
     pub(in crate::audit) watch: Option<Watch>,
     pub(in crate::audit) perm: Option<Perm>,
@@ -22,31 +24,37 @@ pub struct Rule {
 }
 
 /// In the order of Linux's numbers, which is the order of a listing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(in crate::audit) enum List {
     User,
     Task,
     Exit,
     Exclude,
     Filesystem,
+    IoUring,
 }
 
 impl List {
-    pub(super) const ALL: [Self; 5] = [
+    pub(super) const ALL: [Self; 6] = [
         Self::User,
         Self::Task,
         Self::Exit,
         Self::Exclude,
         Self::Filesystem,
+        Self::IoUring,
     ];
 
     pub(super) fn name(self) -> &'static str {
-        ["user", "task", "exit", "exclude", "filesystem"][self as usize]
+        ["user", "task", "exit", "exclude", "filesystem", "io_uring"][self as usize]
     }
 
     /// `AUDIT_FILTER_*`.
     pub(in crate::audit) fn number(self) -> u8 {
-        [0, 1, 4, 5, 6][self as usize]
+        [0, 1, 4, 5, 6, 7][self as usize]
+    }
+
+    pub(super) fn has_calls(self) -> bool {
+        matches!(self, Self::Exit | Self::IoUring)
     }
 }
 
@@ -54,12 +62,6 @@ impl List {
 pub(in crate::audit) enum Action {
     Always,
     Never,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(in crate::audit) struct ArchTest {
-    pub(in crate::audit) arch: Arch,
-    pub(in crate::audit) equal: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -104,8 +106,12 @@ impl Rule {
 
     /// Whether calls of this architecture can match.
     pub(in crate::audit) fn covers_arch(&self, arch: Arch) -> bool {
-        self.arch
-            .is_none_or(|test| (arch == test.arch) == test.equal)
+        self.arch.is_none_or(|test| test.holds(arch))
+    }
+
+    /// Whose call numbers `calls` holds.
+    pub(super) fn numbering(&self) -> Arch {
+        self.arch.map_or(self.machine, |test| test.arch)
     }
 
     /// This rule, and the other spellings that Linux takes for the same one.
@@ -128,7 +134,11 @@ impl Rule {
         }
         for (index, number) in self.calls.iter().enumerate() {
             f.write_str(if index == 0 { " -S " } else { "," })?;
-            match self.numbering.call_name(number) {
+            let name = match self.list {
+                List::IoUring => Some(name_of(RING_OPERATIONS, number)).filter(|n| !n.is_empty()),
+                _ => self.numbering().call_name(number),
+            };
+            match name {
                 Some(name) => f.write_str(name)?,
                 None => write!(f, "{number}")?,
             }
@@ -136,21 +146,28 @@ impl Rule {
         Ok(())
     }
 
-    fn write_perm(&self, f: &mut fmt::Formatter<'_>, option: &str) -> fmt::Result {
-        let Some(perm) = self.perm else { return Ok(()) };
-        f.write_str(option)?;
-        (Perm::LETTERS.iter())
-            .filter(|(_, bit)| perm.contains(*bit))
-            .try_for_each(|(letter, _)| f.write_char(*letter))
+    fn write_arch(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some(ArchTest { arch, equal }) = self.arch else {
+            return Ok(());
+        };
+        let name = match self.machine.family() {
+            [narrow, _] if arch == narrow => "b32",
+            [_, wide] if arch == wide && arch == Arch::DEFAULT => "b64",
+            _ => arch.machine_name(),
+        };
+        write!(f, " -F arch{}={name}", if equal { "" } else { "!" })
     }
 }
 
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let write_all = |f: &mut fmt::Formatter<'_>, conditions: &[Condition]| {
+            (conditions.iter()).try_for_each(|condition| write!(f, " {condition}"))
+        };
         let watch = (self.watch.as_ref()).map(|watch| (watch.scope, Word(&watch.path)));
-        if let Some((Scope::Either, path)) = &watch {
-            write!(f, "-w {path}")?;
-            self.write_perm(f, " -p ")?;
+        if let (Some((Scope::Either, path)), Some(perm)) = (&watch, self.perm) {
+            write!(f, "-w {path} -p {}", perm.letters())?;
+            write_all(f, &self.conditions)?;
             return (self.keys()).try_for_each(|key| write!(f, " -k {}", Word(key)));
         }
 
@@ -159,26 +176,33 @@ impl fmt::Display for Rule {
             Action::Never => "never",
         };
         write!(f, "-a {action},{}", self.list.name())?;
-        if let Some(ArchTest { arch, equal }) = self.arch {
-            let name = match arch {
-                Arch::X86 => "b32",
-                _ if arch == Arch::DEFAULT => "b64",
-                _ => arch.machine_name(),
-            };
-            write!(f, " -F arch{}={name}", if equal { "" } else { "!" })?;
-        }
-        if self.list == List::Exit {
+        let mut rest = &self.conditions[..];
+        if self.list.has_calls() {
+            let (more_perms, others) =
+                rest.split_at(rest.partition_point(|c| matches!(c, Condition::Perm(_))));
+            let arches;
+            (arches, rest) =
+                others.split_at(others.partition_point(|c| matches!(c, Condition::Arch(_))));
+            let mut perms: Vec<_> = self.perm.map(Condition::Perm).into_iter().collect();
+            perms.extend_from_slice(more_perms);
+            // After `arch` or `-S`, a `perm` would add its calls when the listing is loaded.
+            if perms.iter().any(|perm| {
+                matches!(*perm, Condition::Perm(perm)
+                    if !self.calls.includes(&CallSet::of_class(self.numbering(), perm)))
+            }) {
+                write_all(f, &std::mem::take(&mut perms))?;
+            }
+            write_all(f, arches)?;
+            self.write_arch(f)?;
             self.write_calls(f)?;
+            match watch {
+                Some((Scope::File, path)) => write!(f, " -F path={path}")?,
+                Some((_, path)) => write!(f, " -F dir={path}")?,
+                None => {}
+            }
+            write_all(f, &perms)?;
         }
-        match watch {
-            Some((Scope::File, path)) => write!(f, " -F path={path}")?,
-            Some((_, path)) => write!(f, " -F dir={path}")?,
-            None => {}
-        }
-        self.write_perm(f, " -F perm=")?;
-        for condition in &self.conditions {
-            write!(f, " {condition}")?;
-        }
+        write_all(f, rest)?;
         (self.keys()).try_for_each(|key| write!(f, " -F key={}", Word(key)))
     }
 }

@@ -6,6 +6,7 @@ use super::field::{Field, name_of, named};
 use crate::Arch;
 use crate::audit::calls::Perm;
 use crate::audit::error::quoted;
+use crate::audit::names::OTHER_MACHINES;
 use crate::record::RecordType;
 
 const PATH_MAX: usize = 4096;
@@ -20,31 +21,46 @@ const FILE_TYPES: &[(&str, u32)] = &[
     ("block", libc::S_IFBLK),
     ("fifo", libc::S_IFIFO),
 ];
-const FS_TYPES: &[(&str, u32)] = &[("debugfs", 0x6462_6720), ("tracefs", 0x7472_6163)];
-const OUTCOMES: &[(&str, u32)] = &[("0", 0), ("1", 1), ("no", 0), ("yes", 1)];
+const FS_TYPES: &[(&str, u32)] = &[
+    ("cgroup", 0x27_e0eb),
+    ("cgroup2", 0x6367_7270),
+    ("debugfs", 0x6462_6720),
+    ("tracefs", 0x7472_6163),
+];
+const OUTCOMES: &[(&str, u32)] = &[("0", 2), ("1", 1), ("no", 2), ("yes", 1)];
 
 /// Reads a number as C's `strtol` does in base 0. A negative one wraps to 32 bits.
 pub(super) fn number(text: &str) -> Option<u32> {
     let (negative, digits) = text.strip_prefix('-').map_or((false, text), |d| (true, d));
-    let (radix, digits) = match digits.as_bytes() {
-        [b'0', b'x' | b'X', ..] => (16, &digits[2..]),
-        [b'0', _, ..] => (8, &digits[1..]),
-        _ => (10, digits),
-    };
-    if digits.starts_with('+') {
-        return None;
-    }
-    let magnitude = u32::from_str_radix(digits, radix).ok()?;
+    let magnitude = u32::try_from(unsigned(digits)?).ok()?;
     match negative {
         true => (magnitude <= 1 << 31).then(|| magnitude.wrapping_neg()),
         false => Some(magnitude),
     }
 }
 
+fn unsigned(text: &str) -> Option<u64> {
+    let (radix, digits) = match text.as_bytes() {
+        [b'0', b'x' | b'X', ..] => (16, &text[2..]),
+        [b'0', _, ..] => (8, &text[1..]),
+        _ => (10, text),
+    };
+    (u64::from_str_radix(digits, radix).ok()).filter(|_| !digits.starts_with('+'))
+}
+
 pub(super) fn parse(field: Field, text: &str) -> Result<u32, String> {
     let expected = |what: &str| format!("{field} needs {what}, not {}", quoted(text));
     match field {
-        Field::Success => return named(OUTCOMES, text).ok_or_else(|| expected("0 or 1")),
+        Field::Success => {
+            let word = number(text).map_or(text, |number| if number == 0 { "0" } else { "1" });
+            return named(OUTCOMES, word).ok_or_else(|| expected("0 or 1"));
+        }
+        // Linux keeps the low half of these.
+        Field::A0 | Field::A1 | Field::A2 | Field::A3 | Field::Inode => {
+            if let Some(number) = unsigned(text) {
+                return Ok(number as u32);
+            }
+        }
         Field::FileType => {
             return named(FILE_TYPES, text)
                 .ok_or_else(|| expected("file, dir, socket, link, character, block or fifo"));
@@ -64,9 +80,8 @@ pub(super) fn parse(field: Field, text: &str) -> Result<u32, String> {
         Field::Exit => errno(text).ok_or_else(|| expected("a number or an error such as -EACCES")),
         Field::MsgType => (RecordType::from_name(text).map(|kind| kind.number().into()))
             .ok_or_else(|| expected("a number or a record type such as AVC")),
-        Field::FsType => {
-            named(FS_TYPES, text).ok_or_else(|| expected("debugfs, tracefs or a magic number"))
-        }
+        Field::FsType => named(FS_TYPES, text)
+            .ok_or_else(|| expected("a name such as tracefs, or a magic number")),
         _ => Err(expected("a 32-bit number")),
     }
 }
@@ -79,6 +94,7 @@ pub(super) fn show(field: Field, number: u32) -> String {
             Some(name) => format!("-{name}"),
             None => signed.to_string(),
         },
+        Field::Success => name_of(OUTCOMES, number).into(),
         Field::FileType => name_of(FILE_TYPES, number).into(),
         Field::FsType => match name_of(FS_TYPES, number) {
             "" => format!("{number:#x}"),
@@ -119,16 +135,28 @@ fn errno(text: &str) -> Option<u32> {
 }
 
 pub(super) fn arch(text: &str, machine: Arch) -> Result<Arch, String> {
-    match text {
-        "b64" if machine == Arch::Aarch64 => Ok(machine),
-        "b64" | "x86_64" => Ok(Arch::X86_64),
-        "b32" | "i386" | "i486" | "i586" | "i686" => Ok(Arch::X86),
-        "aarch64" => Ok(Arch::Aarch64),
-        _ => number(text).and_then(Arch::from_code).ok_or_else(|| {
+    match &*text.to_ascii_lowercase() {
+        "b32" => Ok(machine.family()[0]),
+        "b64" => Ok(machine.family()[1]),
+        "x86_64" => Ok(Arch::X86_64),
+        "i386" | "i486" | "i586" | "i686" => Ok(Arch::X86),
+        "aarch64" | "armv8l" => Ok(Arch::Aarch64),
+        "arm" | "armeb" | "armv5tejl" | "armv5tel" | "armv6l" | "armv7l" => Ok(Arch::Arm),
+        _ => arch_code(text).and_then(Arch::from_code).ok_or_else(|| {
             let text = quoted(text);
-            format!("unknown architecture {text}; use b64, b32, x86_64, i386 or aarch64")
+            format!("unknown architecture {text}; use b64, b32, x86_64, i386, aarch64 or arm")
         }),
     }
+}
+
+/// The name of an architecture that auditctl knows, and that is no [`Arch`].
+pub(super) fn other_machine(text: &str) -> Option<&'static str> {
+    let code = named(OTHER_MACHINES, text).or_else(|| arch_code(text))?;
+    Some(name_of(OTHER_MACHINES, code)).filter(|name| !name.is_empty())
+}
+
+fn arch_code(text: &str) -> Option<u32> {
+    number(text).or_else(|| u32::from_str_radix(text, 16).ok())
 }
 
 pub(super) fn perm(text: &str) -> Result<Perm, String> {
