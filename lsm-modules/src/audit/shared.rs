@@ -11,7 +11,7 @@ use super::rules::Failure;
 use super::{Error, RuleSet};
 use crate::Task;
 use crate::rcu::Rcu;
-use crate::record::{Auditor, Body, Loss, RecordType, Route, SenderLabel};
+use crate::record::{Auditor, Loss, RecordType, Route, SenderLabel};
 
 thread_local! {
     /// The module whose loss handlers this thread is running.
@@ -40,17 +40,13 @@ impl Auditor for Shared {
         &self,
         task: Option<&Task>,
         kind: RecordType,
-        body: &Body,
         label: Option<&dyn SenderLabel>,
     ) -> Route {
-        // There is no stack here to ask, but an AVC record names its subject.
-        let named = KnownLabels {
-            subject: (body.value("scontext").filter(|_| kind == RecordType::AVC)).map(Into::into),
-            objects: Vec::new(),
-        };
+        // There is no stack here to ask.
+        let unknown = KnownLabels::default();
         let labels: &dyn Labels = match &label {
             Some(label) => label,
-            None => &named,
+            None => &unknown,
         };
         let filter = self.filter.read();
         if filter.drops(task, kind, labels) {

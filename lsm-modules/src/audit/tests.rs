@@ -1,18 +1,34 @@
 //! What only the crate can see: the hook's switch, and how another module's records meet a call's.
 
 use std::iter;
+use std::sync::Arc;
 
 use lsm_core::{Blobs, Stack};
 
 use super::{Audit, Config, RuleSet};
-use crate::record::{Body, Log, RecordType};
-use crate::{Arch, Cred, Errno, Pid, Security, Syscall, Task};
+use crate::record::{Body, Log, RecordType, SenderLabel};
+use crate::{Arch, Cred, Errno, LabelOrder, LabelPart, Pid, Security, Syscall, Task};
 
 fn deny(log: &Log, task: &Task) {
     let mut body = Body::new();
     body.text("avc:  denied")
         .field("scontext", "u:r:httpd_t:s0");
-    log.submit(Some(task), RecordType::AVC, body);
+    log.submit_labelled(Some(task), RecordType::AVC, body, Some(&Httpd));
+}
+
+struct Httpd;
+
+impl SenderLabel for Httpd {
+    fn context(&self) -> Option<Arc<str>> {
+        Some("u:r:httpd_t:s0".into())
+    }
+
+    fn compare(&self, _: &str, part: LabelPart, name: &str) -> LabelOrder {
+        match (part, name) {
+            (LabelPart::Type, "httpd_t") => LabelOrder::Same,
+            _ => LabelOrder::Different,
+        }
+    }
 }
 
 fn task() -> Task {

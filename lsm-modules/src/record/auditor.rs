@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Body, Loss, RecordType};
+use super::{Loss, RecordType};
 use crate::{LabelOrder, LabelPart, Task};
 
 /// The audit module, as a log sees it.
@@ -12,7 +12,6 @@ pub(crate) trait Auditor: Send + Sync {
         &self,
         task: Option<&Task>,
         kind: RecordType,
-        body: &Body,
         label: Option<&dyn SenderLabel>,
     ) -> Route;
     /// Follows the failure mode.

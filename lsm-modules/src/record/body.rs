@@ -79,11 +79,6 @@ impl Body {
         self
     }
 
-    /// The value of the last field with this name, as written.
-    pub(crate) fn value(&self, name: &str) -> Option<&str> {
-        (self.0.rsplit(' ')).find_map(|field| field.strip_prefix(name)?.strip_prefix('='))
-    }
-
     pub(crate) fn len(&self) -> usize {
         self.0.len()
     }

@@ -150,9 +150,7 @@ impl Log {
         label: Option<&dyn SenderLabel>,
     ) {
         let auditor = self.0.shared.auditor();
-        let route = auditor.map_or(Route::Alone, |auditor| {
-            auditor.route(task, kind, &body, label)
-        });
+        let route = auditor.map_or(Route::Alone, |auditor| auditor.route(task, kind, label));
         let stamp = match (route, task) {
             (Route::Excluded, _) => return,
             (Route::WithCall, Some(task)) => task.event.join(|| self.stamp()),

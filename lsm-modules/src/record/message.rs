@@ -117,7 +117,6 @@ impl Message {
     }
 
     /// Sets a module's own words before the fields, such as `avc:  denied  { read } for `.
-    #[allow(dead_code)]
     pub(crate) fn opening(&mut self, words: impl Display) -> &mut Self {
         let allowed = |c| c == ' ' || u8::try_from(c).is_ok_and(is_inert);
         let words = words.to_string();
