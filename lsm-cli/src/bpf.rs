@@ -1,12 +1,13 @@
 //! `lsm bpf`.
 
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Subcommand;
-use lsm_modules::bpf::{self, Engine, Loader, MapKind};
+use lsm_modules::bpf::{self, Engine, Loader, MapKind, Report};
 
 /// More than any program that loads, so that an endless input ends in an error.
 const MOST_INPUT_BYTES: u64 = 32 << 20;
@@ -19,9 +20,22 @@ Example:
   lsm bpf header > vmlinux.h
   clang -O2 -g -target bpf -c policy.bpf.c -o policy.bpf.o")]
     Header,
-    /// List an object's programs, hooks and maps, or say why it cannot load
-    #[command(after_help = "Example:\n  lsm bpf check policy.bpf.o")]
+    /// List an object's programs, hooks and maps, or every reason why it cannot load
+    #[command(after_help = "\
+Examples:
+  lsm bpf check policy.bpf.o
+  lsm bpf check --btf server.btf policy.bpf.o
+  lsm bpf check --set 'denied[::1]=0' policy.bpf.o")]
     Check {
+        /// Judge it against the BTF that a host exports, not the standard hooks
+        #[arg(long, value_name = "FILE")]
+        btf: Option<PathBuf>,
+        /// Try setting a map's entry or a global variable
+        #[arg(long, value_name = "MAP[KEY]=VALUE")]
+        set: Vec<String>,
+        /// Leave out programs of other types, such as tracepoints
+        #[arg(long)]
+        skip_other_programs: bool,
         /// The output of `clang -O2 -g -target bpf -c`
         #[arg(value_name = "FILE.o")]
         file: PathBuf,
@@ -45,31 +59,68 @@ Example:
 pub fn run(command: Command) -> Result<ExitCode> {
     let output = match command {
         Command::Header => bpf::header(),
-        Command::Check { file } => check(&file).with_context(|| file.display().to_string())?,
+        Command::Check {
+            btf,
+            set,
+            skip_other_programs,
+            file,
+        } => {
+            let mut loader = (set.iter()).fold(Loader::new(), |loader, text| loader.assign(text));
+            if skip_other_programs {
+                loader = loader.skip_other_programs();
+            }
+            let report = check(&loader, btf.as_deref(), &file)?;
+            let mut stderr = io::stderr();
+            for warning in &report.warnings {
+                writeln!(stderr, "lsm: {}: warning: {warning}", file.display())?;
+            }
+            for obstacle in &report.obstacles {
+                writeln!(stderr, "lsm: {}: {obstacle}", file.display())?;
+            }
+            if !report.obstacles.is_empty() {
+                return Ok(ExitCode::FAILURE);
+            }
+            listing(&report)
+        }
         Command::Run { interpret, memory } => run_bytecode(interpret, &memory.join(" "))?,
     };
     io::stdout().write_all(output.as_bytes())?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn check(path: &Path) -> Result<String> {
-    let object = bpf::Object::open(path)?;
-    let programs = object.programs().iter().map(|program| {
-        let (name, hook) = (program.name().escape_debug(), program.hook());
-        let size = program.instructions();
+fn check(loader: &Loader, btf: Option<&Path>, object: &Path) -> Result<Report> {
+    let name = |path: &Path| path.display().to_string();
+    let Some(btf) = btf else {
+        return loader.check(object).with_context(|| name(object));
+    };
+    let types = File::open(btf).map_err(Into::into).and_then(read);
+    match loader.check_against(&types.with_context(|| name(btf))?, object) {
+        Err(error @ bpf::Error::HostTypes) => Err(error).context(name(btf)),
+        report => report.with_context(|| name(object)),
+    }
+}
+
+fn listing(report: &Report) -> String {
+    let programs = report.programs.iter().map(|program| {
+        let (name, hook) = (program.name.escape_debug(), program.hook.escape_debug());
+        let size = program.instructions;
         format!("program {name}: hook {hook}, {size} instructions\n")
     });
-    let maps = object.maps().iter().map(|map| {
+    let maps = report.maps.iter().map(|map| {
         let (name, kind, most) = (map.name().escape_debug(), map.kind(), map.max_entries());
         let (key, value) = (map.key_size(), map.value_size());
         match kind {
             MapKind::RingBuffer => format!("map {name}: {kind}, {most} bytes\n"),
+            MapKind::PerfEventArray => format!("map {name}: {kind}\n"),
+            MapKind::TaskStorage | MapKind::InodeStorage => {
+                format!("map {name}: {kind}, value {value} bytes\n")
+            }
             _ => format!(
                 "map {name}: {kind}, key {key} bytes, value {value} bytes, max_entries {most}\n"
             ),
         }
     });
-    Ok(programs.chain(maps).collect())
+    programs.chain(maps).collect()
 }
 
 fn run_bytecode(interpret: bool, memory: &str) -> Result<String> {

@@ -27,6 +27,8 @@ done
 for version in v1 v2 v3 v4; do
     compile "$tests/eperm.c" "$tests/eperm.$version.bpf.o" "-mcpu=$version"
 done
-for case in $(sed -n 's/^#if CASE_//p' "$tests/refused.c"); do
-    compile "$tests/refused.c" "$tests/refused.$case.bpf.o" "-mcpu=$cpu" "-DCASE_$case"
+for name in refused sections; do
+    for case in $(sed -n 's/^#if CASE_//p' "$tests/$name.c"); do
+        compile "$tests/$name.c" "$tests/$name.$case.bpf.o" "-mcpu=$cpu" "-DCASE_$case"
+    done
 done

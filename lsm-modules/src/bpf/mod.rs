@@ -34,4 +34,5 @@ pub use self::engine::map::Map;
 pub use self::engine::maps::MapKind;
 pub use self::engine::object::Object;
 pub use self::engine::program::{Bytecode, Denial, Program};
+pub use self::engine::report::{Listing, Report};
 pub use self::linux::{Bpf, Config, header};

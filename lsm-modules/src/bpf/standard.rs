@@ -9,6 +9,7 @@ use super::engine::error::Error;
 use super::engine::load::Loader;
 use super::engine::object::Object;
 use super::engine::program::Program;
+use super::engine::report::Report;
 use super::linux::{self, Bpf};
 use crate::Security;
 
@@ -30,6 +31,15 @@ impl Loader {
     /// If it cannot be read or loaded. The error does not name the file.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<Object, Error> {
         self.open_for(linux::schema(), path)
+    }
+
+    /// Lists what an object file holds, and every reason why it would not load. Nothing is compiled.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be read, or is too damaged or too large to examine.
+    pub fn check(&self, path: impl AsRef<Path>) -> Result<Report, Error> {
+        self.check_for(linux::schema(), path)
     }
 }
 

@@ -14,10 +14,13 @@ fn refusal(bytes: &[u8]) -> String {
 #[test]
 fn what_is_missing_is_named() {
     for (case, name) in [
-        ("hook", "unknown hook `sb_mount`"),
+        (
+            "hook",
+            "Linux has a hook `sb_mount`, but this host does not",
+        ),
         ("section", "`kprobe/do_exit`"),
         ("helper", "`bpf_send_signal`"),
-        ("map", "map `recent`: type BPF_MAP_TYPE_LRU_HASH"),
+        ("map", "map `recent`: type BPF_MAP_TYPE_PERCPU_HASH"),
         ("memory", "bytes in maps: the limit is 268435456"),
         ("field", "unknown field `f_pos` of `struct file___linux`"),
         (
@@ -25,11 +28,65 @@ fn what_is_missing_is_named() {
             "field `secureexec` of `struct linux_binprm___linux` is a bitfield",
         ),
         ("extern", "`elsewhere` is not defined"),
+        ("callback", "`bpf_loop` must be given a function by name"),
         ("empty", "no program"),
     ] {
         let error = refusal(&object_file(&format!("refused.{case}")));
         assert!(error.contains(name), "{error}");
     }
+}
+
+fn obstacles(name: &str) -> Vec<String> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, object_file(name)).unwrap();
+    let report = Loader::new().check(&file).unwrap();
+    report.obstacles.iter().map(ToString::to_string).collect()
+}
+
+#[test]
+fn what_is_missing_is_listed_at_once_and_each_thing_once() {
+    let expected = [
+        "unknown hook `file_opne`: did you mean `file_open`?",
+        "Linux has a hook `sb_mount`",
+        "section `kprobe/do_exit`",
+        "map `recent`",
+        "`bpf_jiffies64`",
+        "`bpf_send_signal`",
+        "`f_pos`",
+    ];
+    let found = obstacles("refused.everything");
+    assert_eq!(found.len(), expected.len(), "{found:#?}");
+    for (found, expected) in found.iter().zip(expected) {
+        assert!(found.contains(expected), "{found}");
+    }
+}
+
+#[test]
+fn what_is_missing_from_the_parameters_is_noticed() {
+    let [direct, probed] = obstacles("refused.parameters").try_into().unwrap();
+    assert!(direct.contains("reads `struct dentry` from a `struct inode`"));
+    assert!(probed.contains("reads `struct inode` from a `struct file`"));
+}
+
+#[test]
+fn optional_programs_and_on_request_other_types_are_left_out() {
+    let names = |object: &Object| -> Vec<String> {
+        object.programs().iter().map(|p| p.name().into()).collect()
+    };
+    let optional = Object::load(&object_file("sections.optional")).unwrap();
+    assert_eq!(names(&optional), ["always"]);
+    assert_eq!(
+        optional.warnings(),
+        ["program `spare`: not loaded: `?lsm/file_open` is optional"]
+    );
+    let mixed = object_file("sections.mixed");
+    assert!(refusal(&mixed).contains("tracepoint/sched"));
+    let mixed = Loader::new().skip_other_programs().load(&mixed).unwrap();
+    assert_eq!(names(&mixed), ["always"]);
+    let [tidy, odd] = mixed.warnings() else {
+        panic!("{:?}", mixed.warnings());
+    };
+    assert!(tidy.starts_with("program `tidy`: not loaded") && odd.contains("`odd`"));
 }
 
 #[test]
@@ -67,7 +124,7 @@ fn a_damaged_object_never_panics() {
     }));
     let loader = Loader::new().engine(Engine::Interpreter);
     let mut rng = fastrand::Rng::with_seed(5);
-    for name in ["deny_connect", "arguments", "maps"] {
+    for name in ["deny_connect", "arguments", "maps", "tables"] {
         let bytes = object_file(name);
         for len in (0..bytes.len()).step_by(97) {
             assert!(loader.load(&bytes[..len]).is_err());

@@ -13,10 +13,13 @@ mod differential;
 mod examples;
 #[cfg(feature = "bpf-jit")]
 mod generate;
+mod helpers;
 mod host;
 mod layers;
 mod linux_hooks;
 mod linux_values;
 mod loading;
 mod maps;
+mod tables;
+mod text;
 mod verdicts;

@@ -7,16 +7,16 @@
 use super::limits;
 
 const AREA_SHIFT: u32 = 56;
-const FIRST_MAP: u64 = 0x10;
+const FIRST_MAP: u64 = 0x0a;
+/// The object's maps, and then the inner maps that a run has found.
+const MAPS: u64 = (limits::MAPS + limits::INNER_MAPS) as u64;
 /// How many values, records or views an area has room for.
 pub const ITEMS: u32 = 1 << (AREA_SHIFT - 32);
 
-const _: () = assert!(
-    FIRST_MAP + (limits::MAPS as u64) < 0x80,
-    "addresses are positive"
-);
+const _: () = assert!(FIRST_MAP + MAPS < 0x80, "addresses are positive");
 const _: () = assert!(limits::MAP_SLOTS <= ITEMS as u64 && limits::MAP_BYTES <= 1 << 32);
-const _: () = assert!(limits::RESERVATIONS <= ITEMS as usize);
+const _: () =
+    assert!(limits::RESERVATIONS <= ITEMS as usize && limits::FUNCTIONS <= ITEMS as usize);
 
 /// A read this close to NULL through an argument pointer gives zero.
 pub const NULL_PAGE: u64 = 4096;
@@ -34,6 +34,10 @@ pub enum Area {
     Handle,
     /// What the host cannot supply.
     Unknown,
+    /// Names of functions, for helpers. Nothing can be read here.
+    Function,
+    /// The keys that `for_each_map_elem` has lent to its callbacks.
+    Key,
     /// The values of one map.
     Map(u8),
 }
@@ -48,9 +52,9 @@ impl Area {
             4 => Self::Record,
             5 => Self::Handle,
             6 => Self::Unknown,
-            area if area.wrapping_sub(FIRST_MAP) < limits::MAPS as u64 => {
-                Self::Map((area - FIRST_MAP) as u8)
-            }
+            7 => Self::Function,
+            8 => Self::Key,
+            area if area.wrapping_sub(FIRST_MAP) < MAPS => Self::Map((area - FIRST_MAP) as u8),
             _ => return None,
         })
     }
@@ -64,6 +68,8 @@ impl Area {
             Self::Record => 4,
             Self::Handle => 5,
             Self::Unknown => 6,
+            Self::Function => 7,
+            Self::Key => 8,
             Self::Map(map) => FIRST_MAP + map as u64,
         };
         area << AREA_SHIFT

@@ -9,6 +9,7 @@ use std::{fmt, ptr};
 
 use lsm_core::Switch;
 
+use super::answer::{self, Answer, Quick};
 use super::error::Error;
 use super::program::Program;
 use super::schema::{Args, Schema};
@@ -27,9 +28,46 @@ pub struct Attachments {
 
 #[derive(Default)]
 struct Attached {
-    /// In the order attached, each with the number of its link.
-    programs: Rcu<Vec<(u64, Program)>>,
+    chain: Rcu<Chain>,
     in_use: AtomicBool,
+}
+
+struct Chain {
+    /// That of the only program, if there is just one.
+    quick: Quick,
+    /// In the order attached, each with the number of its link.
+    programs: Vec<(u64, Program)>,
+}
+
+impl Chain {
+    fn new(programs: Vec<(u64, Program)>) -> Self {
+        let quick = match &programs[..] {
+            [(_, only)] => only.quick(),
+            _ => answer::give_up,
+        };
+        Self { quick, programs }
+    }
+
+    /// Out of line, because a machine takes pages of the stack.
+    ///
+    /// # Safety
+    ///
+    /// `args` must be a block for the programs' hook.
+    #[cold]
+    #[inline(never)]
+    unsafe fn finish(&self, answer: Answer, args: Args<'_>) -> Result<(), Errno> {
+        let alone = self.programs.len() == 1;
+        // SAFETY: the caller's promise.
+        self.programs.iter().try_for_each(|(_, program)| unsafe {
+            program.finish(if alone { answer } else { program.quick()(args) }, args)
+        })
+    }
+}
+
+impl Default for Chain {
+    fn default() -> Self {
+        Self::new(Vec::new())
+    }
 }
 
 struct Control {
@@ -64,8 +102,15 @@ impl Attachments {
     /// `args` must be a block for that hook of the schema.
     #[inline(always)]
     pub unsafe fn call(&self, hook: usize, args: Args<'_>) -> Result<(), Errno> {
-        // SAFETY: the caller's promise. `attach` admits only programs for this schema and hook.
-        unsafe { run(&self.hooks[hook].programs, args) }
+        let chain = self.hooks[hook].chain.read();
+        // SAFETY: the caller's promise. `attach` admits only programs for this schema and hook, and
+        // the chain keeps them alive.
+        unsafe {
+            match (chain.quick)(args) {
+                Answer::ZERO => Ok(()),
+                answer => chain.finish(answer, args),
+            }
+        }
     }
 
     /// Attaches all of `programs`, or none.
@@ -79,9 +124,8 @@ impl Attachments {
 
         let mut control = self.control();
         // The switches go first: they can fail, and one that is on with no program is harmless.
-        let switch_on =
-            |&hook: &usize| control.switches[self.schema.hooks()[hook].switch].set(true);
-        if let Err(error) = hooks.iter().try_for_each(switch_on) {
+        let mut switches = (hooks.iter()).flat_map(|&hook| self.schema.hooks()[hook].switches());
+        if let Err(error) = switches.try_for_each(|switch| control.switches[switch].set(true)) {
             hooks.iter().for_each(|&hook| self.rest(&control, hook));
             return Err(Error::Switch(error));
         }
@@ -104,35 +148,36 @@ impl Attachments {
 
     fn change(&self, hook: usize, change: impl FnOnce(&mut Vec<(u64, Program)>)) {
         let attached = &self.hooks[hook];
-        let mut list = attached.programs.read().clone();
+        let mut list = attached.chain.read().programs.clone();
         change(&mut list);
         attached.in_use.store(!list.is_empty(), SeqCst);
-        attached.programs.replace(list);
+        attached.chain.replace(Chain::new(list));
     }
 
-    /// Turns a hook's switch off if no program needs it.
+    /// Turns off those of a hook's switches that no program needs.
     fn rest(&self, control: &Control, hook: usize) {
         let hooks = self.schema.hooks();
-        let switch = hooks[hook].switch;
-        if !(0..hooks.len()).any(|other| hooks[other].switch == switch && self.in_use(other)) {
+        let in_use = (0..hooks.len()).filter(|&other| self.in_use(other));
+        let needed: Vec<_> = in_use.flat_map(|other| hooks[other].switches()).collect();
+        for switch in hooks[hook].switches().filter(|s| !needed.contains(s)) {
             // If that fails the hook stays on, which costs time and changes no verdict.
             let _ = control.switches[switch].set(false);
         }
     }
 }
 
-// Out of line, so that each hook holds only the code that gathers its arguments.
-#[inline(never)]
-unsafe fn run(programs: &Rcu<Vec<(u64, Program)>>, args: Args<'_>) -> Result<(), Errno> {
-    // SAFETY: the promise made to `call`.
-    (programs.read().iter()).try_for_each(|(_, program)| unsafe { program.run(args) })
-}
-
 impl fmt::Debug for Attachments {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut list = f.debug_list();
         for attached in &*self.hooks {
-            list.entries(attached.programs.read().iter().map(|(_, program)| program));
+            list.entries(
+                attached
+                    .chain
+                    .read()
+                    .programs
+                    .iter()
+                    .map(|(_, program)| program),
+            );
         }
         list.finish()
     }

@@ -7,7 +7,7 @@ use super::analysis::{self, Analysis, Fact};
 use super::environment::Environment;
 use super::error::Error;
 use super::isa::decode::{self, Code, Invalid, Raw};
-use super::isa::helper;
+use super::isa::helper::{self, Iteration};
 use super::isa::insn::Insn;
 use super::schema::{Hook, Views, view_at};
 use super::{address::Area, limits};
@@ -62,20 +62,31 @@ impl Source<'_> {
         }
         let analysis = analysis::analyse(&code, views, env);
         for (insn, fact) in code.insns.iter_mut().zip(&analysis.facts) {
-            if let (Insn::Load { nullable, .. }, Fact::At(Known::Near(Area::View))) = (insn, fact) {
-                *nullable = true;
+            match (&mut *insn, *fact) {
+                (Insn::Load { nullable, .. }, Fact::At(Known::Near(Area::View))) => {
+                    *nullable = true
+                }
+                (&mut Insn::Missing(number), Fact::Calls(function)) => {
+                    if let Some(iteration) = Iteration::new(number) {
+                        *insn = Insn::Iterate {
+                            iteration,
+                            function,
+                        };
+                    }
+                }
+                _ => {}
             }
         }
         Ok(Examined { code, analysis })
     }
 
-    /// Each place where the program can reach something that does not exist.
-    pub fn obstacles(&self, examined: &Examined) -> impl Iterator<Item = Error> {
+    /// Each place where the program can reach something that does not exist, and what that is.
+    pub fn obstacles(&self, examined: &Examined) -> impl Iterator<Item = (usize, String)> {
         let insns = examined.code.insns.iter().zip(&examined.analysis.facts);
         insns.enumerate().filter_map(|(pc, pair)| match pair {
             (_, Fact::Unreachable) => None,
             (&Insn::Missing(number), _) => {
-                Some(self.refuse(pc, self.describe_missing(pc, number, examined.code.in_hook)))
+                Some((pc, self.describe_missing(pc, number, examined.code.in_hook)))
             }
             _ => None,
         })
@@ -94,6 +105,9 @@ impl Source<'_> {
             return self.unresolved[found].1.clone();
         }
         match helper::name(number).filter(|_| in_hook) {
+            Some(name) if Iteration::new(number).is_some() => {
+                format!("`bpf_{name}` must be given a function by name")
+            }
             Some(name) => format!("helper `bpf_{name}` ({number}) is not supported"),
             None => format!("unknown helper {number}"),
         }

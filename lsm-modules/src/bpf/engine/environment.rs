@@ -1,7 +1,7 @@
 //! What the programs of one object share.
 
 use std::collections::VecDeque;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::address::Area;
 use super::error::Printable;
@@ -10,7 +10,7 @@ use super::maps::{Cpus, Storage};
 
 #[derive(Default)]
 pub struct Environment {
-    pub maps: Vec<Storage>,
+    pub maps: Vec<Arc<Storage>>,
     pub cpus: Cpus,
     pub trace: Trace,
 }
@@ -20,7 +20,7 @@ impl Environment {
     #[inline]
     pub fn map(&self, handle: u64) -> Option<(u8, &Storage)> {
         let index = u8::try_from(handle.wrapping_sub(Area::Handle.base())).ok()?;
-        Some((index, self.maps.get(usize::from(index))?))
+        Some((index, &**self.maps.get(usize::from(index))?))
     }
 }
 

@@ -70,6 +70,12 @@ pub enum Error {
     /// This kind of map has no such operation.
     #[error("this kind of map has no such operation")]
     WrongKind,
+    /// An entry, or the text that stands for one, does not fit its map or variable.
+    #[error("{}", Printable(.0))]
+    Entry(String),
+    /// What was given as a host's BTF is not that.
+    #[error("not the BTF of a host's hooks")]
+    HostTypes,
 }
 
 impl Error {
@@ -146,10 +152,13 @@ pub enum Fault {
     /// A read of a NUL inside a string, where the string would have passed for its prefix.
     #[error("read of a NUL inside a string")]
     InnerNul,
+    /// A storage map has no room for another owner, or a run has found too many inner maps.
+    #[error("a storage map is full, or too many inner maps are in use")]
+    Exhausted,
 }
 
 impl Fault {
-    pub(crate) const ALL: [Self; 10] = [
+    pub(crate) const ALL: [Self; 11] = [
         Self::OutOfBounds,
         Self::ReadOnly,
         Self::Misaligned,
@@ -160,6 +169,7 @@ impl Fault {
         Self::BadResult,
         Self::Unknown,
         Self::InnerNul,
+        Self::Exhausted,
     ];
 
     pub(crate) fn index(self) -> usize {

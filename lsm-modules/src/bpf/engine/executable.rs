@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 use super::analysis::{Analysis, first_argument};
+use super::answer::{self, Quick};
 use super::check::Checked;
 use super::error::{Error, Fault};
 use super::jit::Compiled;
@@ -44,6 +45,12 @@ impl Executable {
     #[inline]
     pub fn program(&self) -> &Checked {
         &self.program
+    }
+
+    /// It lasts as long as `self`.
+    #[inline]
+    pub fn quick(&self) -> Quick {
+        (self.compiled.as_ref()).map_or(answer::give_up, Compiled::quick)
     }
 
     pub fn engine(&self) -> Engine {

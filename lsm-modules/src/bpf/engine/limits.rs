@@ -20,6 +20,9 @@ pub const JIT_INSTRUCTIONS: usize = 16_384;
 /// In one program. Past it, the code is not optimised.
 #[cfg_attr(not(feature = "bpf-jit"), expect(dead_code))]
 pub const OPTIMISED_INSTRUCTIONS: usize = 2048;
+/// In one program. Past it, there is no quick form.
+#[cfg_attr(not(feature = "bpf-jit"), expect(dead_code))]
+pub const QUICK_INSTRUCTIONS: usize = 512;
 /// The host's stack that one compiled function may take.
 #[cfg_attr(not(feature = "bpf-jit"), expect(dead_code))]
 pub const JIT_FRAME_BYTES: u32 = 2048;
@@ -31,6 +34,10 @@ pub const DEFAULT_FUEL: u32 = 1 << 22;
 pub const MOST_FUEL: u32 = 1 << 30;
 /// Ring buffer records that one run may hold unsubmitted.
 pub const RESERVATIONS: usize = 8;
+/// Different maps that one run may find in maps of maps.
+pub const INNER_MAPS: usize = 16;
+/// As in Linux.
+pub const LOOPS: u32 = 1 << 23;
 
 /// Sections of global data count as maps.
 pub const MAPS: usize = 100;
@@ -39,6 +46,14 @@ pub const MAP_BYTES: u64 = 256 << 20;
 /// Values in one map.
 pub const MAP_SLOTS: u64 = 1 << 24;
 pub const KEY_BYTES: u32 = 4096;
+/// Live tasks or inodes with a value in one storage map, and the bytes of those values.
+pub const STORAGE_OWNERS: u64 = 1 << 18;
+pub const STORAGE_BYTES: u64 = 16 << 20;
+/// Unread records in one perf event array.
+pub const PERF_BYTES: usize = 1 << 20;
+
+/// Obstacles, and warnings, in a report.
+pub const FINDINGS: usize = 256;
 
 pub const TRACE_LINES: usize = 1024;
 pub const TRACE_LINE_BYTES: usize = 1024;

@@ -4,6 +4,7 @@
 
 pub mod address;
 mod analysis;
+mod answer;
 pub mod attach;
 pub mod btf;
 mod check;
@@ -25,8 +26,10 @@ pub mod maps;
 pub mod object;
 mod pins;
 pub mod program;
+pub mod report;
 pub mod schema;
 pub mod size;
+mod text;
 mod vm;
 
 pub use self::executable::Engine;

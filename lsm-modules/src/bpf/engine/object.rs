@@ -4,20 +4,48 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
+use super::btf::{Btf, Definition, Part};
 use super::environment::Environment;
 use super::error::Error;
 use super::map::Map;
+use super::maps::MapKind;
 use super::program::Program;
+use super::text::{Assignment, Encoder};
 
 /// The programs, maps and global variables of one object file, checked and ready to attach.
 pub struct Object {
     pub(super) programs: Vec<Program>,
     pub(super) maps: Vec<Map>,
-    pub(super) globals: HashMap<String, Variable>,
+    pub(super) warnings: Vec<String>,
     pub(super) env: Arc<Environment>,
+    globals: HashMap<String, Variable>,
+    /// The object's BTF.
+    types: Box<[u8]>,
 }
 
 impl Object {
+    pub(super) fn new(
+        env: Arc<Environment>,
+        maps: Vec<Map>,
+        globals: HashMap<String, Variable>,
+        types: &[u8],
+    ) -> Self {
+        Self {
+            programs: Vec::new(),
+            maps,
+            warnings: Vec::new(),
+            env,
+            globals,
+            types: types.into(),
+        }
+    }
+
+    /// What an operator should be told, a line each: programs that were left out, and reads that
+    /// fault where the host does not know the value.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
     /// The programs, in the order of the file.
     pub fn programs(&self) -> &[Program] {
         &self.programs
@@ -52,13 +80,104 @@ impl Object {
     ///
     /// If there is none of that name, its size is different, or it is `const`.
     pub fn set_global(&self, name: &str, value: &[u8]) -> Result<(), Error> {
-        let variable = Variable::find(&self.globals, name, value)?;
-        let map = &self.env.maps[variable.map];
-        if map.frozen {
-            return Err(Error::Constant(name.into()));
+        self.changeable(name)?;
+        self.preset(name, value)
+    }
+
+    fn variable(&self, name: &str) -> Result<&Variable, Error> {
+        (self.globals.get(name)).ok_or_else(|| Error::NoSuchGlobal(name.into()))
+    }
+
+    fn changeable(&self, name: &str) -> Result<(), Error> {
+        match self.env.maps[self.variable(name)?.map].frozen {
+            true => Err(Error::Constant(name.into())),
+            false => Ok(()),
         }
-        map.values.write(variable.offset, value.len(), value);
+    }
+
+    /// Sets any global variable. Constants may be set only before programs are examined.
+    pub(super) fn preset(&self, name: &str, value: &[u8]) -> Result<(), Error> {
+        let variable = self.variable(name)?;
+        Error::check_size("value", value, variable.size)?;
+        (self.env.maps[variable.map].values).write(variable.offset, value.len(), value);
         Ok(())
+    }
+
+    /// Sets a map's entry or a global variable from text: `MAP[KEY]=VALUE`, `MAP[KEY][KEY]=VALUE`
+    /// for a map of maps, or `GLOBAL=VALUE`.
+    ///
+    /// The object's own types say how each part is read:
+    ///
+    /// | Type | Text |
+    /// |---|---|
+    /// | Integer or enum | `-13`, `0x1f`, `0o644`, `true`, or the name of a value |
+    /// | Array of characters | `/etc/shadow`, or `"a,b\n"` |
+    /// | 4 or 16 bytes | `192.0.2.1` or `2001:db8::1`, in network order |
+    /// | Struct or array | `{1, 2}` or `{.port = 80}`, with zeros for the rest |
+    /// | A trie's key | `10.0.0.0/8`, or a prefix of text |
+    /// | Any | `hex:0100007f` |
+    ///
+    /// # Errors
+    ///
+    /// If the text is malformed or does not fit, the name is unknown or `const`, or the map is full.
+    /// Then nothing has changed.
+    pub fn assign(&self, text: &str) -> Result<(), Error> {
+        let assignment = Assignment::parse(text).map_err(|why| refusal(text, why))?;
+        if assignment.keys.is_empty() && self.map(assignment.name).is_none() {
+            self.changeable(assignment.name)?;
+        }
+        self.preassign(text)
+    }
+
+    /// The same, for any global variable.
+    pub(super) fn preassign(&self, text: &str) -> Result<(), Error> {
+        let assigned = Assignment::parse(text).and_then(|assignment| self.apply(&assignment));
+        assigned.map_err(|why| refusal(text, why))
+    }
+
+    fn apply(&self, Assignment { name, keys, value }: &Assignment<'_>) -> Result<(), String> {
+        let btf = Btf::parse(&self.types).ok_or("the object has no BTF; compile with `-g`")?;
+        let ty = btf.variables().find(|(other, _)| other == name);
+        let (ty, encoder) = (ty.map(|(_, ty)| ty), Encoder(&btf));
+        let (Some(map), Some(ty)) = (self.map(name), ty) else {
+            let variable = self.globals.get(*name).filter(|_| keys.is_empty());
+            let names: Vec<_> = self.maps.iter().map(Map::name).collect();
+            let unknown = || {
+                format!(
+                    "no such map or variable; the maps are: {}",
+                    names.join(", ")
+                )
+            };
+            let size = variable.ok_or_else(unknown)?.size as u32;
+            let value = encoder.encode(Part { size, ty }, value)?;
+            return self.preset(name, &value).map_err(|e| e.to_string());
+        };
+        let entry = |map: &Map, definition: &Definition, key| {
+            let key = match map.kind() {
+                MapKind::LpmTrie => encoder.prefix(definition.key, key)?,
+                _ => encoder.encode(definition.key, key)?,
+            };
+            let value = encoder.encode(definition.value, value)?;
+            map.insert(&key, &value).map_err(|e| e.to_string())
+        };
+        let definition = Definition::read(&btf, ty)?;
+        match (&keys[..], &definition.inner) {
+            ([key], None) if map.kind().is_table() => entry(map, &definition, key),
+            ([outer, key], Some((inner, _))) => {
+                let outer = encoder.encode(definition.key, outer)?;
+                let found = map.get_map(&outer).transpose();
+                let found = found.unwrap_or_else(|| map.new_inner());
+                let found = found.map_err(|e| e.to_string())?;
+                entry(&found, inner, key)?;
+                map.insert_map(&outer, &found).map_err(|e| e.to_string())
+            }
+            (_, Some(_)) => Err(format!("write {name}[KEY][KEY]=VALUE")),
+            _ if map.kind().is_table() => Err(format!("write {name}[KEY]=VALUE")),
+            _ => Err(format!(
+                "a map of type {} has no entries to set",
+                map.kind()
+            )),
+        }
     }
 
     /// Takes what the programs have written with `bpf_printk`: the last 1,024 lines, with control
@@ -85,13 +204,6 @@ pub struct Variable {
     pub size: usize,
 }
 
-impl Variable {
-    /// The variable that `value` is to be written to.
-    pub fn find(all: &HashMap<String, Self>, name: &str, value: &[u8]) -> Result<Self, Error> {
-        let variable = all
-            .get(name)
-            .ok_or_else(|| Error::NoSuchGlobal(name.into()))?;
-        Error::check_size("value", value, variable.size)?;
-        Ok(*variable)
-    }
+fn refusal(text: &str, why: String) -> Error {
+    Error::Entry(format!("`{text}`: {why}"))
 }

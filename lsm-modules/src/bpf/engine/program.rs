@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::answer::{Answer, Quick};
 use super::check::{Checked, Source};
 use super::error::{Error, Fault, Printable};
 use super::executable::{Engine, Executable};
@@ -79,17 +80,26 @@ impl Program {
         (self.0.schema, self.0.hook)
     }
 
-    /// Runs it, and gives the error that it denies with.
+    /// It lasts as long as `self`.
+    #[inline]
+    pub(super) fn quick(&self) -> Quick {
+        self.0.executable.quick()
+    }
+
+    /// Gives the error that it denies with, once its quick form has given `answer`.
     ///
     /// # Safety
     ///
     /// `args` must be a block for its hook.
     #[inline(always)]
-    pub(super) unsafe fn run(&self, args: Args<'_>) -> Result<(), Errno> {
-        // SAFETY: the caller's promise.
-        let outcome = unsafe { self.0.executable.run(args, &mut []) };
-        // A program returns an `int`: the upper half of r0 means nothing.
-        match outcome.map(|r0| r0 as i32) {
+    pub(super) unsafe fn finish(&self, answer: Answer, args: Args<'_>) -> Result<(), Errno> {
+        let outcome = match answer.result() {
+            Some(result) => Ok(result),
+            // SAFETY: the caller's promise.
+            // A program returns an `int`: the upper half of r0 means nothing.
+            None => unsafe { self.0.executable.run(args, &mut []) }.map(|r0| r0 as i32),
+        };
+        match outcome {
             Ok(0) => Ok(()),
             outcome => self.judge(outcome),
         }
@@ -143,7 +153,9 @@ impl Bytecode {
         Error::check_limit("units of fuel", fuel, limits::MOST_FUEL)?;
         let env = Arc::default();
         let examined = source.examine(None, Arc::as_ref(&env))?;
-        source.obstacles(&examined).next().map_or(Ok(()), Err)?;
+        if let Some((pc, reason)) = source.obstacles(&examined).next() {
+            return Err(source.refuse(pc, reason));
+        }
         let program = Checked {
             code: examined.code,
             hook: Hook::none(),

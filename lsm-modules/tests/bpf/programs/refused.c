@@ -14,7 +14,7 @@ SEC("lsm/file_open") int kills(void *ctx) { return bpf_send_signal(9); }
 #endif
 
 #if CASE_map
-MAP(recent, LRU_HASH, int, int, 8);
+MAP(recent, PERCPU_HASH, int, int, 8);
 SEC("lsm/file_open") int allows(void *ctx) { return 0; }
 #endif
 
@@ -40,6 +40,30 @@ SEC("lsm/bprm_check_security") int BPF_PROG(reads, struct linux_binprm___linux *
 #if CASE_extern
 extern int elsewhere;
 SEC("lsm/file_open") int reads(void *ctx) { return elsewhere; }
+#endif
+
+#if CASE_everything
+struct file___linux {
+	long f_pos;
+} __attribute__((preserve_access_index));
+MAP(recent, PERCPU_HASH, int, int, 8);
+SEC("lsm/file_opne") int mistyped(void *ctx) { return bpf_get_current_pid_tgid() + bpf_jiffies64(); }
+SEC("lsm/sb_mount") int on_mount(void *ctx) { return 0; }
+SEC("kprobe/do_exit") int on_exit(void *ctx) { return 0; }
+SEC("lsm/file_open") int BPF_PROG(twice, struct file___linux *file)
+{
+	return bpf_send_signal(9) + bpf_send_signal(15) + file->f_pos + !bpf_map_lookup_elem(&recent, &(int){});
+}
+#endif
+
+#if CASE_parameters
+SEC("lsm/inode_unlink") int BPF_PROG(direct, struct dentry *dentry) { return dentry->d_name.len; }
+SEC("lsm/file_open") int BPF_PROG(probed, struct inode *inode) { return BPF_CORE_READ(inode, i_uid.val); }
+#endif
+
+#if CASE_callback
+void *volatile function;
+SEC("lsm/file_open") int loops(void *ctx) { return bpf_loop(1, function, 0, 0); }
 #endif
 
 #if CASE_empty

@@ -13,9 +13,10 @@ use self::known::{Known, State};
 use super::address::{self, Area};
 use super::environment::Environment;
 use super::isa::decode::Code;
-use super::isa::helper::Helper;
-use super::isa::insn::{Access, Condition, Insn, Reg};
+use super::isa::helper::{Helper, Iteration};
+use super::isa::insn::{Access, AluOp, Condition, Insn, Reg};
 use super::limits::{CALL_DEPTH, FRAME_BYTES};
+use super::maps::MapKind;
 use super::schema::{self, Field, HostHelper, Views};
 use super::size::Size;
 
@@ -37,6 +38,13 @@ pub enum Fact {
         size: Size,
         to: i16,
     },
+    /// A look-up in a declared map with one copy of each value, by a key in the frame.
+    Finds {
+        map: u8,
+        key: i16,
+    },
+    /// The callback of a helper.
+    Calls(usize),
 }
 
 pub struct Analysis {
@@ -47,6 +55,8 @@ pub struct Analysis {
     pub depths: Vec<u16>,
     /// Each read of a view at a constant address, by its instruction.
     pub reads: BTreeMap<usize, (u64, Size)>,
+    /// The view from whose start an instruction loads, or to whose start it adds.
+    pub bases: BTreeMap<usize, u32>,
 }
 
 /// A program starts with this in r1, and the length of its input in r2.
@@ -92,6 +102,7 @@ fn pass(
             leaders: leaders(code),
             depths: vec![0; count],
             reads: BTreeMap::new(),
+            bases: BTreeMap::new(),
         },
     };
     let mut arguments = [Known::Const(0); 5];
@@ -169,6 +180,9 @@ impl Analyser<'_> {
     fn step(&mut self, pc: usize, state: &mut State) -> Fact {
         match self.code.insns[pc] {
             Insn::Alu { op, size, dst, src } => {
+                if op == AluOp::Add {
+                    self.note_base(pc, &[state[dst], state.operand(src)]);
+                }
                 state[dst] = state[dst].alu(op, size, state.operand(src));
                 self.note_depth(pc, state[dst]);
             }
@@ -177,6 +191,7 @@ impl Analyser<'_> {
                 dst, from, signed, ..
             } => {
                 let address = self.address(pc, state, from);
+                self.note_base(pc, &[state[from.base]]);
                 self.note_read(pc, address, from.size);
                 let field = self.field(address, from.size);
                 state[dst] = match (field, address) {
@@ -232,13 +247,7 @@ impl Analyser<'_> {
                 return taken.map_or(Fact::None, Fact::Taken);
             }
             Insn::Call { function } => {
-                let arguments = state.arguments().map(|argument| match argument {
-                    Known::Frame(_) => argument.blur(),
-                    _ => argument,
-                });
-                let start = self.code.functions[function].start;
-                self.reach(start, &State::entry(arguments));
-                state.blur_spills();
+                self.call(function, state.arguments(), state);
                 state.returned(match self.returning_views.contains(&function) {
                     true => Known::Near(Area::View),
                     false => Known::Nothing,
@@ -246,9 +255,12 @@ impl Analyser<'_> {
             }
             Insn::Helper(helper) => return self.helper(pc, helper, state),
             Insn::HostHelper(number) => return self.host_helper(number, state),
-            // The program is refused. Going on finds what else it lacks.
-            Insn::Missing(_) => state.blur(),
-            Insn::HelperIn(_) => {
+            Insn::Missing(number) => match self.callback(number, state) {
+                Some(function) => return Fact::Calls(function),
+                // The program is refused. Going on finds what else it lacks.
+                None => state.blur(),
+            },
+            Insn::HelperIn(_) | Insn::Iterate { .. } => {
                 state.blur_spills();
                 state.returned(Known::Nothing);
             }
@@ -261,6 +273,46 @@ impl Analyser<'_> {
             Insn::Filler | Insn::Exit => {}
         }
         Fact::None
+    }
+
+    fn call(&mut self, function: usize, arguments: [Known; 5], state: &mut State) {
+        let arguments = arguments.map(|argument| match argument {
+            Known::Frame(_) => argument.blur(),
+            _ => argument,
+        });
+        let start = self.code.functions[function].start;
+        self.reach(start, &State::entry(arguments));
+        state.blur_spills();
+    }
+
+    /// Follows a helper into its callback, if it has one that is known.
+    fn callback(&mut self, number: i32, state: &mut State) -> Option<usize> {
+        let iteration = Iteration::new(number).filter(|_| self.code.in_hook)?;
+        let [over, Known::Const(callback), context, ..] = state.arguments() else {
+            return None;
+        };
+        let (function, _) = address::split(callback);
+        let index = function as usize;
+        if callback != Area::Function.item(function) || index >= self.code.functions.len() {
+            return None;
+        }
+        let (any, zero) = (Known::Nothing, Known::Const(0));
+        let arguments = match iteration {
+            Iteration::Loop => [any, context, zero, zero, zero],
+            Iteration::ForEach => [over, any, self.value_of(over), context, zero],
+        };
+        self.call(index, arguments, state);
+        state.returned(Known::Nothing);
+        Some(index)
+    }
+
+    /// A pointer to a value of the map that `handle` names.
+    fn value_of(&self, handle: Known) -> Known {
+        let Known::Const(handle) = handle else {
+            return Known::Nothing;
+        };
+        let map = self.env.map(handle).filter(|(_, map)| map.slots != 0);
+        map.map_or(Known::Nothing, |(index, _)| Known::Near(Area::Map(index)))
     }
 
     fn host_helper(&self, number: u32, state: &mut State) -> Fact {
@@ -302,11 +354,18 @@ impl Analyser<'_> {
         if let Helper::ProbeRead | Helper::ProbeReadStr = helper {
             state.overwrite(first, second);
         }
-        state.returned(match (helper, first) {
-            (Helper::Lookup, Known::Const(handle)) => (self.env.map(handle))
-                .map_or(Known::Nothing, |(index, _)| Known::Near(Area::Map(index))),
+        state.returned(match helper {
+            Helper::Lookup | Helper::TaskStorageGet | Helper::InodeStorageGet => {
+                self.value_of(first)
+            }
             _ => Known::Nothing,
         });
+        if let (Helper::Lookup, Known::Const(handle), Known::Frame(key)) = (helper, first, second)
+            && let Some((map, storage)) = self.env.map(handle)
+            && let MapKind::Hash | MapKind::LruHash | MapKind::Array = storage.shape.kind
+        {
+            return Fact::Finds { map, key };
+        }
         Fact::None
     }
 
@@ -322,6 +381,17 @@ impl Analyser<'_> {
                 self.result.reads.insert(pc, (at, size))
             }
             _ => self.result.reads.remove(&pc),
+        };
+    }
+
+    fn note_base(&mut self, pc: usize, operands: &[Known]) {
+        let view = operands.iter().find_map(|&operand| match operand {
+            Known::Const(address) | Known::OrNull(address) => schema::view_at(address),
+            _ => None,
+        });
+        match view {
+            Some((view, 0)) => self.result.bases.insert(pc, view),
+            _ => self.result.bases.remove(&pc),
         };
     }
 

@@ -1,7 +1,9 @@
 //! The BPF Type Format: an object's, and a host's.
 
+mod definition;
 mod read;
 mod write;
 
-pub use self::read::{Btf, MOST_TYPE_BYTES, Type, parts};
+pub use self::definition::{Definition, Part};
+pub use self::read::{Btf, MAGIC, MOST_TYPE_BYTES, Type, VERSION, parts};
 pub use self::write::encode;

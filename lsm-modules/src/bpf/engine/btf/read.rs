@@ -2,7 +2,6 @@
 
 use aya_obj::btf::BtfKind;
 
-use crate::bpf::engine::error::Error;
 use crate::bpf::engine::limits;
 
 pub const MAGIC: u16 = 0xeb9f;
@@ -104,37 +103,13 @@ impl<'a> Btf<'a> {
             let mut names = members.chain(variants).chain(parameters).chain([ty.name]);
             names.all(|name| btf.string(name).is_some())
         };
-        btf.types.iter().all(names_are_sound).then_some(btf)
+        (btf.string(0) == Some("") && btf.types.iter().all(names_are_sound)).then_some(btf)
     }
 
-    /// Bounds the work of reading the maps, and the sizes that it multiplies.
-    pub fn check_maps(&self) -> Result<(), Error> {
-        let is_maps = |name: &str| name == ".maps";
-        let sections = (self.types.iter())
-            .filter(|ty| ty.kind == BtfKind::DataSec && self.string(ty.name).is_some_and(is_maps));
-        let maps = sections.flat_map(|section| section.words().step_by(3));
-        Error::check_limit("maps", maps.clone().count(), limits::MAPS)?;
-        for variable in maps {
-            let variable = self.types.get(variable as usize);
-            let definition = variable.and_then(|variable| self.resolve(variable.size_or_type));
-            for member in definition.iter().flat_map(Type::members) {
-                let name = variable.and_then(|variable| self.string(variable.name));
-                let problem = match self.string(member.name) {
-                    Some("values") => "maps of maps and of programs are not supported",
-                    Some("key" | "value") if self.pointee_size(member.ty).is_none() => {
-                        "its key or value is too large, or has no size"
-                    }
-                    _ => continue,
-                };
-                let name = name.unwrap_or_default();
-                return Err(Error::Unsupported(format!("map `{name}`: {problem}")));
-            }
-        }
-        Ok(())
-    }
-
-    fn pointee_size(&self, pointer: u32) -> Option<u64> {
-        self.size(self.types.get(pointer as usize)?.size_or_type)
+    /// The name and type of each variable.
+    pub fn variables(&self) -> impl Iterator<Item = (&'a str, u32)> {
+        let variables = self.types().filter(|ty| ty.kind == BtfKind::Var);
+        variables.filter_map(|ty| Some((self.string(ty.name)?, ty.size_or_type)))
     }
 
     pub fn string(&self, offset: u32) -> Option<&'a str> {
@@ -160,12 +135,33 @@ impl<'a> Btf<'a> {
         })
     }
 
+    /// Whether a pointer to the struct named `outer` also points to one named `inner`.
+    pub fn starts_with(&self, outer: &str, inner: &str) -> bool {
+        let is_named = |ty: &Type<'_>, name| self.string(ty.name) == Some(name);
+        let mut pending: Vec<_> = self.types().filter(|ty| is_named(ty, outer)).collect();
+        for _ in 0..MOST_DEPTH * MOST_DEPTH {
+            let Some(ty) = pending.pop() else { break };
+            if is_named(&ty, inner) {
+                return true;
+            }
+            let first = ty.members().filter(|member| member.bit_offset == 0);
+            pending.extend(first.filter_map(|member| self.resolve(member.ty)));
+        }
+        false
+    }
+
+    /// The names that a type goes by, from the outermost typedef inwards.
+    pub fn names(&self, id: u32) -> impl Iterator<Item = &'a str> {
+        let inner = |ty: &Type<'a>| self.get(ty.size_or_type).filter(|_| ty.is_alias());
+        let chain = std::iter::successors(self.get(id), inner).take(MOST_DEPTH);
+        chain.filter_map(|ty| self.string(ty.name))
+    }
+
     /// Looks through typedefs and qualifiers.
     pub fn resolve(&self, mut id: u32) -> Option<Type<'a>> {
-        use BtfKind::{Const, Restrict, TypeTag, Typedef, Volatile};
         for _ in 0..MOST_DEPTH {
             let ty = self.get(id)?;
-            if !matches!(ty.kind, Typedef | Volatile | Const | Restrict | TypeTag) {
+            if !ty.is_alias() {
                 return Some(ty);
             }
             id = ty.size_or_type;
@@ -200,8 +196,17 @@ impl<'a> Btf<'a> {
 }
 
 impl<'a> Type<'a> {
-    fn words(&self) -> impl Iterator<Item = u32> + Clone + use<'a> {
-        self.rest.iter().copied().map(u32::from_le_bytes)
+    fn is_alias(&self) -> bool {
+        use BtfKind::{Const, Restrict, TypeTag, Typedef, Volatile};
+        matches!(self.kind, Typedef | Volatile | Const | Restrict | TypeTag)
+    }
+
+    /// Whether an integer or an enum is signed.
+    pub fn is_signed(&self) -> bool {
+        match (self.kind, self.rest) {
+            (BtfKind::Int, &[[.., encoding]]) => encoding & 1 != 0,
+            _ => self.flag,
+        }
     }
 
     /// An array's element type and length.

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::helper::Helper;
 use super::insn::{Access, AluOp, AtomicOp, Condition, Insn, Operand, Reg};
+use crate::bpf::engine::address::Area;
 use crate::bpf::engine::limits;
 use crate::bpf::engine::size::Size;
 
@@ -11,6 +12,8 @@ pub const LOAD_CONST: u8 = 0x18;
 pub const CALL: u8 = 0x85;
 /// In a call's `src`: the callee is a function of the program.
 pub const LOCAL: u8 = 1;
+/// In a constant's `src`: it names a function of the program, as a call does.
+pub const FUNCTION: u8 = 4;
 
 /// The fields of eight bytes of bytecode.
 #[derive(Clone, Copy, Debug)]
@@ -37,6 +40,10 @@ impl Raw {
     pub fn is_local_call(self) -> bool {
         self.code == CALL && self.src == LOCAL
     }
+
+    fn names_function(self) -> bool {
+        self.is_local_call() || (self.code == LOAD_CONST && self.src == FUNCTION)
+    }
 }
 
 /// An instruction's position, and what is wrong with it.
@@ -59,7 +66,7 @@ pub fn decode(raw: &[Raw], in_hook: bool) -> Result<Code, Invalid> {
         return Err(Invalid(0, "the program is empty".into()));
     }
     let mut starts = vec![0];
-    for (pc, insn) in raw.iter().enumerate().filter(|(_, i)| i.is_local_call()) {
+    for (pc, insn) in raw.iter().enumerate().filter(|(_, i)| i.names_function()) {
         let start = relative(pc, insn.imm).filter(|&start| start < raw.len());
         starts.push(start.ok_or_else(|| Invalid(pc, "call outside the program".into()))?);
     }
@@ -133,11 +140,20 @@ impl Decoder<'_> {
         let high = self.raw[..self.function.end].get(pc + 1);
         let high = high.filter(|high| (high.code, high.dst, high.src, high.offset) == (0, 0, 0, 0));
         let high = high.ok_or("a 64-bit constant lacks its second half")?;
-        unused(&[raw.src.into(), raw.offset.into()])?;
-        Ok(Insn::Const {
-            dst: writable(raw.dst)?,
-            value: u64::from(raw.imm as u32) | u64::from(high.imm as u32) << 32,
-        })
+        let value = if raw.src == FUNCTION && self.in_hook {
+            unused(&[high.imm, raw.offset.into()])?;
+            Area::Function.item(self.named_function(pc) as u32)
+        } else {
+            unused(&[raw.src.into(), raw.offset.into()])?;
+            u64::from(raw.imm as u32) | u64::from(high.imm as u32) << 32
+        };
+        let dst = writable(raw.dst)?;
+        Ok(Insn::Const { dst, value })
+    }
+
+    fn named_function(&self, pc: usize) -> usize {
+        let start = relative(pc, self.raw[pc].imm);
+        self.starts.partition_point(|&other| Some(other) < start)
     }
 
     fn jump(&self, pc: usize, size: Size) -> Decoded {
@@ -196,8 +212,7 @@ impl Decoder<'_> {
             0 => Ok(Helper::new(i64::from(raw.imm) as u64, self.in_hook)
                 .map_or(Insn::Missing(raw.imm), Insn::Helper)),
             LOCAL => Ok(Insn::Call {
-                function: (self.starts)
-                    .partition_point(|&start| Some(start) < relative(pc, raw.imm)),
+                function: self.named_function(pc),
             }),
             _ => Err("calls to kernel functions are not supported".into()),
         }

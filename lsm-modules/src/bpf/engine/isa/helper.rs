@@ -20,6 +20,30 @@ pub enum Helper {
     Submit,
     Discard,
     Length,
+    BootTime,
+    PrintkMany,
+    Compare,
+    PerfOutput,
+    TaskStorageGet,
+    TaskStorageDelete,
+    InodeStorageGet,
+    InodeStorageDelete,
+}
+
+/// A helper that calls the function in r2.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Iteration {
+    ForEach = 164,
+    Loop = 181,
+}
+
+impl Iteration {
+    pub fn new(number: i32) -> Option<Self> {
+        [Self::ForEach, Self::Loop]
+            .into_iter()
+            .find(|&iteration| iteration as i32 == number)
+    }
 }
 
 /// Where the name of helper number 1 comes first.
@@ -43,11 +67,19 @@ impl Helper {
             4 | 113 => Self::ProbeRead,
             5 => Self::Time,
             6 => Self::Printk,
+            25 => Self::PerfOutput,
             45 | 115 => Self::ProbeReadStr,
+            125 => Self::BootTime,
             130 => Self::Output,
             131 => Self::Reserve,
             132 => Self::Submit,
             133 => Self::Discard,
+            145 => Self::InodeStorageGet,
+            146 => Self::InodeStorageDelete,
+            156 => Self::TaskStorageGet,
+            157 => Self::TaskStorageDelete,
+            177 => Self::PrintkMany,
+            182 => Self::Compare,
             LENGTH => Self::Length,
             _ => return None,
         })

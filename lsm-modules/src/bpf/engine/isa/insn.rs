@@ -1,6 +1,6 @@
 //! Decoded instructions, and the arithmetic that RFC 9669 gives them.
 
-use super::helper::Helper;
+use super::helper::{Helper, Iteration};
 use crate::bpf::engine::size::Size;
 
 pub const REGISTERS: usize = 11;
@@ -199,6 +199,11 @@ pub enum Insn {
         function: usize,
     },
     Helper(Helper),
+    /// The analysis makes it from a `Missing` whose callback it is sure of.
+    Iterate {
+        iteration: Iteration,
+        function: usize,
+    },
     /// A helper that the hook's views provide.
     HostHelper(u32),
     /// `callx`: the helper whose number is in a register.

@@ -6,20 +6,22 @@
 #![deny(unsafe_code)]
 
 use std::mem::offset_of;
+use std::ptr;
+use std::sync::Arc;
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{Block, InstBuilder, Value};
 
 use super::arithmetic::{int_type, narrow, widen};
-use super::emit::{CHECKED, STACK, Translator};
+use super::emit::{Base, CHECKED, STACK, Translator};
 use super::runtime;
 use crate::bpf::engine::address::{self, Area};
 use crate::bpf::engine::analysis::Fact;
 use crate::bpf::engine::analysis::known::Known;
 use crate::bpf::engine::error::Fault;
 use crate::bpf::engine::isa::insn::Access;
-use crate::bpf::engine::maps::Storage;
+use crate::bpf::engine::maps::{MapKind, Storage};
 use crate::bpf::engine::schema::{self, Arguments, Field, Stored};
 use crate::bpf::engine::size::Size;
 use crate::bpf::engine::vm::input::Input;
@@ -113,7 +115,7 @@ impl<'a> Translator<'a> {
                 self.b.ins().select(present, to, null)
             }
             Field::Call { get, at, extra } => {
-                let block = self.field(I64, ARGS);
+                let block = self.block_of_arguments();
                 let arguments = [
                     self.b.ins().iadd_imm_u(block, i64::from(at)),
                     self.constant(extra),
@@ -125,8 +127,45 @@ impl<'a> Translator<'a> {
         }
     }
 
+    fn block_of_arguments(&mut self) -> Value {
+        match self.base {
+            Base::Machine(_) => self.field(I64, ARGS),
+            Base::Quick { block, .. } => block,
+        }
+    }
+
+    /// `map_lookup_elem`, if the key is within the part of the frame that is zeroed on entry.
+    pub fn find(&mut self, index: u8, key: i16) -> Option<Value> {
+        let map = self.unit.program.env.maps.get(usize::from(index))?;
+        if key < -(self.depth as i16) || i64::from(key) + map.key_size() as i64 > 0 {
+            return None;
+        }
+        let key = self.frame_address(key);
+        let first = self.constant(Area::Map(index).base());
+        let size = Size::from_bytes(map.key_size() as u64);
+        Some(match (map.shape.kind, map.plain_index(), size) {
+            (MapKind::Array, _, Some(size)) => {
+                let slot = self.load_at(key, 0, size);
+                let slots = i64::from(map.slots);
+                let exists = (self.b.ins()).icmp_imm_u(IntCC::UnsignedLessThan, slot, slots);
+                let distance = self.b.ins().ishl_imm_u(slot, 32);
+                let (value, null) = (self.b.ins().iadd(first, distance), self.constant(0));
+                self.b.ins().select(exists, value, null)
+            }
+            (_, Some(index), Some(size)) => {
+                let index = self.constant(ptr::from_ref(index).expose_provenance() as u64);
+                let key = self.load_at(key, 0, size);
+                self.call(runtime::find_word as _, &[index, key, first])
+            }
+            _ => {
+                let map = self.constant(Arc::as_ptr(map).expose_provenance() as u64);
+                self.call(runtime::find as _, &[map, key, first])
+            }
+        })
+    }
+
     fn load_stored(&mut self, stored: Stored) -> Value {
-        let mut object = self.field(I64, ARGS);
+        let mut object = self.block_of_arguments();
         if let Some(pointer) = stored.pointer {
             object = self.load_at(object, pointer, Size::Double);
             self.unknown_if(object, 0);
@@ -165,12 +204,8 @@ impl<'a> Translator<'a> {
             return Route::Runtime;
         };
         let route = match (known, known.area()) {
-            (Known::Frame(offset), _) => self.in_frame(offset, access.size).then(|| {
-                let frame = self.b.ins().iadd(self.machine, self.frame);
-                Route::Direct(
-                    (self.b.ins()).iadd_imm_s(frame, i64::from(STACK) + i64::from(offset)),
-                )
-            }),
+            (Known::Frame(offset), _) => (self.in_frame(offset, access.size))
+                .then(|| Route::Direct(self.frame_address(offset))),
             (Known::Const(address), Some(Area::Input)) => {
                 Some(self.input_at(address - Area::Input.base(), access.size))
             }
@@ -194,7 +229,7 @@ impl<'a> Translator<'a> {
     /// The map, if an access of this kind could succeed in it.
     fn map(&self, index: u8, size: Size, writes: bool) -> Option<&'a Storage> {
         let map = self.unit.program.env.maps.get(usize::from(index))?;
-        (size.bytes() <= map.value_size() && !(writes && map.read_only)).then_some(map)
+        (size.bytes() <= map.value_size() && !(writes && map.shape.read_only)).then_some(map)
     }
 
     fn map_at(&mut self, map: &Storage, address: u64, size: Size) -> Option<Route> {
@@ -249,7 +284,8 @@ impl<'a> Translator<'a> {
         self.guard(IntCC::UnsignedGreaterThanOrEqual, offset, bottom, missed);
         let last = self.constant((STACK_BYTES - access.size.bytes()) as u64);
         self.guard(IntCC::UnsignedLessThanOrEqual, offset, last, missed);
-        let host = self.b.ins().iadd(self.machine, offset);
+        let machine = self.machine();
+        let host = self.b.ins().iadd(machine, offset);
         Route::Guarded(self.b.ins().iadd_imm_s(host, i64::from(STACK)), missed)
     }
 

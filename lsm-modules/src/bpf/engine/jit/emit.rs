@@ -13,7 +13,7 @@ use cranelift_frontend::{FunctionBuilder, Variable};
 use cranelift_jit::JITModule;
 use cranelift_module::FuncId;
 
-use crate::bpf::engine::analysis::Analysis;
+use crate::bpf::engine::analysis::{Analysis, Fact};
 use crate::bpf::engine::check::Checked;
 use crate::bpf::engine::error::Fault;
 use crate::bpf::engine::isa::insn::{Operand, REGISTERS, Reg};
@@ -44,11 +44,13 @@ pub enum Role {
     Entry,
     /// From compiled code, with the machine and r1 to r5.
     Callee,
+    /// From the host, with a block of arguments and no machine.
+    Quick,
 }
 
 impl Role {
     pub fn signature(self, convention: CallConv) -> ir::Signature {
-        signature(convention, if self == Self::Entry { 1 } else { 6 }, 1)
+        signature(convention, if self == Self::Callee { 6 } else { 1 }, 1)
     }
 }
 
@@ -56,17 +58,26 @@ impl Role {
 pub struct Unit<'a> {
     pub program: &'a Checked,
     pub analysis: &'a Analysis,
+    /// The analysis's, or fewer for the quick form.
+    pub facts: &'a [Fact],
     /// By the function's index in the program.
     pub ids: &'a BTreeMap<(usize, Role), FuncId>,
     pub role: Role,
     pub range: Range<usize>,
 }
 
+/// Where a function finds its arguments and its frame.
+#[derive(Clone, Copy)]
+pub enum Base {
+    Machine(Value),
+    Quick { block: Value, frame: ir::StackSlot },
+}
+
 pub struct Translator<'a> {
     pub unit: Unit<'a>,
     pub b: FunctionBuilder<'a>,
     pub module: &'a mut JITModule,
-    pub machine: Value,
+    pub base: Base,
     /// The frame pointer, as an offset into the stack.
     pub frame: Value,
     /// How much of the frame is zeroed on entry, and so may be accessed directly.
@@ -81,6 +92,36 @@ pub struct Translator<'a> {
 }
 
 impl Translator<'_> {
+    pub fn is_quick(&self) -> bool {
+        matches!(self.base, Base::Quick { .. })
+    }
+
+    pub fn machine(&self) -> Value {
+        match self.base {
+            Base::Machine(machine) => machine,
+            Base::Quick { .. } => unreachable!("the quick form has no machine"),
+        }
+    }
+
+    /// The host's address of the byte this far from the frame pointer.
+    pub fn frame_address(&mut self, offset: i16) -> Value {
+        match self.base {
+            Base::Machine(machine) => {
+                let frame = self.b.ins().iadd(machine, self.frame);
+                (self.b.ins()).iadd_imm_s(frame, i64::from(STACK) + i64::from(offset))
+            }
+            Base::Quick { frame, .. } => {
+                (self.b.ins()).stack_addr(I64, frame, self.depth as i32 + i32::from(offset))
+            }
+        }
+    }
+
+    /// Ends the quick form, and the block. There, every exit does the same.
+    pub fn give_up(&mut self) {
+        let exit = self.exit(Some(Fault::UnknownHelper));
+        self.b.ins().jump(exit, &[]);
+    }
+
     /// Calls an `extern "C"` function whose arguments and result are integers or pointers.
     pub fn call(&mut self, function: *const (), arguments: &[Value]) -> Value {
         let [result] = self.call_giving(function, arguments);
@@ -103,13 +144,20 @@ impl Translator<'_> {
 
     /// Calls a routine of the runtime on the machine, and ends the run if it faults.
     pub fn call_fallible(&mut self, routine: *const (), arguments: &[Value]) -> Value {
-        let result = self.call(routine, &[&[self.machine], arguments].concat());
+        if self.is_quick() {
+            self.give_up();
+            let unreachable = self.b.create_block();
+            self.continue_in(unreachable);
+            return self.constant(0);
+        }
+        let result = self.call(routine, &[&[self.machine()], arguments].concat());
         self.exit_on_fault();
         result
     }
 
     pub fn exit_on_fault(&mut self) {
-        let fault = self.b.ins().uload8(I64, CHECKED, self.machine, FAULT);
+        let machine = self.machine();
+        let fault = self.b.ins().uload8(I64, CHECKED, machine, FAULT);
         self.exit_with(fault);
     }
 
@@ -151,7 +199,16 @@ impl Translator<'_> {
 
     /// Loads a field of the machine.
     pub fn field(&mut self, ty: Type, offset: i32) -> Value {
-        self.b.ins().load(ty, CHECKED, self.machine, offset)
+        let machine = self.machine();
+        self.b.ins().load(ty, CHECKED, machine, offset)
+    }
+
+    pub fn set_field(&mut self, ty: Type, offset: i32, mut value: Value) {
+        if self.b.func.dfg.value_type(value) != ty {
+            value = self.b.ins().ireduce(ty, value);
+        }
+        let machine = self.machine();
+        self.b.ins().store(CHECKED, value, machine, offset);
     }
 
     pub fn constant(&mut self, value: u64) -> Value {

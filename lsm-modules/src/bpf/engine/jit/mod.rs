@@ -8,6 +8,7 @@
 mod access;
 mod arithmetic;
 mod emit;
+mod quick;
 mod runtime;
 mod translate;
 
@@ -18,6 +19,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::{LazyLock, Mutex};
 
 use cranelift_codegen::Context;
+use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_frontend::FunctionBuilderContext;
@@ -26,6 +28,7 @@ use cranelift_module::{Module, default_libcall_names};
 
 use self::emit::{Role, Unit};
 use super::analysis::{Analysis, Fact};
+use super::answer::{self, Quick};
 use super::check::Checked;
 use super::error::Fault;
 use super::isa::insn::Insn;
@@ -40,6 +43,7 @@ type BoxError = Box<dyn std::error::Error>;
 /// The machine code of one program.
 pub struct Compiled {
     entry: Entry,
+    quick: Quick,
     /// The lock is never taken: it only makes the owner `Sync`.
     _memory: Box<Mutex<CodeMemory>>,
 }
@@ -48,8 +52,8 @@ struct CodeMemory(ManuallyDrop<JITModule>);
 
 impl Drop for CodeMemory {
     fn drop(&mut self) {
-        // SAFETY: the module is not used again, and its code is entered only by `Compiled::run`,
-        // which borrows our owner.
+        // SAFETY: the module is not used again, and its code is entered only while our owner is
+        // alive.
         unsafe { ManuallyDrop::take(&mut self.0).free_memory() }
     }
 }
@@ -88,6 +92,22 @@ fn loop_work(program: &Checked) -> usize {
     program.code.functions.iter().map(work).sum()
 }
 
+/// The optimiser repeats a calculation in each branch that needs it, so a long one with many ways
+/// out grows to the square of its length. What follows takes a kilobyte for each instruction.
+fn optimise(context: &mut Context) -> Result<(), BoxError> {
+    let length = |context: &Context| -> usize {
+        let layout = &context.func.layout;
+        let blocks = layout.blocks();
+        blocks.map(|block| layout.block_insts(block).count()).sum()
+    };
+    let before = length(context);
+    context.optimize(&*(*OPTIMISING).clone()?, &mut ControlPlane::default())?;
+    if length(context) > 2 * before {
+        return Err("the optimised code is too long".into());
+    }
+    Ok(())
+}
+
 fn frame_fits(compiled: &Context) -> bool {
     let layout = (compiled.compiled_code()).and_then(|code| code.buffer.frame_layout());
     layout.is_some_and(|layout| layout.frame_to_fp_offset <= limits::JIT_FRAME_BYTES)
@@ -103,26 +123,22 @@ impl Compiled {
         if loop_work(program) > limits::JIT_LOOP_WORK {
             return Err("the program has too many loops for its length".into());
         }
-        let attempt = |compiler| {
+        let attempt = |optimised| {
             // Cranelift panics at some refusals, such as that of `membarrier` on aarch64.
-            let compile = AssertUnwindSafe(|| Self::compile(compiler, program, analysis));
+            let compile = AssertUnwindSafe(|| Self::compile(optimised, program, analysis));
             let compiled = panic::catch_unwind(compile).map_err(|_| "the compiler panicked")?;
             compiled.map_err(|error| error.to_string())
         };
         if len <= limits::OPTIMISED_INSTRUCTIONS
-            && let Ok(compiled) = attempt(&OPTIMISING)
+            && let Ok(compiled) = attempt(true)
         {
             return Ok(compiled);
         }
-        attempt(&PLAIN)
+        attempt(false)
     }
 
-    fn compile(
-        compiler: &Compiler,
-        program: &Checked,
-        analysis: &Analysis,
-    ) -> Result<Self, BoxError> {
-        let builder = JITBuilder::with_isa((*compiler).clone()?, default_libcall_names());
+    fn compile(optimised: bool, program: &Checked, analysis: &Analysis) -> Result<Self, BoxError> {
+        let builder = JITBuilder::with_isa((*PLAIN).clone()?, default_libcall_names());
         let mut memory = CodeMemory(ManuallyDrop::new(JITModule::new(builder)));
         let module = &mut *memory.0;
         let convention = module.isa().default_call_conv();
@@ -131,9 +147,13 @@ impl Compiled {
         let insns = program.code.insns.iter().zip(&analysis.facts);
         functions.extend(insns.filter_map(|pair| match pair {
             (_, Fact::Unreachable) => None,
-            (&Insn::Call { function }, _) => Some((function, Role::Callee)),
+            (&Insn::Call { function } | &Insn::Iterate { function, .. }, _) => {
+                Some((function, Role::Callee))
+            }
             _ => None,
         }));
+        let quick_facts = quick::facts(program, analysis);
+        functions.extend(quick_facts.is_some().then_some((0, Role::Quick)));
         let mut ids = BTreeMap::new();
         for (function, role) in functions {
             let id = module.declare_anonymous_function(&role.signature(convention))?;
@@ -147,11 +167,18 @@ impl Compiled {
             let unit = Unit {
                 program,
                 analysis,
+                facts: match (role, &quick_facts) {
+                    (Role::Quick, Some(facts)) => facts,
+                    _ => &analysis.facts,
+                },
                 ids: &ids,
                 range: program.code.functions[function].clone(),
                 role,
             };
             translate::function(unit, module, &mut context.func, &mut scratch);
+            if optimised {
+                optimise(&mut context)?;
+            }
             module.define_function(id, &mut context)?;
             if !frame_fits(&context) {
                 return Err("a function would take too much of the host's stack".into());
@@ -160,11 +187,22 @@ impl Compiled {
         }
         module.finalize_definitions()?;
         let code = module.get_finalized_function(ids[&(0, Role::Entry)]);
+        let quick = ids.get(&(0, Role::Quick)).map(|&id| {
+            // SAFETY: the function was compiled with this signature and the host's C convention.
+            unsafe { mem::transmute::<*const u8, Quick>(module.get_finalized_function(id)) }
+        });
         Ok(Self {
+            quick: quick.unwrap_or(answer::give_up),
             // SAFETY: the function was compiled with this signature and the host's C convention.
             entry: unsafe { mem::transmute::<*const u8, Entry>(code) },
             _memory: Box::new(Mutex::new(memory)),
         })
+    }
+
+    /// It lasts as long as `self` and the program's maps.
+    #[inline]
+    pub fn quick(&self) -> Quick {
+        self.quick
     }
 
     /// # Safety

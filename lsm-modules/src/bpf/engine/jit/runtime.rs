@@ -1,13 +1,14 @@
 //! What compiled code calls. A routine that faults says so in the machine, and returns anything.
 
-#![deny(unsafe_code)]
+use std::slice;
 
 use crate::bpf::engine::error::Fault;
-use crate::bpf::engine::isa::helper::Helper;
+use crate::bpf::engine::isa::helper::{Helper, Iteration};
 use crate::bpf::engine::isa::insn::AtomicOp;
+use crate::bpf::engine::maps::{Index, Storage};
 use crate::bpf::engine::size::Size;
 use crate::bpf::engine::vm::machine::Machine;
-use crate::bpf::engine::vm::{dispatch, map_helpers};
+use crate::bpf::engine::vm::{callbacks, dispatch, map_helpers};
 
 #[inline(always)]
 fn report<'a>(
@@ -41,6 +42,40 @@ pub extern "C" fn atomic(
 
 pub extern "C" fn lookup(m: &mut Machine<'_>, handle: u64, key: u64) -> u64 {
     report(m, |m| map_helpers::lookup(m, handle, key))
+}
+
+/// The address of a slot's value, given that of the first.
+#[inline(always)]
+fn value(first: u64, slot: Option<u32>) -> u64 {
+    slot.map_or(0, |slot| first | u64::from(slot) << 32)
+}
+
+pub extern "C" fn find_word(index: &Index, key: u64, first: u64) -> u64 {
+    value(first, index.find_word(key))
+}
+
+/// # Safety
+///
+/// `key` must point to as many initialised bytes as the map's keys have.
+pub unsafe extern "C" fn find(map: &Storage, key: *const u8, first: u64) -> u64 {
+    // SAFETY: the caller's promise.
+    let key = unsafe { slice::from_raw_parts(key, map.key_size()) };
+    value(first, map.find(key))
+}
+
+pub extern "C" fn iterate(
+    m: &mut Machine<'_>,
+    iteration: Iteration,
+    function: usize,
+    code: extern "C" fn(&mut Machine<'_>, u64, u64, u64, u64, u64) -> u64,
+    arguments: &[u64; 5],
+) -> u64 {
+    report(m, |m| {
+        callbacks::iterate(m, iteration, function, arguments, |m, [a, b, c, d, e]| {
+            let result = code(m, a, b, c, d, e);
+            Fault::from_number(m.fault.into()).map_or(Ok(result), Err)
+        })
+    })
 }
 
 pub extern "C" fn helper(m: &mut Machine<'_>, helper: Helper, arguments: &[u64; 5]) -> u64 {

@@ -5,22 +5,24 @@
 use std::collections::HashMap;
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{I16, I32, I64, I64X2};
+use cranelift_codegen::ir::types::{I8, I16, I32, I64, I64X2};
 use cranelift_codegen::ir::{self, InstBuilder, Value};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use cranelift_jit::JITModule;
 use cranelift_module::Module;
 
 use super::access::INPUT_LEN;
-use super::emit::{CHECKED, FAULT, FRAME, READY, Role, SPENT, STACK, Translator, Unit};
-use super::{arithmetic, runtime};
+use super::emit::{Base, CHECKED, FAULT, FRAME, READY, Role, SPENT, Translator, Unit};
+use super::{arithmetic, quick, runtime};
 use crate::bpf::engine::address::Area;
 use crate::bpf::engine::analysis::known::Known;
 use crate::bpf::engine::analysis::{Fact, first_argument};
+use crate::bpf::engine::answer::Answer;
 use crate::bpf::engine::error::Fault;
 use crate::bpf::engine::isa::helper::Helper;
 use crate::bpf::engine::isa::insn::{Insn, REGISTERS, Reg, jump_cost};
 use crate::bpf::engine::limits::FRAME_BYTES;
+use crate::bpf::engine::size::Size;
 use crate::bpf::engine::vm::stack::STACK_BYTES;
 
 pub fn function(
@@ -35,18 +37,26 @@ pub fn function(
     b.switch_to_block(entry);
     b.seal_block(entry);
     let parameters = b.block_params(entry).to_vec();
-    let machine = parameters[0];
+    let (first, depth) = (parameters[0], unit.depth());
     let frame = match unit.role {
-        Role::Entry => b.ins().iconst(I64, STACK_BYTES as i64),
-        Role::Callee => b.ins().uload16(I64, CHECKED, machine, FRAME),
+        Role::Entry | Role::Quick => b.ins().iconst(I64, STACK_BYTES as i64),
+        Role::Callee => b.ins().uload16(I64, CHECKED, first, FRAME),
+    };
+    let slot = ir::StackSlotData::new(ir::StackSlotKind::ExplicitSlot, depth as u32, 3);
+    let base = match unit.role {
+        Role::Entry | Role::Callee => Base::Machine(first),
+        Role::Quick => Base::Quick {
+            block: first,
+            frame: b.create_sized_stack_slot(slot),
+        },
     };
     let registers = [(); REGISTERS].map(|()| b.declare_var(I64));
     let mut translator = Translator {
-        depth: unit.depth(),
+        depth,
         unit,
         b,
         module,
-        machine,
+        base,
         frame,
         registers,
         blocks: HashMap::new(),
@@ -61,24 +71,24 @@ pub fn function(
 
 impl Unit<'_> {
     fn depth(&self) -> usize {
-        let guesses_stack = |fact: &Fact| matches!(fact, Fact::At(Known::Near(Area::Stack)));
-        let least = usize::from(
-            self.analysis.facts[self.range.clone()]
-                .iter()
-                .any(guesses_stack),
-        );
-        let depths = self.analysis.depths[self.range.clone()].iter();
-        let deepest = depths.fold(least, |deepest, &depth| deepest.max(depth.into()));
+        let depth = |pc: usize| match self.facts[pc] {
+            Fact::Unreachable => 0,
+            Fact::At(Known::Near(Area::Stack)) => self.analysis.depths[pc].max(1),
+            _ => self.analysis.depths[pc],
+        };
+        let deepest = usize::from(self.range.clone().map(depth).max().unwrap_or(0));
         deepest.next_multiple_of(16).min(FRAME_BYTES)
     }
 }
 
 impl Translator<'_> {
     fn enter(&mut self, mut arguments: Vec<Value>) {
-        let outermost = self.unit.role == Role::Entry;
+        let outermost = self.unit.role != Role::Callee;
         if outermost {
-            let first = self.constant(first_argument(&self.unit.program.code));
-            arguments.extend([first, self.field(I64, INPUT_LEN)]);
+            let code = &self.unit.program.code;
+            arguments.push(self.constant(first_argument(code)));
+            // A hook's program has no input.
+            arguments.extend((!code.in_hook).then(|| self.field(I64, INPUT_LEN)));
         }
         let zero = self.constant(0);
         for (index, &register) in self.registers.iter().enumerate() {
@@ -93,20 +103,23 @@ impl Translator<'_> {
         let bottom = self.b.ins().iadd_imm_s(self.frame, -(self.depth as i64));
         if outermost {
             let zeros = self.b.ins().splat(I64X2, zero);
-            for offset in (STACK_BYTES - self.depth..STACK_BYTES).step_by(16) {
-                (self.b.ins()).store(CHECKED, zeros, self.machine, STACK + offset as i32);
+            let start = self.frame_address(-(self.depth as i16));
+            for offset in (0..self.depth as i32).step_by(16) {
+                self.b.ins().store(CHECKED, zeros, start, offset);
             }
-            self.b.ins().istore32(CHECKED, bottom, self.machine, READY);
+            if !self.is_quick() {
+                self.set_field(I32, READY, bottom);
+            }
         } else {
-            self.call(runtime::prepare_stack as _, &[self.machine, bottom]);
+            self.call(runtime::prepare_stack as _, &[self.machine(), bottom]);
         }
     }
 
     fn body(&mut self) {
-        let analysis = self.unit.analysis;
+        let (analysis, facts) = (self.unit.analysis, self.unit.facts);
         let mut falls_through = true;
         for pc in self.unit.range.clone() {
-            if matches!(analysis.facts[pc], Fact::Unreachable) {
+            if matches!(facts[pc], Fact::Unreachable) {
                 continue;
             }
             if analysis.leaders[pc] {
@@ -116,18 +129,23 @@ impl Translator<'_> {
                 }
                 self.b.switch_to_block(block);
             }
-            falls_through = self.instruction(pc, analysis.facts[pc]);
+            falls_through = self.instruction(pc, facts[pc]);
         }
     }
 
     fn finish(mut self) {
         for (fault, block) in std::mem::take(&mut self.exits) {
             self.b.switch_to_block(block);
+            if self.is_quick() {
+                let none = self.constant(Answer::NONE.0);
+                self.b.ins().return_(&[none]);
+                continue;
+            }
             let number = match fault {
                 Some(fault) => self.constant(fault as u64),
                 None => self.b.block_params(block)[0],
             };
-            self.b.ins().istore8(CHECKED, number, self.machine, FAULT);
+            self.set_field(I8, FAULT, number);
             let zero = self.constant(0);
             self.b.ins().return_(&[zero]);
         }
@@ -137,7 +155,12 @@ impl Translator<'_> {
 
     /// Returns whether control goes on to the next instruction.
     fn instruction(&mut self, pc: usize, fact: Fact) -> bool {
-        match (self.unit.program.code.insns[pc], fact) {
+        let insn = self.unit.program.code.insns[pc];
+        if self.is_quick() && !quick::admits(pc, insn, fact) {
+            self.give_up();
+            return false;
+        }
+        match (insn, fact) {
             (Insn::Alu { op, size, dst, src }, _) => {
                 let (x, y) = (self.get(dst), self.operand(src));
                 let result = arithmetic::alu(&mut self.b, op, size, x, y);
@@ -197,6 +220,23 @@ impl Translator<'_> {
                 return false;
             }
             (Insn::Call { function }, _) => self.call_function(function),
+            (
+                Insn::Iterate {
+                    iteration,
+                    function,
+                },
+                _,
+            ) => {
+                let callee = self.callee(function);
+                let arguments = [
+                    self.constant(iteration as u64),
+                    self.constant(function as u64),
+                    self.b.ins().func_addr(I64, callee),
+                    self.spill_arguments(),
+                ];
+                let result = self.call_fallible(runtime::iterate as _, &arguments);
+                self.returned(result);
+            }
             (Insn::Helper(_) | Insn::HostHelper(_), Fact::Gives(field)) => {
                 let result = self.fetch(field);
                 self.returned(result);
@@ -221,7 +261,11 @@ impl Translator<'_> {
                 return false;
             }
             (Insn::Exit, _) => {
-                let result = self.get(Reg::RESULT);
+                let mut result = self.get(Reg::RESULT);
+                if self.is_quick() {
+                    let low = arithmetic::narrow(&mut self.b, Size::Word, result);
+                    result = arithmetic::widen(&mut self.b, Size::Word, false, low);
+                }
                 self.b.ins().return_(&[result]);
                 return false;
             }
@@ -231,6 +275,9 @@ impl Translator<'_> {
 
     fn jump(&mut self, pc: usize, target: usize) {
         if target <= pc {
+            if self.is_quick() {
+                return self.give_up();
+            }
             self.spend(jump_cost(pc, target));
         }
         let block = self.block(target);
@@ -240,7 +287,7 @@ impl Translator<'_> {
     fn spend(&mut self, fuel: u32) {
         let spent = self.field(I32, SPENT);
         let spent = self.b.ins().iadd_imm_u(spent, i64::from(fuel));
-        self.b.ins().store(CHECKED, spent, self.machine, SPENT);
+        self.set_field(I32, SPENT, spent);
         let limit = i64::from(self.unit.program.fuel);
         let over = (self.b.ins()).icmp_imm_u(IntCC::UnsignedGreaterThan, spent, limit);
         self.exit_if(over, Fault::OutOfFuel);
@@ -251,31 +298,40 @@ impl Translator<'_> {
         let frame = self.b.ins().iadd_imm_s(self.frame, -(FRAME_BYTES as i64));
         let exhausted = self.b.ins().icmp_imm_u(IntCC::Equal, frame, 0);
         self.exit_if(exhausted, Fault::CallDepth);
-        self.set_frame(frame);
+        self.set_field(I16, FRAME, frame);
+        let callee = self.callee(function);
+        let arguments = [&[self.machine()], &self.arguments()[..]].concat();
+        let call = self.b.ins().call(callee, &arguments);
+        let result = self.b.inst_results(call)[0];
+        self.exit_on_fault();
+        self.set_field(I16, FRAME, self.frame);
+        self.returned(result);
+    }
+
+    fn callee(&mut self, function: usize) -> ir::FuncRef {
         let callee = (self.module)
             .declare_func_in_func(self.unit.ids[&(function, Role::Callee)], self.b.func);
         // Functions are mapped one by one, and may land beyond the reach of a relative call.
         self.b.func.dfg.ext_funcs[callee].colocated = false;
-        let arguments = [&[self.machine], &self.arguments()[..]].concat();
-        let call = self.b.ins().call(callee, &arguments);
-        let result = self.b.inst_results(call)[0];
-        self.exit_on_fault();
-        self.set_frame(self.frame);
-        self.returned(result);
-    }
-
-    fn set_frame(&mut self, frame: Value) {
-        let frame = self.b.ins().ireduce(I16, frame);
-        self.b.ins().store(CHECKED, frame, self.machine, FRAME);
+        callee
     }
 
     fn call_helper(&mut self, helper: Helper, fact: Fact) -> Value {
+        if let Fact::Finds { map, key } = fact
+            && let Some(value) = self.find(map, key)
+        {
+            let cost = self.unit.program.env.maps[usize::from(map)].key_cost();
+            if cost != 0 && !self.is_quick() {
+                self.spend(cost);
+            }
+            return value;
+        }
         match fact {
             Fact::Copies { field, size, to } if self.in_frame(to, size) => {
                 let value = self.fetch(field);
                 let value = arithmetic::narrow(&mut self.b, size, value);
-                let frame = self.b.ins().iadd(self.machine, self.frame);
-                (self.b.ins()).store(CHECKED, value, frame, STACK + i32::from(to));
+                let to = self.frame_address(to);
+                self.b.ins().store(CHECKED, value, to, 0);
                 self.constant(0)
             }
             _ if helper == Helper::Lookup => {

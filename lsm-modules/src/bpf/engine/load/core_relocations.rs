@@ -1,23 +1,24 @@
 //! The CO-RE relocations in `.BTF.ext`. aya-obj applies them; this vouches for them first, and
 //! names the field behind one that it could not resolve.
 
-use std::collections::HashMap;
-use std::ops::Range;
+use std::collections::{BTreeMap, HashMap};
 
 use aya_obj::btf::BtfKind;
 use aya_obj::generated::bpf_core_relo_kind as kind;
 
-use super::elf::Elf;
+use super::elf::{Elf, Role};
 use crate::bpf::engine::btf::{self, Btf, MOST_TYPE_BYTES};
 use crate::bpf::engine::error::Error;
 use crate::bpf::engine::limits;
 
-const SECTION: &str = ".BTF.ext";
 /// Indexes in one access, as in libbpf.
 const MOST_STEPS: usize = 64;
 
 /// What aya-obj calls in place of an instruction that it could not relocate.
 pub const POISON: i32 = 0xbad_2310;
+
+/// A section of code, and an offset there.
+pub type Key = (usize, u64);
 
 #[derive(Clone, Copy)]
 struct Relocation {
@@ -29,62 +30,75 @@ struct Relocation {
 
 pub struct Relocations<'a> {
     btf: &'a Btf<'a>,
-    /// By section and offset.
-    all: HashMap<(&'a str, u64), Relocation>,
+    supported: BTreeMap<Key, Relocation>,
+    /// Each with the reason.
+    unsupported: HashMap<Key, String>,
 }
 
 impl<'a> Relocations<'a> {
-    /// The object must have been through [`without_line_info`].
     pub fn parse(elf: &Elf<'a>, btf: &'a Btf<'a>) -> Result<Self, Error> {
         let damaged = || Error::malformed("section .BTF.ext is damaged");
-        let parts = elf.named(SECTION)?.map_or(Some(Vec::new()), btf::parts);
+        let parts = elf.named(".BTF.ext")?.map_or(Some(Vec::new()), btf::parts);
         let records = match parts.as_deref() {
-            Some([] | [[], []]) => Vec::new(),
-            Some([[], [], table]) => records(btf, table).ok_or_else(damaged)?,
+            Some([] | [_, _]) => Vec::new(),
+            Some([_, _, table]) => records(btf, table).ok_or_else(damaged)?,
             _ => return Err(damaged()),
         };
         Error::check_limit("CO-RE relocations", records.len(), limits::CORE_RELOCATIONS)?;
-        let code: HashMap<_, _> = elf.sections.iter().map(|(_, s)| (s.name, s.data)).collect();
-        let mut all = HashMap::new();
+        let code: HashMap<_, _> = (elf.sections.iter())
+            .filter(|(_, section)| matches!(section.role, Role::Programs | Role::Functions))
+            .map(|(index, section)| (section.name, (*index, section.data)))
+            .collect();
+        let (mut supported, mut unsupported) = (BTreeMap::new(), HashMap::new());
         for (section, record) in records {
             let words = record.as_chunks().0.first_chunk().ok_or_else(damaged)?;
             let [offset, root, access, kind] = words.map(u32::from_le_bytes);
-            if kind == kind::BPF_CORE_TYPE_MATCHES {
-                let reason = "bpf_core_type_matches is not supported";
-                return Err(Error::Unsupported(reason.into()));
-            }
-            let relocation = Relocation { root, access, kind };
+            let &(section, code) = code.get(section).ok_or_else(damaged)?;
+            let opcode = code.get(offset as usize).ok_or_else(damaged)?;
+            let (key, relocation) = ((section, offset.into()), Relocation { root, access, kind });
             let (what, is_bitfield) = relocation.describe(btf).ok_or_else(damaged)?;
-            let opcode = code.get(section).and_then(|code| code.get(offset as usize));
-            let accesses_memory = matches!(opcode.ok_or_else(damaged)? & 7, 1..=3);
-            if is_bitfield && accesses_memory {
-                let reason = format!("{what} is a bitfield: use BPF_CORE_READ_BITFIELD");
-                return Err(Error::Unsupported(reason));
-            }
-            if all.insert((section, offset.into()), relocation).is_some() || offset % 8 != 0 {
+            if offset % 8 != 0 || supported.contains_key(&key) {
                 return Err(damaged());
+            } else if kind == kind::BPF_CORE_TYPE_MATCHES {
+                unsupported.insert(key, "bpf_core_type_matches is not supported".into());
+            } else if is_bitfield && matches!(opcode & 7, 1..=3) {
+                let advice = "use BPF_CORE_READ_BITFIELD";
+                unsupported.insert(key, format!("{what} is a bitfield: {advice}"));
+            } else {
+                supported.insert(key, relocation);
             }
         }
-        Ok(Self { btf, all })
+        Ok(Self {
+            btf,
+            supported,
+            unsupported,
+        })
+    }
+
+    /// Those in `len` bytes from `start`: the distance from there, then the rest of the record.
+    pub fn within(&self, start: Key, len: u64) -> impl Iterator<Item = [u32; 4]> {
+        let found = self.supported.range(start..(start.0, start.1 + len));
+        found.map(move |(&(_, at), r)| [(at - start.1) as u32, r.root, r.access, r.kind])
+    }
+
+    /// Why the instruction at this place was not relocated.
+    pub fn unsupported(&self, at: Key) -> Option<&str> {
+        self.unsupported.get(&at).map(String::as_str)
     }
 
     /// What the instruction at this place refers to.
-    pub fn describe(&self, section: &'a str, offset: u64) -> Option<String> {
-        Some(self.all.get(&(section, offset))?.describe(self.btf)?.0)
+    pub fn describe(&self, at: Key) -> Option<String> {
+        Some(self.supported.get(&at)?.describe(self.btf)?.0)
     }
-}
 
-/// A copy of the object in which `.BTF.ext` lists no function or line information. Neither is of
-/// use here, and aya-obj would copy all of it for each function.
-pub fn without_line_info(object: &[u8]) -> Result<Vec<u8>, Error> {
-    /// The offsets and lengths of those two tables, in the section's header.
-    const FIELDS: Range<usize> = 8..24;
-    let section = Elf::parse(object)?.named(SECTION)?;
-    let mut copy = object.to_vec();
-    if let Some(fields) = section.and_then(|section| section.get(FIELDS)) {
-        copy[fields.as_ptr().addr() - object.as_ptr().addr()..][..fields.len()].fill(0);
+    /// The struct from whose start the instruction at this place holds a field's offset.
+    pub fn record(&self, at: Key) -> Option<&'a str> {
+        let relocation = self.supported.get(&at)?;
+        let root = self.btf.resolve(relocation.root)?;
+        let name = self.btf.string(root.name)?.split("___").next()?;
+        let is_offset = relocation.kind == kind::BPF_CORE_FIELD_BYTE_OFFSET;
+        (is_offset && root.kind == BtfKind::Struct && !name.is_empty()).then_some(name)
     }
-    Ok(copy)
 }
 
 /// The records of a table, each with the name of its section.

@@ -1,7 +1,6 @@
 //! The ELF file's sections, symbols and relocations.
 //!
-//! aya-obj trusts sizes and offsets, and panics or allocates at their word. So this pass goes
-//! first, and refuses whatever would make it do that.
+//! aya-obj's reader trusts sizes and offsets, and knows only some names of sections.
 
 use std::collections::HashMap;
 
@@ -31,7 +30,7 @@ pub struct Section<'a> {
     /// Empty for `.bss`.
     pub data: &'a [u8],
     pub size: u64,
-    /// The symbol that each offset refers to. Read only for code and data.
+    /// The symbol that each offset refers to. Read only for code, data and maps.
     pub relocations: HashMap<u64, usize>,
 }
 
@@ -172,7 +171,7 @@ impl<'a> Section<'a> {
         if section.address() != 0 || (is_code && parsed.data.len() as u64 != parsed.size) {
             return Err(Error::Malformed(format!("section {name} is damaged")));
         }
-        if is_code || parsed.is_data() {
+        if role != Role::Other {
             for (offset, relocation) in section.relocations() {
                 let RelocationTarget::Symbol(symbol) = relocation.target() else {
                     return Err(Error::malformed("a relocation names no symbol"));

@@ -3,40 +3,38 @@
 //! aya-obj's linker recurses as deep as the calls go, panics on odd relocations, and leaves a
 //! reference to an undefined symbol as NULL.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
-use aya_obj::Function;
-
-use super::core_relocations::{POISON, Relocations};
+use super::core_relocations::{Key, POISON, Relocations};
 use super::data::Addresses;
-use super::elf::{Elf, Symbol};
+use super::elf::{Elf, Role, Symbol};
+use super::relocate::Functions;
 use crate::bpf::engine::error::Error;
-use crate::bpf::engine::isa::decode::{CALL, LOAD_CONST, Raw};
+use crate::bpf::engine::isa::decode::{CALL, FUNCTION, LOAD_CONST, Raw};
 use crate::bpf::engine::limits;
-
-/// A function's section, and its offset there.
-pub type Key = (usize, u64);
 
 pub struct Linker<'a> {
     pub elf: &'a Elf<'a>,
-    pub functions: &'a BTreeMap<Key, Function>,
+    pub functions: &'a Functions,
     pub core: Option<&'a Relocations<'a>>,
     pub addresses: &'a Addresses,
 }
 
 #[derive(Default)]
-pub struct Linked {
+pub struct Linked<'a> {
     pub raw: Vec<Raw>,
     /// Instructions that refer to something missing, and what. They are an error only if they
     /// can be reached.
     pub unresolved: Vec<(usize, String)>,
+    /// Instructions that hold the offset of a field, and the name of its struct.
+    pub records: Vec<(usize, &'a str)>,
     starts: HashMap<Key, usize>,
     /// Functions that have been copied in, but not relocated yet.
     pending: Vec<(Key, usize, usize)>,
 }
 
 impl<'a> Linker<'a> {
-    pub fn link(&self, program: Key) -> Result<Linked, Error> {
+    pub fn link(&self, program: Key) -> Result<Linked<'a>, Error> {
         let mut linked = Linked::default();
         self.include(&mut linked, program)?;
         while let Some(((section, offset), start, end)) = linked.pending.pop() {
@@ -49,36 +47,39 @@ impl<'a> Linker<'a> {
     }
 
     /// Returns where the function starts in the program.
-    fn include(&self, linked: &mut Linked, key: Key) -> Result<usize, Error> {
+    fn include(&self, linked: &mut Linked<'a>, key: Key) -> Result<usize, Error> {
         if let Some(&start) = linked.starts.get(&key) {
             return Ok(start);
         }
         let function = self.functions.get(&key);
         let function = function.ok_or_else(|| Error::malformed("a call leads to no function"))?;
         let start = linked.raw.len();
-        let (end, most) = (
-            start + function.instructions.len(),
-            limits::PROGRAM_INSTRUCTIONS,
-        );
+        let (end, most) = (start + function.len(), limits::PROGRAM_INSTRUCTIONS);
         Error::check_limit("instructions in a program", end, most)?;
-        linked.raw.extend(function.instructions.iter().map(|i| Raw {
-            code: i.code,
-            dst: i.dst_reg(),
-            src: i.src_reg(),
-            offset: i.off,
-            imm: i.imm,
-        }));
+        linked.raw.extend(function);
         linked.starts.insert(key, start);
         linked.pending.push((key, start, end));
         Ok(start)
     }
 
-    fn relocate(&self, linked: &mut Linked, pc: usize, end: usize, at: Key) -> Result<(), Error> {
+    fn relocate(
+        &self,
+        linked: &mut Linked<'a>,
+        pc: usize,
+        end: usize,
+        at: Key,
+    ) -> Result<(), Error> {
         let damaged = || Error::malformed("a relocation does not fit its instruction");
         let (raw, section) = (linked.raw[pc], self.elf.section(at.0).ok_or_else(damaged)?);
         let symbol = section.relocations.get(&at.1);
         let symbol = symbol.map(|&index| self.elf.symbol(index)).transpose()?;
         let is_constant = raw.code == LOAD_CONST && pc + 1 < end;
+        if let Some(reason) = self.core.and_then(|core| core.unsupported(at)) {
+            linked.poison(pc, is_constant, reason.into());
+            return Ok(());
+        }
+        let record = self.core.and_then(|core| core.record(at));
+        linked.records.extend(record.map(|name| (pc, name)));
         match symbol {
             Some(symbol) if symbol.section.is_none() => {
                 let reason = format!("`{}` is not defined in the object", symbol.name);
@@ -90,20 +91,26 @@ impl<'a> Linker<'a> {
                 let start = self.include(linked, (section, from.wrapping_add_signed(distance)))?;
                 linked.raw[pc].imm = start as i32 - pc as i32 - 1;
             }
+            Some(symbol) if is_constant && self.is_function(symbol) => {
+                let (section, from) = place(symbol).ok_or_else(damaged)?;
+                let key = (section, from.wrapping_add_signed(raw.imm.into()));
+                let start = self.include(linked, key)?;
+                linked.raw[pc].src = FUNCTION;
+                linked.raw[pc].imm = start as i32 - pc as i32 - 1;
+            }
             Some(symbol) if is_constant => match self.addresses.of(symbol, raw.imm as u64) {
                 Some(address) => {
                     linked.raw[pc].imm = address as i32;
                     linked.raw[pc + 1].imm = (address >> 32) as i32;
                 }
                 None => {
-                    let reason = "only maps and global data have addresses: callbacks and \
-                                  function pointers are not supported";
+                    let reason = "only maps, global data and callbacks have addresses";
                     linked.poison(pc, true, reason.into());
                 }
             },
             Some(_) => return Err(damaged()),
             None if raw.code == CALL && raw.imm == POISON => {
-                if let Some(what) = self.core.and_then(|core| core.describe(section.name, at.1)) {
+                if let Some(what) = self.core.and_then(|core| core.describe(at)) {
                     linked.poison(pc, false, format!("unknown {what}"));
                 }
             }
@@ -111,13 +118,18 @@ impl<'a> Linker<'a> {
         }
         Ok(())
     }
+
+    fn is_function(&self, symbol: &Symbol<'_>) -> bool {
+        let section = symbol.section.and_then(|index| self.elf.section(index));
+        section.is_some_and(|section| section.role == Role::Functions)
+    }
 }
 
 fn place(symbol: &Symbol<'_>) -> Option<Key> {
     Some((symbol.section?, symbol.offset))
 }
 
-impl Linked {
+impl Linked<'_> {
     fn poison(&mut self, pc: usize, wide: bool, reason: String) {
         self.raw[pc..=pc + usize::from(wide)].fill(Raw {
             code: CALL,

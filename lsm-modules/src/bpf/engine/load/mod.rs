@@ -3,30 +3,26 @@
 mod core_relocations;
 mod data;
 mod elf;
+mod host;
 mod link;
+mod relocate;
+mod review;
+mod survey;
 
-use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 use std::sync::Arc;
 
-use object::SymbolKind;
-
-use self::core_relocations::Relocations;
-use self::data::Data;
-use self::elf::{Elf, Role};
-use self::link::Linker;
-use super::btf::Btf;
+use self::host::Host;
+use self::survey::{Candidate, Choices, Survey};
 use super::check::{Checked, Source};
-use super::environment::Environment;
 use super::error::Error;
 use super::executable::{Engine, Executable};
 use super::isa::decode::Raw;
 use super::limits;
-use super::map::Map;
-use super::object::{Object, Variable};
-use super::pins::{self, Pins};
+use super::object::Object;
 use super::program::{Bytecode, Denial, Observer, Program};
-use super::schema::{Hook, Schema};
+use super::report::{Listing, Report};
+use super::schema::Schema;
 use crate::input::read_bounded;
 
 /// The settings for loading programs.
@@ -35,7 +31,7 @@ use crate::input::read_bounded;
 pub struct Loader {
     engine: Option<Engine>,
     fuel: u32,
-    globals: Vec<(String, Vec<u8>)>,
+    choices: Choices,
     observer: Option<Observer>,
 }
 
@@ -44,7 +40,7 @@ impl Default for Loader {
         Self {
             engine: None,
             fuel: limits::DEFAULT_FUEL,
-            globals: Vec::new(),
+            choices: Choices::default(),
             observer: None,
         }
     }
@@ -71,7 +67,21 @@ impl Loader {
 
     /// Gives a global variable its first value. This is how a `volatile const` is set.
     pub fn global(mut self, name: &str, value: &[u8]) -> Self {
-        self.globals.push((name.into(), value.into()));
+        self.choices.globals.push((name.into(), value.into()));
+        self
+    }
+
+    /// Sets a map's entry or a global variable as the object loads, from the text that
+    /// [`Object::assign`] takes. This can set a `volatile const` too.
+    pub fn assign(mut self, text: &str) -> Self {
+        self.choices.assignments.push(text.into());
+        self
+    }
+
+    /// Leaves out programs of other types, such as tracepoints, instead of refusing the object.
+    /// [`Object::warnings`] lists them. Whatever they would have put in the maps is missing.
+    pub fn skip_other_programs(mut self) -> Self {
+        self.choices.skip_other_programs = true;
         self
     }
 
@@ -85,99 +95,26 @@ impl Loader {
 
     pub(crate) fn load_for(&self, schema: &'static Schema, elf: &[u8]) -> Result<Object, Error> {
         Error::check_limit("units of fuel", self.fuel, limits::MOST_FUEL)?;
-        if cfg!(target_endian = "big") {
-            return Err(Error::Unsupported("the host is big-endian".into()));
-        }
-        let bytes = core_relocations::without_line_info(elf)?;
-        let elf = Elf::parse(&bytes)?;
-        let has_maps = elf.named(".maps")?.is_some();
-        let entries = entry_points(&elf, schema)?;
-        let damaged = || Error::malformed("section .BTF is damaged");
-        let btf = elf
-            .named(".BTF")?
-            .map(|s| Btf::parse(s).ok_or_else(damaged));
-        let btf = btf.transpose()?;
-        let core = match &btf {
-            Some(btf) => {
-                btf.check_maps()?;
-                Some(Relocations::parse(&elf, btf)?)
-            }
-            None if has_maps => {
-                return Err(Error::malformed("its maps have no BTF; compile with `-g`"));
-            }
-            None => None,
-        };
-        let parsed = parse_and_relocate(&bytes, schema.types())?;
-        let damaged = || Error::Malformed(format!("section {} is damaged", pins::SECTION));
-        let pins = elf
-            .named(pins::SECTION)?
-            .map(|s| Pins::parse(s).ok_or_else(damaged));
-        let pins = pins.transpose()?.zip(Btf::parse(schema.btf()));
-
-        let data = Data::new(&elf, btf.as_ref(), &parsed.maps)?;
-        for (name, value) in &self.globals {
-            let variable = Variable::find(&data.globals, name, value)?;
-            (data.maps[variable.map].values).write(variable.offset, value.len(), value);
-        }
-        let env = Arc::new(Environment {
-            maps: data.maps,
-            ..Environment::default()
-        });
-
-        let linker = Linker {
-            elf: &elf,
-            functions: &parsed.functions,
-            core: core.as_ref(),
-            addresses: &data.addresses,
-        };
-        let (mut programs, mut total) = (Vec::new(), 0);
-        for (name, hook, key) in entries {
-            let linked = linker.link(key)?;
-            total += linked.raw.len();
-            Error::check_limit(
-                "instructions in an object",
-                total,
-                limits::OBJECT_INSTRUCTIONS,
-            )?;
-            let source = Source {
-                name,
-                raw: &linked.raw,
-                unresolved: &linked.unresolved,
-            };
-            let examined = source.examine(Some(&*hook.views), &env)?;
-            if let Some((pins, host)) = &pins
-                && let Some(why) = pins
-                    .differences(host, hook.name, examined.context_words())
-                    .first()
-            {
-                return Err(Error::Unsupported(format!("program `{name}`: {why}")));
-            }
-            source.obstacles(&examined).next().map_or(Ok(()), Err)?;
+        let survey = Survey::new(elf, &Host::new(schema), &self.choices)?;
+        survey.obstacles.into_iter().next().map_or(Ok(()), Err)?;
+        let mut object = survey.object;
+        for Candidate {
+            name,
+            hook,
+            examined,
+        } in survey.programs
+        {
             let program = Checked {
                 code: examined.code,
-                hook,
-                env: env.clone(),
+                hook: &schema.hooks()[hook],
+                env: object.env.clone(),
                 fuel: self.fuel,
             };
             let executable = Executable::new(program, &examined.analysis, self.engine)?;
-            programs.push(Program::new(
-                name,
-                schema,
-                executable,
-                self.observer.clone(),
-            ));
+            let program = Program::new(&name, schema, executable, self.observer.clone());
+            object.programs.push(program);
         }
-        let map = |(index, name): (usize, String)| Map {
-            name: name.into(),
-            env: env.clone(),
-            index,
-        };
-        Ok(Object {
-            programs,
-            maps: data.names.into_iter().enumerate().map(map).collect(),
-            globals: data.globals,
-            env,
-        })
+        Ok(object)
     }
 
     pub(crate) fn open_for(
@@ -185,8 +122,39 @@ impl Loader {
         schema: &'static Schema,
         path: impl AsRef<Path>,
     ) -> Result<Object, Error> {
-        let bytes = read_bounded(path.as_ref(), limits::OBJECT_BYTES).map_err(Error::Read)?;
-        self.load_for(schema, &bytes)
+        self.load_for(schema, &read(path.as_ref())?)
+    }
+
+    pub(crate) fn check_for(
+        &self,
+        schema: &Schema,
+        path: impl AsRef<Path>,
+    ) -> Result<Report, Error> {
+        self.report(&Host::new(schema), &read(path.as_ref())?)
+    }
+
+    /// [Checks](Self::check) an object file against the BTF that a host exports for its own hooks.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::HostTypes`] if `btf` is not that, and otherwise as for `check`.
+    pub fn check_against(&self, btf: &[u8], path: impl AsRef<Path>) -> Result<Report, Error> {
+        Host::exported(btf, |host| self.report(host, &read(path.as_ref())?))?
+    }
+
+    fn report(&self, host: &Host<'_>, elf: &[u8]) -> Result<Report, Error> {
+        let survey = Survey::new(elf, host, &self.choices)?;
+        let listing = |program: Candidate| Listing {
+            name: program.name,
+            hook: host.hooks[program.hook].0.into(),
+            instructions: program.examined.code.insns.len(),
+        };
+        Ok(Report {
+            programs: survey.programs.into_iter().map(listing).collect(),
+            maps: survey.object.maps,
+            warnings: survey.object.warnings,
+            obstacles: survey.obstacles,
+        })
     }
 
     /// Loads bare little-endian instructions, to run outside any hook. Their only helper is
@@ -207,7 +175,8 @@ impl Loader {
                 reason: format!("an instruction has 8 bytes, not {}", rest.len()),
             });
         }
-        if let Some((global, _)) = self.globals.first() {
+        let globals = self.choices.globals.iter().map(|(name, _)| name);
+        if let Some(global) = globals.chain(&self.choices.assignments).next() {
             return Err(Error::NoSuchGlobal(global.clone()));
         }
         let source = Source {
@@ -219,53 +188,6 @@ impl Loader {
     }
 }
 
-/// Each program's name, hook and place.
-fn entry_points<'a>(
-    elf: &Elf<'a>,
-    schema: &'static Schema,
-) -> Result<Vec<(&'a str, &'static Hook, link::Key)>, Error> {
-    let symbols = elf.defined(SymbolKind::Text, &[Role::Programs]);
-    let mut entries = Vec::new();
-    for (index, section) in elf
-        .sections
-        .iter()
-        .filter(|(_, s)| s.role == Role::Programs)
-    {
-        let Some(("lsm" | "lsm.s", hook)) = section.name.split_once('/') else {
-            let name = section.name;
-            let reason = format!("section `{name}` is not supported: use SEC(\"lsm/HOOK\")");
-            return Err(Error::Unsupported(reason));
-        };
-        let signature = schema
-            .hooks()
-            .iter()
-            .find(|signature| signature.name == hook);
-        let unknown = || Error::Unsupported(format!("unknown hook `{hook}`"));
-        let signature = signature.ok_or_else(unknown)?;
-        let here = symbols.iter().filter(|(section, _)| section == index);
-        entries.extend(here.map(|(_, symbol)| (symbol.name, signature, (*index, symbol.offset))));
-    }
-    if entries.is_empty() {
-        let reason = "the object has no program: mark one with SEC(\"lsm/HOOK\")";
-        return Err(Error::Unsupported(reason.into()));
-    }
-    Ok(entries)
-}
-
-/// Has aya-obj read the functions and the maps, and apply the CO-RE relocations.
-fn parse_and_relocate(bytes: &[u8], host: &aya_obj::btf::Btf) -> Result<aya_obj::Object, Error> {
-    let parse = AssertUnwindSafe(|| {
-        let mut object = aya_obj::Object::parse(bytes).map_err(|e| Error::Malformed(causes(&e)))?;
-        let relocated = object.relocate_btf(host);
-        relocated.map_err(|error| Error::Unsupported(causes(&error)))?;
-        Ok(object)
-    });
-    // The checks made so far are meant to leave it no reason to panic. This is the second line.
-    panic::catch_unwind(parse).unwrap_or_else(|_| Err(Error::malformed("it is inconsistent")))
-}
-
-fn causes(error: &dyn std::error::Error) -> String {
-    let chain = std::iter::successors(Some(error), |error| error.source());
-    let messages: Vec<_> = chain.map(ToString::to_string).collect();
-    messages.join(": ")
+fn read(path: &Path) -> Result<Vec<u8>, Error> {
+    read_bounded(path, limits::OBJECT_BYTES).map_err(Error::Read)
 }

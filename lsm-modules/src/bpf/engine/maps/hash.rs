@@ -56,18 +56,47 @@ impl Index {
 
     #[inline]
     pub fn find(&self, key: &[u8]) -> Option<u32> {
-        let version = self.version.load(Acquire);
-        let found = self.walk(key, version);
+        self.search(|moment| moment.find(key))
+    }
+
+    /// The same, where keys have at most eight bytes.
+    #[inline(always)]
+    #[cfg_attr(not(feature = "bpf-jit"), expect(dead_code))]
+    pub fn find_word(&self, key: u64) -> Option<u32> {
+        self.search(move |Moment { index, version }| {
+            let (entries, _) = index.entries.as_chunks();
+            let mut link = index.bucket(&key.to_le_bytes());
+            loop {
+                // The end of a chain wraps round to no entry.
+                let slot = link.load(Relaxed).wrapping_sub(1);
+                let [next, stored] = entries.get(slot as usize)?;
+                if stored.load(Relaxed) == key {
+                    return Some(slot as u32);
+                }
+                if index.version.load(Relaxed) != version {
+                    return None;
+                }
+                link = next;
+            }
+        })
+    }
+
+    /// Gives what `search` finds while nothing changes. It may be called twice.
+    #[inline(always)]
+    pub fn search(&self, search: impl Fn(Moment<'_>) -> Option<u32>) -> Option<u32> {
+        let (index, version) = (self, self.version.load(Acquire));
+        let found = search(Moment { index, version });
         fence(Acquire);
         if version.is_multiple_of(2) && self.version.load(Relaxed) == version {
-            return found.map(|(_, slot)| slot);
+            return found;
         }
-        self.find_in_turn(key)
+        self.search_in_turn(search)
     }
 
     #[cold]
-    fn find_in_turn(&self, key: &[u8]) -> Option<u32> {
-        self.lock().find(key)
+    #[inline(never)]
+    fn search_in_turn(&self, search: impl Fn(Moment<'_>) -> Option<u32>) -> Option<u32> {
+        search(self.lock().moment())
     }
 
     pub fn lock(&self) -> Writer<'_> {
@@ -112,6 +141,20 @@ impl Index {
     }
 }
 
+/// An index at one version.
+#[derive(Clone, Copy)]
+pub struct Moment<'a> {
+    index: &'a Index,
+    version: u64,
+}
+
+impl Moment<'_> {
+    #[inline(always)]
+    pub fn find(self, key: &[u8]) -> Option<u32> {
+        self.index.walk(key, self.version).map(|(_, slot)| slot)
+    }
+}
+
 pub struct Writer<'a> {
     index: &'a Index,
     slots: MutexGuard<'a, Slots>,
@@ -126,8 +169,27 @@ impl<'a> Writer<'a> {
         self.index.walk(key, self.index.version.load(Relaxed))
     }
 
+    pub fn moment(&self) -> Moment<'_> {
+        let (index, version) = (self.index, self.index.version.load(Relaxed));
+        Moment { index, version }
+    }
+
     pub fn find(&self, key: &[u8]) -> Option<u32> {
-        self.walk(key).map(|(_, slot)| slot)
+        self.moment().find(key)
+    }
+
+    /// Removes the key that has `slot`, and says whether one did.
+    pub fn vacate(&mut self, slot: u32, key_size: usize) -> bool {
+        let key = self.key(slot, key_size);
+        self.find(&key) == Some(slot) && self.remove(&key)
+    }
+
+    /// The last key that had `slot`.
+    fn key(&self, slot: u32, key_size: usize) -> Vec<u8> {
+        let mut key = vec![0; key_size];
+        let at = (slot as usize * self.index.entry_words + 1) * 8;
+        self.index.entries.read(at, &mut key);
+        key
     }
 
     /// Moves `key` to a new slot, which `fill` prepares before any lookup can find it.
@@ -178,10 +240,7 @@ impl<'a> Writer<'a> {
         let mut keys = Vec::with_capacity(self.len());
         for mut link in index.buckets.iter() {
             while let Some(slot) = link.load(Relaxed).checked_sub(1) {
-                let mut key = vec![0; key_size];
-                let at = (slot as usize * index.entry_words + 1) * 8;
-                index.entries.read(at, &mut key);
-                keys.push(key);
+                keys.push(self.key(slot as u32, key_size));
                 link = &index.entry(slot as u32)[0];
             }
         }

@@ -2,12 +2,17 @@
 
 mod cpus;
 mod hash;
+mod nested;
+mod owners;
+mod prefixes;
+mod recency;
 mod ring;
 mod shape;
 mod storage;
 mod words;
 
 pub use self::cpus::Cpus;
+pub use self::hash::Index;
 pub use self::ring::{Reservation, Ring};
 pub use self::shape::{MapKind, Shape};
-pub use self::storage::{Condition, Storage};
+pub use self::storage::{Condition, E2BIG, ENOSPC, Storage};

@@ -2,9 +2,11 @@
 
 #![allow(unsafe_code)]
 
+use std::sync::Arc;
+
 use super::field::Args;
 use super::hook::Hook;
-use super::views::{Caller, Contents, Found, HostHelper};
+use super::views::{Caller, Contents, Found, HostHelper, Owner};
 use crate::bpf::engine::error::Fault;
 
 #[derive(Clone, Copy)]
@@ -37,6 +39,11 @@ impl<'a> Arguments<'a> {
         out.fill(0);
         // SAFETY: the promise made to `new`.
         unsafe { self.hook.views.read(self.args, view, offset, out) }
+    }
+
+    pub fn owner(self, view: u32, kind: Owner) -> Result<Arc<()>, Fault> {
+        // SAFETY: the promise made to `new`.
+        unsafe { self.hook.views.owner(self.args, view, kind) }
     }
 
     pub fn call(self, number: u32, run: &mut dyn Caller, with: &[u64; 5]) -> Result<u64, Fault> {

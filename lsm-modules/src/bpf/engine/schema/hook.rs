@@ -13,28 +13,13 @@ pub struct Schema {
     btf: Vec<u8>,
     parsed: OnceLock<aya_obj::btf::Btf>,
     hooks: Vec<Hook>,
-    absent: &'static [&'static str],
 }
 
 impl Schema {
     /// `btf` comes from [`btf::encode`](crate::bpf::engine::btf::encode).
     pub fn new(btf: Vec<u8>, hooks: Vec<Hook>) -> Self {
         let parsed = OnceLock::new();
-        Self {
-            btf,
-            parsed,
-            hooks,
-            absent: &[],
-        }
-    }
-
-    /// Names hooks that Linux has and this host lacks, to tell them from mistakes.
-    pub fn with_absent(self, absent: &'static [&'static str]) -> Self {
-        Self { absent, ..self }
-    }
-
-    pub fn absent(&self) -> &[&str] {
-        self.absent
+        Self { btf, parsed, hooks }
     }
 
     pub fn btf(&self) -> &[u8] {
@@ -71,6 +56,10 @@ impl RefUnwindSafe for Hook {}
 impl UnwindSafe for Hook {}
 
 impl Hook {
+    pub fn switches(&self) -> impl Iterator<Item = usize> + use<> {
+        std::iter::once(self.switch).chain(self.views.second_switch())
+    }
+
     /// Stands in for the hook of bare bytecode.
     pub fn none() -> &'static Self {
         static NONE: LazyLock<Hook> = LazyLock::new(|| Hook {

@@ -81,6 +81,11 @@ pub unsafe trait Views: Send + Sync {
         Err(Fault::UnknownHelper)
     }
 
+    /// Another of the module's switches that must be on, for a hook that is called from two.
+    fn second_switch(&self) -> Option<usize> {
+        None
+    }
+
     /// A warning, if a read of these bytes may find that their value is unknown.
     fn doubt(&self, _view: u32, _offset: usize, _size: Size) -> Option<String> {
         None

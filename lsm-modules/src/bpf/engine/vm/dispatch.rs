@@ -3,10 +3,15 @@
 use rustix::time::{ClockId, clock_gettime};
 
 use super::machine::{Machine, Outcome};
-use super::{map_helpers as maps, printk, strings};
+use super::{map_helpers as maps, output, printk, storage, strings};
 use crate::bpf::engine::error::Fault;
 use crate::bpf::engine::isa::helper::Helper;
-use crate::bpf::engine::schema::Caller;
+use crate::bpf::engine::schema::Owner;
+
+#[cfg(any(target_os = "linux", target_os = "android"))]
+const BOOT_CLOCK: ClockId = ClockId::Boottime;
+#[cfg(not(any(target_os = "linux", target_os = "android")))]
+const BOOT_CLOCK: ClockId = ClockId::Monotonic;
 
 /// Calls one of the engine's helpers, or one of the host's.
 pub fn call_number(m: &mut Machine<'_>, number: u64, arguments: &[u64; 5]) -> Outcome {
@@ -24,17 +29,21 @@ pub fn call(m: &mut Machine<'_>, helper: Helper, &[a, b, c, d, e]: &[u64; 5]) ->
         Helper::Update => maps::update(m, a, b, c, d),
         Helper::Delete => maps::delete(m, a, b),
         Helper::Time => Ok(now(ClockId::Monotonic)),
-        Helper::Printk => {
-            let len = m.size(b)?;
-            let format = m.with_bytes(a, len, <[u8]>::to_vec)?;
-            printk::print(m, &format, &[c, d, e])
-        }
+        Helper::BootTime => Ok(now(BOOT_CLOCK)),
+        Helper::Printk => printk::print(m, a, b, &[c, d, e]),
+        Helper::PrintkMany => printk::print_many(m, a, b, c, d),
+        Helper::Compare => strings::compare(m, a, b, c),
         Helper::ProbeRead => strings::probe_read(m, a, b, c),
         Helper::ProbeReadStr => strings::probe_read_str(m, a, b, c),
         Helper::Length => strings::length(m, a),
-        Helper::Output => maps::output(m, a, b, c, d),
-        Helper::Reserve => maps::reserve(m, a, b, c),
-        Helper::Submit | Helper::Discard => maps::release(m, a, helper == Helper::Submit),
+        Helper::Output => output::output(m, a, b, c, d),
+        Helper::Reserve => output::reserve(m, a, b, c),
+        Helper::Submit | Helper::Discard => output::release(m, a, helper == Helper::Submit),
+        Helper::PerfOutput => output::perf(m, b, c, d, e),
+        Helper::TaskStorageGet => storage::get(m, Owner::Task, [a, b, c, d]),
+        Helper::InodeStorageGet => storage::get(m, Owner::Inode, [a, b, c, d]),
+        Helper::TaskStorageDelete => storage::delete(m, Owner::Task, a, b),
+        Helper::InodeStorageDelete => storage::delete(m, Owner::Inode, a, b),
     }
 }
 

@@ -1,11 +1,10 @@
 //! The plain interpreter: the fallback, and the definition that the JIT is tested against.
 
-use super::dispatch;
 use super::machine::Machine;
+use super::{callbacks, dispatch};
 use crate::bpf::engine::address::Area;
 use crate::bpf::engine::error::Fault;
 use crate::bpf::engine::isa::insn::{Access, Insn, Operand, REGISTERS, Reg, jump_cost};
-use crate::bpf::engine::limits::FRAME_BYTES;
 
 struct Registers([u64; REGISTERS]);
 
@@ -73,14 +72,16 @@ pub fn run(machine: &mut Machine<'_>, mut pc: usize, arguments: [u64; 5]) -> Res
                 }
             }
             Insn::Call { function } => {
-                let callee = &code.functions[function];
-                machine.spend(callee.len() as u32)?;
-                if usize::from(machine.frame) == FRAME_BYTES {
-                    return Err(Fault::CallDepth);
-                }
-                machine.frame -= FRAME_BYTES as u16;
-                r.0[0] = run(machine, callee.start, r.take_arguments())?;
-                machine.frame += FRAME_BYTES as u16;
+                let (start, arguments) = (code.functions[function].start, r.take_arguments());
+                r.0[0] = machine.call(function, |machine| run(machine, start, arguments))?;
+            }
+            Insn::Iterate {
+                iteration,
+                function,
+            } => {
+                let (start, arguments) = (code.functions[function].start, r.take_arguments());
+                let body = |machine: &mut Machine<'_>, arguments| run(machine, start, arguments);
+                r.0[0] = callbacks::iterate(machine, iteration, function, &arguments, body)?;
             }
             Insn::Helper(helper) => r.0[0] = dispatch::call(machine, helper, &r.take_arguments())?,
             Insn::HostHelper(number) => {

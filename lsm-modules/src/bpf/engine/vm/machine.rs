@@ -1,7 +1,8 @@
 //! The state of one run, and every checked access to a program's memory.
 
 use std::mem::ManuallyDrop;
-use std::sync::MutexGuard;
+use std::ops::Deref;
+use std::sync::{Arc, MutexGuard};
 
 use super::input::Input;
 use super::stack::{STACK_BYTES, Stack};
@@ -10,7 +11,7 @@ use crate::bpf::engine::address::{self, Area, NULL_PAGE};
 use crate::bpf::engine::check::Checked;
 use crate::bpf::engine::error::Fault;
 use crate::bpf::engine::isa::insn::AtomicOp;
-use crate::bpf::engine::limits::FRAME_BYTES;
+use crate::bpf::engine::limits::{self, FRAME_BYTES};
 use crate::bpf::engine::maps::{Reservation, Storage};
 use crate::bpf::engine::schema::{self, Arguments, Bytes, Caller, Contents, Found};
 use crate::bpf::engine::size::{Size, word};
@@ -20,6 +21,10 @@ pub type Outcome = Result<u64, Fault>;
 
 pub fn error(errno: Errno) -> u64 {
     -i64::from(errno.get()) as u64
+}
+
+pub fn status(result: Result<(), Errno>) -> u64 {
+    result.map_or_else(error, |()| 0)
 }
 
 /// In this order so that the first four fields are set by one store, near the others.
@@ -46,13 +51,35 @@ pub struct Machine<'a> {
 pub struct Held<'a> {
     pub cpu: Option<(u32, MutexGuard<'a, ()>)>,
     pub records: Vec<Option<Reservation<'a>>>,
+    /// Maps found in maps of maps. Their indexes start at [`limits::MAPS`].
+    pub maps: Vec<Arc<Storage>>,
+    /// One for each `for_each_map_elem` in progress.
+    pub keys: Vec<Vec<u8>>,
+}
+
+/// A map that a helper can use while it changes the machine.
+pub enum MapRef<'a> {
+    Declared(&'a Storage),
+    Inner(Arc<Storage>),
+}
+
+impl Deref for MapRef<'_> {
+    type Target = Storage;
+
+    #[inline]
+    fn deref(&self) -> &Storage {
+        match self {
+            Self::Declared(map) => map,
+            Self::Inner(map) => map,
+        }
+    }
 }
 
 /// The memory from an address to the end of the object that it is in.
 enum Place<'m, 'a> {
     Private(&'m mut [u8]),
     Map {
-        map: &'a Storage,
+        map: &'m Storage,
         at: usize,
         room: usize,
     },
@@ -91,6 +118,50 @@ impl<'a> Machine<'a> {
         Ok(())
     }
 
+    /// Runs one of the program's functions in a new frame.
+    #[inline]
+    pub fn call(&mut self, function: usize, run: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
+        self.spend(self.program.code.functions[function].len() as u32)?;
+        if usize::from(self.frame) == FRAME_BYTES {
+            return Err(Fault::CallDepth);
+        }
+        self.frame -= FRAME_BYTES as u16;
+        let result = run(self)?;
+        self.frame += FRAME_BYTES as u16;
+        Ok(result)
+    }
+
+    /// The map that a helper's argument names, with its index.
+    #[inline]
+    pub fn map(&self, handle: u64) -> Result<(u8, MapRef<'a>), Fault> {
+        if let Some((index, map)) = self.program.env.map(handle) {
+            return Ok((index, MapRef::Declared(map)));
+        }
+        let index = u8::try_from(handle.wrapping_sub(Area::Handle.base())).ok();
+        let found = index.and_then(|index| Some((index, self.inner_map(index)?.clone())));
+        let (index, map) = found.ok_or(Fault::BadArgument)?;
+        Ok((index, MapRef::Inner(map)))
+    }
+
+    fn inner_map(&self, index: u8) -> Option<&Arc<Storage>> {
+        let index = usize::from(index).checked_sub(limits::MAPS)?;
+        self.held.as_ref()?.maps.get(index)
+    }
+
+    /// Keeps an inner map for the rest of the run, and gives its handle.
+    pub fn hold(&mut self, map: Arc<Storage>) -> Outcome {
+        let maps = &mut self.held.get_or_insert_default().maps;
+        let index = match maps.iter().position(|held| Arc::ptr_eq(held, &map)) {
+            Some(index) => index,
+            None if maps.len() == limits::INNER_MAPS => return Err(Fault::Exhausted),
+            None => {
+                maps.push(map);
+                maps.len() - 1
+            }
+        };
+        Ok(Area::Handle.base() + (limits::MAPS + index) as u64)
+    }
+
     /// The stack from `address` up, if that is in the current frame or a caller's.
     #[inline(always)]
     fn stack_at(&mut self, address: u64) -> Option<&mut [u8]> {
@@ -125,9 +196,14 @@ impl<'a> Machine<'a> {
                 let record = self.held.as_mut()?.records.get_mut(item as usize)?;
                 Place::Private(record.as_mut()?.bytes.get_mut(offset..)?)
             }
-            Area::Handle | Area::Unknown => return None,
+            Area::Key => {
+                let key = self.held.as_mut()?.keys.get_mut(item as usize)?;
+                Place::Private(key.get_mut(offset..)?)
+            }
+            Area::Handle | Area::Unknown | Area::Function => return None,
             Area::Map(index) => {
-                let map = self.program.env.maps.get(usize::from(index))?;
+                let declared = self.program.env.maps.get(usize::from(index));
+                let map = declared.or_else(|| self.inner_map(index))?;
                 let (at, room) = map.locate(item, offset)?;
                 Place::Map { map, at, room }
             }
@@ -217,7 +293,7 @@ impl<'a> Machine<'a> {
                 start.copy_from_slice(data);
                 rest.fill(0);
             }
-            Place::Map { map, at, .. } if !map.read_only => map.values.write(at, len, data),
+            Place::Map { map, at, .. } if !map.shape.read_only => map.values.write(at, len, data),
             _ => return Err(Fault::ReadOnly),
         }
         Ok(())
@@ -270,7 +346,7 @@ impl<'a> Machine<'a> {
         }
         let change = |old| op.apply(size, old, operand, expected);
         if let Place::Map { map, at, .. } = self.readable(address, size.bytes())?
-            && !map.read_only
+            && !map.shape.read_only
         {
             return Ok(map.values.update(at, size.bytes(), change));
         }

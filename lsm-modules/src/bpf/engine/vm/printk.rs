@@ -1,4 +1,4 @@
-//! `trace_printk`.
+//! `trace_printk` and `trace_vprintk`.
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 
@@ -8,11 +8,28 @@ use crate::Errno;
 use crate::bpf::engine::error::Fault;
 use crate::bpf::engine::limits::TRACE_LINE_BYTES;
 use crate::bpf::engine::schema::Caller;
-use crate::bpf::engine::size::Size;
+use crate::bpf::engine::size::{Size, word};
 
-pub fn print(m: &mut Machine<'_>, format: &[u8], arguments: &[u64]) -> Outcome {
+/// As in Linux.
+const MOST_ARGUMENTS: usize = 12;
+
+pub fn print_many(m: &mut Machine<'_>, format: u64, size: u64, data: u64, len: u64) -> Outcome {
+    let len = len as u32 as usize;
+    if !len.is_multiple_of(8) || len > 8 * MOST_ARGUMENTS || (len != 0 && data == 0) {
+        return Ok(error(Errno::EINVAL));
+    }
+    let arguments = match len {
+        0 => Vec::new(),
+        _ => m.with_bytes(data, len, |bytes| bytes.chunks(8).map(word).collect())?,
+    };
+    print(m, format, size, &arguments)
+}
+
+pub fn print(m: &mut Machine<'_>, format: u64, size: u64, arguments: &[u64]) -> Outcome {
+    let size = m.size(size)?;
+    let format = m.with_bytes(format, size, <[u8]>::to_vec)?;
     m.size(TRACE_LINE_BYTES as u64)?;
-    let Some(mut line) = expand(m, format, arguments)? else {
+    let Some(mut line) = expand(m, &format, arguments)? else {
         return Ok(error(Errno::EINVAL));
     };
     line.truncate(TRACE_LINE_BYTES);

@@ -46,6 +46,17 @@ pub fn probe_read_str(m: &mut Machine<'_>, to: u64, size: u64, from: u64) -> Out
     })
 }
 
+/// `strncmp`, which gives -1, 0 or 1.
+pub fn compare(m: &mut Machine<'_>, left: u64, size: u64, right: u64) -> Outcome {
+    let size = m.size(size)?;
+    with_string(m, right, size, |m, right| {
+        let right = right.ok_or(Fault::OutOfBounds)?;
+        with_string(m, left, size.min(right.len() + 1), |_, left| {
+            Ok(left.ok_or(Fault::OutOfBounds)?.cmp(right) as i64 as u64)
+        })
+    })
+}
+
 pub fn length(m: &mut Machine<'_>, of: u64) -> Outcome {
     if of == 0 && !m.stand_in_null {
         return Ok(0);
