@@ -1,4 +1,7 @@
 //! Which check each hook makes.
+//!
+//! A site may hold a copy of its hook's method. So a frequent hook has only its cached check in
+//! line, and any other is one call.
 
 use super::Selinux;
 use super::classes::{dir, inode, socket};
@@ -68,6 +71,7 @@ impl Hooks for Selinux {
         self.check_create(task, dir, path, FileType::Symlink)
     }
 
+    #[inline(never)]
     fn inode_link(
         &self,
         task: &Task,
@@ -99,6 +103,7 @@ impl Hooks for Selinux {
         self.check_rename(task, (old_dir, old), (new_dir, new_path), replaced)
     }
 
+    #[inline(never)]
     fn inode_readlink(&self, task: &Task, dentry: &Dentry<'_>) -> Result<(), Errno> {
         self.check_inode(task, dentry, inode::READ)
     }
@@ -115,6 +120,7 @@ impl Hooks for Selinux {
         (name == LABEL_XATTR).then_some(())
     }
 
+    #[inline(never)]
     fn inode_getxattr(
         &self,
         task: &Task,
@@ -124,10 +130,12 @@ impl Hooks for Selinux {
         self.check_inode(task, dentry, inode::GETATTR)
     }
 
+    #[inline(never)]
     fn inode_listxattr(&self, task: &Task, dentry: &Dentry<'_>) -> Result<(), Errno> {
         self.check_inode(task, dentry, inode::GETATTR)
     }
 
+    #[inline(never)]
     fn inode_setxattr(
         &self,
         task: &Task,
@@ -141,6 +149,7 @@ impl Hooks for Selinux {
         }
     }
 
+    #[inline(never)]
     fn inode_post_setxattr(
         &self,
         _: &Task,
@@ -154,6 +163,7 @@ impl Hooks for Selinux {
         }
     }
 
+    #[inline(never)]
     fn inode_removexattr(
         &self,
         task: &Task,

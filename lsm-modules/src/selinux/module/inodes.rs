@@ -3,7 +3,7 @@
 use super::Selinux;
 use super::blobs::blob;
 use super::classes::{Class, dir, filesystem, inode};
-use crate::selinux::server::{About, Object, Party, SidIndex, errno};
+use crate::selinux::server::{About, Object, Party, Request, SidIndex, errno};
 use crate::{Access, Cap, Dentry, Errno, FileType, Iattr, Inode, SetTime, Task};
 
 /// The extended attribute that holds labels.
@@ -28,6 +28,16 @@ pub(super) fn access_bits(file_type: FileType, mask: Access) -> u32 {
     }
 }
 
+#[inline]
+fn access_request(inode: &Inode, mask: Access) -> Request {
+    Class::of_file(inode.file_type()).request(access_bits(inode.file_type(), mask))
+}
+
+#[inline]
+fn about<'a>(task: &'a Task, dentry: &Dentry<'a>) -> About<'a> {
+    About::new(task, Object::Path(dentry.path, Some(dentry.inode)))
+}
+
 /// A label without the NUL that C programs store after it.
 fn without_nul(value: &[u8]) -> &[u8] {
     value.strip_suffix(b"\0").unwrap_or(value)
@@ -40,7 +50,10 @@ fn label_text(value: &[u8]) -> Option<&str> {
 impl Selinux {
     #[inline(always)]
     pub(super) fn check_inode(&self, task: &Task, dentry: &Dentry, bits: u32) -> Result<(), Errno> {
-        self.check_inode_hidden_by(task, dentry, bits, || 0)
+        let request = Class::of_file(dentry.inode.file_type()).request(bits);
+        let (actor, object) = (self.task(task)?, self.inode(dentry.inode)?);
+        self.server
+            .permit(actor, object, request, move || about(task, dentry))
     }
 
     #[inline]
@@ -50,39 +63,30 @@ impl Selinux {
         dentry: &Dentry,
         mask: Access,
     ) -> Result<(), Errno> {
-        let hidden_by = move || {
-            if mask.contains(Access::ACCESS) {
-                inode::AUDIT_ACCESS
-            } else {
-                0
-            }
-        };
-        self.check_inode_hidden_by(
-            task,
-            dentry,
-            access_bits(dentry.inode.file_type(), mask),
-            hidden_by,
-        )
+        let request = access_request(dentry.inode, mask);
+        let (actor, object) = (self.task(task)?, self.inode(dentry.inode)?);
+        match self.server.cached(actor, object, request) {
+            Some(verdict) => verdict,
+            None => self.check_access_uncached(task, dentry, mask),
+        }
     }
 
-    #[inline(always)]
-    fn check_inode_hidden_by(
+    /// Starts again from the hook's arguments, so that a hit keeps nothing else for it.
+    #[cold]
+    #[inline(never)]
+    fn check_access_uncached(
         &self,
         task: &Task,
         dentry: &Dentry,
-        bits: u32,
-        hidden_by: impl FnOnce() -> u32,
+        mask: Access,
     ) -> Result<(), Errno> {
-        let request = Class::of_file(dentry.inode.file_type()).request(bits);
-        self.server.permit(
-            self.task(task)?,
-            self.inode(dentry.inode)?,
-            request,
-            move || About {
-                hidden_by: hidden_by(),
-                ..About::new(task, Object::Path(dentry.path, Some(dentry.inode)))
-            },
-        )
+        let parties = [self.task(task)?, self.inode(dentry.inode)?].map(Party::Sid);
+        let mut about = about(task, dentry);
+        if mask.contains(Access::ACCESS) {
+            about.hidden_by = inode::AUDIT_ACCESS;
+        }
+        self.server
+            .permit_uncached(parties, access_request(dentry.inode, mask), about)
     }
 
     /// Checks `bits` and `search` on the directory that holds, or is to hold, `path`.
@@ -194,7 +198,7 @@ impl Selinux {
             .ok_or_else(|| self.server.refuse_label(task, without_nul(value)))?;
 
         let class = Class::of_file(dentry.inode.file_type());
-        let about = About::new(task, Object::Path(dentry.path, Some(dentry.inode)));
+        let about = about(task, dentry);
         let new = Party::Proposed(text);
         self.server.permit_uncached(
             [Party::Sid(actor), new],

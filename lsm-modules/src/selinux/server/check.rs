@@ -28,14 +28,22 @@ impl Server {
         request: Request,
         about: impl FnOnce() -> About<'a>,
     ) -> Result<(), Errno> {
-        let pair = Pair::new(source, target);
-        match self
-            .cache
-            .quiet_verdict(Key::new(pair, request.class), request.bits)
-        {
-            Some(granted) => verdict(granted),
-            None => self.permit_missed(pair, request, about),
+        match self.cached(source, target, request) {
+            Some(verdict) => verdict,
+            None => self.permit_missed(Pair::new(source, target), request, about),
         }
+    }
+
+    /// The verdict, if it is in the cache and calls for no record.
+    #[inline(always)]
+    pub(in crate::selinux) fn cached(
+        &self,
+        source: SidIndex,
+        target: SidIndex,
+        request: Request,
+    ) -> Option<Result<(), Errno>> {
+        let key = Key::new(Pair::new(source, target), request.class);
+        self.cache.quiet_verdict(key, request.bits).map(verdict)
     }
 
     /// Apart, so that a hit prepares none of the arguments.
