@@ -2,5 +2,6 @@
 
 #[cfg(feature = "capability")]
 mod capability;
+mod denials;
 mod objects;
 mod types;
