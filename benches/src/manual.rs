@@ -18,6 +18,7 @@ pages! {
     hosts: "docs/hosts.md",
     modules: "docs/modules.md",
     mount: "docs/mount.md",
+    own_hooks: "docs/own-hooks.md",
     performance: "docs/performance.md",
     security: "docs/security.md",
     selinux: "docs/selinux.md",
