@@ -33,14 +33,14 @@ fn pick(object: &Object, which: usize) {
 }
 
 /// A host that knows everything.
-struct Details {
+pub struct Details {
     parent: Option<Task>,
     names: UtsName,
     directory: Arc<Inode>,
 }
 
 impl Details {
-    fn new(parent: Option<Task>, directory_mode: u32) -> Option<Arc<dyn TaskDetails>> {
+    pub fn new(parent: Option<Task>, directory_mode: u32) -> Option<Arc<dyn TaskDetails>> {
         let mut names = UtsName::current();
         names.nodename = b"box".into();
         let mut stat = Stat::new(Mode(directory_mode), Uid::ROOT, Gid(0));
@@ -183,22 +183,6 @@ fn a_hook_with_no_task_makes_none_up() {
             });
             assert_eq!(fault, Some(Fault::Unknown), "{which}");
         }
-    }
-}
-
-#[test]
-fn a_rule_about_the_directory_never_fails_open() {
-    for object in on_each_engine("linux_values") {
-        let stack = stack();
-        let _link = object.program("by_parent").unwrap().attach(&stack).unwrap();
-        let open = |details| {
-            let mut task = task();
-            task.details = details;
-            stack.hooks().file_open(&task, &file("/etc/motd", 0))
-        };
-        assert_eq!(open(Details::new(None, 0o40_755)), Ok(()));
-        assert_eq!(open(Details::new(None, 0o40_711)), Err(Errno::EACCES));
-        assert_eq!(open(None), Err(Errno::EPERM));
     }
 }
 

@@ -17,6 +17,7 @@ mod helpers;
 mod host;
 mod layers;
 mod linux_hooks;
+mod linux_policies;
 mod linux_values;
 mod loading;
 mod maps;

@@ -7,7 +7,7 @@ use lsm_core::{HookId, Init};
 
 use super::called::{Called, Reporter};
 use super::hooks::Bpf;
-use super::signature::{HOOKS, Returns, Signature};
+use super::signature::{HOOKS, Returns, Signature, hosts};
 use super::source::Source;
 use super::structs::{scalars::TYPEDEFS, sockets::CAST_TARGETS};
 use super::views::HookViews;
@@ -45,19 +45,16 @@ pub fn header() -> String {
 
 pub fn schema() -> &'static Schema {
     static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
-        let hook = |signature: &'static Signature| {
-            let switch = |host| hosts().position(|hook| hook.name() == host);
-            Hook {
-                name: signature.name,
-                switch: switch(signature.hosts[0]).expect("it is a standard hook"),
-                decides: signature.decides(),
-                neutral: match signature.result {
-                    Returns::VerdictOr(neutral) => Some(neutral),
-                    Returns::Verdict | Returns::Nothing => None,
-                },
-                null_reads_zero: true,
-                views: Box::new(HookViews(signature)),
-            }
+        let hook = |signature: &'static Signature| Hook {
+            name: signature.name,
+            switch: signature.switch(0).expect("it has a standard hook"),
+            decides: signature.decides(),
+            neutral: match signature.result {
+                Returns::VerdictOr(neutral) => Some(neutral),
+                Returns::Verdict | Returns::Nothing => None,
+            },
+            null_reads_zero: true,
+            views: Box::new(HookViews(signature)),
         };
         Schema::new(
             btf::encode(&declarations()),
@@ -65,11 +62,6 @@ pub fn schema() -> &'static Schema {
         )
     });
     &SCHEMA
-}
-
-/// The standard hooks that run programs, in the order of the module's switches.
-fn hosts() -> impl Iterator<Item = HookId<Security>> {
-    HookId::all().filter(|host| HOOKS.iter().any(|hook| hook.hosts.contains(&host.name())))
 }
 
 /// The settings of the `bpf` module.

@@ -5,6 +5,8 @@
 use std::marker::PhantomData;
 use std::mem::offset_of;
 
+use lsm_core::HookId;
+
 use self::Returns::{Nothing, Verdict, VerdictOr};
 use super::argument::{Above, Attributes, CallFlags, Child, Execing, Mapped, Named, NewSocket};
 use super::argument::{Null, Open, Opening, Received, Sent, Shared, Through, Unknown};
@@ -13,11 +15,11 @@ use super::slot::Slot;
 use super::source::{Kind, Member, Type, int, link, pointer};
 use super::structs::{files, scalars, sockets, tasks};
 use super::subject::{Exec, Subject};
-use crate::{Errno, Inode, SockAddr, Socket, Task};
+use crate::{Errno, Inode, Security, SockAddr, Socket, Task};
 
 pub struct Signature {
     pub name: &'static str,
-    /// The standard hooks that run it.
+    /// The one or two standard hooks that run it.
     pub hosts: &'static [&'static str],
     pub result: Returns,
     pub parameters: &'static [Member],
@@ -39,10 +41,21 @@ impl Signature {
         !matches!(self.result, Returns::Nothing)
     }
 
+    /// The number of the switch of its `nth` standard hook.
+    pub fn switch(&self, nth: usize) -> Option<usize> {
+        let name = *self.hosts.get(nth)?;
+        hosts().position(|host| host.name() == name)
+    }
+
     /// A program gets each parameter as a `u64`, then the previous result.
     pub fn context_size(&self) -> usize {
         8 * (self.parameters.len() + 1)
     }
+}
+
+/// The standard hooks that run programs, in the order of the module's switches.
+pub fn hosts() -> impl Iterator<Item = HookId<Security>> {
+    HookId::all().filter(|host| HOOKS.iter().any(|hook| hook.hosts.contains(&host.name())))
 }
 
 /// # Safety
@@ -99,7 +112,7 @@ static MESSAGE: Member = link("", pointer!(sockets::MSGHDR), Kind::Message);
 
 macro_rules! hosts {
     ($hook:ident) => { &[stringify!($hook)] };
-    ($hook:ident $($host:ident)+) => { &[$(stringify!($host)),+] };
+    ($hook:ident $first:ident $($second:ident)?) => { &[stringify!($first) $(, stringify!($second))?] };
 }
 
 /// Makes the table of signatures and each hook's block from one list, so that they agree.

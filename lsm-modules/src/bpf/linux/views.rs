@@ -55,6 +55,10 @@ unsafe impl Views for HookViews {
         helpers::call(call, number, caller, arguments)
     }
 
+    fn second_switch(&self) -> Option<usize> {
+        self.0.switch(1)
+    }
+
     fn doubt(&self, view: u32, offset: usize, _: Size) -> Option<String> {
         fields::doubt(self.0, view, offset)
     }

@@ -104,13 +104,6 @@ int BPF_PROG(target_namespace, const struct cred *cred, struct user_namespace *n
 	return 0;
 }
 
-// Refuses to open anything in a directory whose mode is 0711.
-SEC("lsm/file_open")
-int BPF_PROG(by_parent, struct file *file)
-{
-	return (file->f_path.dentry->d_parent->d_inode->i_mode & 0777) == 0711 ? -EACCES : 0;
-}
-
 // As the kernel lays these out.
 struct inode___linux {
 	long padding;
