@@ -74,7 +74,6 @@ impl Edit {
         }
     }
 
-    #[allow(dead_code, reason = "for a site that is compiled as a no-op")]
     pub(super) fn reversed(mut self) -> Self {
         mem::swap(&mut self.old, &mut self.new);
         self

@@ -3,13 +3,16 @@
 //! A site is compiled as:
 //!
 //! ```text
-//!         jump call        ; the site's jump: a no-op when the hook has no module to call
-//!   done: ...
-//!   call: pack the arguments into a frame
+//!         no-op            ; the skip: a jump to `done` when the hook has no module to call
+//!         pack the arguments into a frame
 //!         jump portable    ; the gate: a no-op once the blank below has been filled
 //!         (blank)          ; load a module's address; call its shim, or the hook's slots
-//!         jump done, unless a module stopped the chain
+//!         jump out of line if a module stopped the chain
+//!   done: ...
 //! ```
+//!
+//! An `unlikely` hook keeps all but the first line out of line, and has a jump to them in its place,
+//! which is a no-op when there is no module to call.
 //!
 //! Unpatched, it reaches the portable dispatcher, so it is already correct. Code is only ever
 //! changed in two ways: filling a blank that nothing can reach yet, and flipping a jump, which

@@ -22,9 +22,9 @@ pub(super) struct HookPlan {
     pub(super) fills: Vec<Edit>,
     /// Open the gates. Sound only once `fills` are made and the stack will never be dropped.
     pub(super) openings: Vec<Edit>,
-    /// Remove the sites' jumps, for when there is no module to call. Empty if there always is one.
+    /// Make the sites bypass their calls, for when there is no module. Empty if there always is one.
     pub(super) removals: Vec<Edit>,
-    /// Whether the hook has jumps to remove, and modules, all of them switchable.
+    /// Whether the hook has calls to bypass, and modules, all of them switchable.
     pub(super) switched: bool,
     pub(super) sites: usize,
     /// Why the gates stay closed.
@@ -71,15 +71,16 @@ fn plan_hook(slots: &[Slot], jumps: &[&Jump], space: &mut Space) -> Result<HookP
     let with_role = |role| jumps.iter().copied().filter(move |jump| jump.role == role);
     let mut plan = HookPlan {
         // Sites with built-in modules have a gate and no jump.
-        sites: match with_role(Role::Jump).count() {
+        sites: match with_role(Role::Jump).chain(with_role(Role::Skip)).count() {
             0 => with_role(Role::Gate).count(),
             jumps => jumps,
         },
         ..HookPlan::default()
     };
     if slots.iter().all(|slot| slot.flag.is_some()) {
-        let removals = with_role(Role::Jump).map(Edit::remove);
-        plan.removals = removals.collect::<Result<_, _>>()?;
+        let no_ops = with_role(Role::Jump).map(Edit::remove);
+        let skips = with_role(Role::Skip).map(|skip| Edit::remove(skip).map(Edit::reversed));
+        plan.removals = no_ops.chain(skips).collect::<Result<_, _>>()?;
         plan.switched = !slots.is_empty() && !plan.removals.is_empty();
     }
     if !slots.is_empty() {

@@ -65,12 +65,20 @@ impl Relative {
 /// Which of a site's two jumps a record is for. The compiler may copy each on its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {
+    /// Leads to a call that lies out of line.
     Jump,
+    /// Leads over a call that lies in line. It alone is compiled as the no-op.
+    Skip,
+    /// Leads to the portable dispatcher, in place of the call.
     Gate,
 }
 
 pub(super) fn describe_jump<K>() -> (TypeId, Role) {
     (typeid::of::<K>(), Role::Jump)
+}
+
+pub(super) fn describe_skip<K>() -> (TypeId, Role) {
+    (typeid::of::<K>(), Role::Skip)
 }
 
 pub(super) fn describe_gate<K>() -> (TypeId, Role) {

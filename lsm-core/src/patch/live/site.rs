@@ -40,7 +40,8 @@ pub(super) enum Path {
 /// Calls a hook on the booted stack.
 #[inline(always)]
 pub(crate) fn call<'m, C: PlainCall<'m>>(call: C) -> C::Output {
-    if !Native::jump::<C>() {
+    let bypassed = if const { C::UNLIKELY } { !Native::jump::<C>() } else { Native::skip::<C>() };
+    if bypassed {
         return C::Output::proceed();
     }
     through_gate(call, portable::out_of_line)

@@ -7,7 +7,7 @@ use core::arch::{asm, naked_asm};
 use super::{Arch, Op, OutOfReach};
 use crate::HookSet;
 use crate::patch::live::Address;
-use crate::patch::live::records::{describe_gate, describe_jump, record, section};
+use crate::patch::live::records::{describe_gate, describe_jump, describe_skip, record, section};
 use crate::patch::live::site::Path;
 
 pub(in crate::patch::live) struct Aarch64;
@@ -50,6 +50,21 @@ impl Arch for Aarch64 {
                 "2: b {target}",
                 record!(),
                 describe = sym describe_jump::<K>,
+                target = label { return true },
+                options(nomem, nostack, preserves_flags),
+            );
+        }
+        false
+    }
+
+    #[inline(always)]
+    fn skip<K>() -> bool {
+        // SAFETY: this does nothing or, flipped, jumps to the label.
+        unsafe {
+            asm!(
+                "2: nop",
+                record!(),
+                describe = sym describe_skip::<K>,
                 target = label { return true },
                 options(nomem, nostack, preserves_flags),
             );

@@ -66,6 +66,9 @@ pub(super) trait Arch {
     /// Emits a site's jump, recorded under the type `K`. True if it was taken.
     fn jump<K>() -> bool;
 
+    /// As [`jump`](Self::jump), but emitted as the no-op.
+    fn skip<K>() -> bool;
+
     /// Emits a site's gate and blank, recorded under the type `K`.
     ///
     /// # Safety

@@ -7,7 +7,7 @@ use core::arch::{asm, naked_asm};
 use super::{Arch, Op, OutOfReach};
 use crate::HookSet;
 use crate::patch::live::Address;
-use crate::patch::live::records::{describe_gate, describe_jump, record, section};
+use crate::patch::live::records::{describe_gate, describe_jump, describe_skip, record, section};
 use crate::patch::live::site::Path;
 
 pub(in crate::patch::live) struct X86_64;
@@ -38,6 +38,23 @@ impl Arch for X86_64 {
                 record!(),
                 jmp = const JMP_REL32,
                 describe = sym describe_jump::<K>,
+                target = label { return true },
+                options(nomem, nostack),
+            );
+        }
+        false
+    }
+
+    #[inline(always)]
+    fn skip<K>() -> bool {
+        // SAFETY: this sets the flags and nothing else or, flipped, jumps to the label.
+        unsafe {
+            asm!(
+                "2: .byte {test}",
+                ".long {target} - . - 4",
+                record!(),
+                test = const TEST_EAX_IMM32,
+                describe = sym describe_skip::<K>,
                 target = label { return true },
                 options(nomem, nostack),
             );
