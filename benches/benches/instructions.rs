@@ -44,10 +44,13 @@ macro_rules! matrix {
 }
 
 matrix! {
-    Direct all
+    Builtin all
+    BuiltinPortable all
     Slots all
-    Enum all
+    Unlikely all
     Portable all
+    Enum all
+    Direct all
     Boxed all
     List all
     Retpoline all

@@ -63,6 +63,9 @@ macro_rules! shape {
             const LARGE: bool = matches!(SHAPE.body, Body::Large);
 
             hook_set!(slots, #[hooks(Security)], #[doc = "A hook."], #$inline, $($hook)*);
+            hook_set!(unlikely, #[hooks(Security)], #[hook(unlikely)], #$inline, $($hook)*);
+            hook_set!(builtin, #[hooks(Security, builtin($($known),*))], #[doc = "A hook."], #$inline, $($hook)*);
+            hook_set!(unpatched, #[hooks(Security, builtin($($known),*))], #[doc = "A hook."], #$inline, $($hook)*);
 
             // `enum_dispatch` links an enum to its trait by bare name, across the whole crate.
             paste::paste! {
@@ -89,7 +92,11 @@ macro_rules! shape {
             impl Plain for Bystander {}
 
             pub fn add_to(matrix: &mut Matrix) -> Result<()> {
+                matrix.add_if_patched(builder!(builtin), builtin::cell(Dispatcher::Builtin))?;
+                builder!(unpatched).portable().boot()?;
+                matrix.cells.push(unpatched::cell(Dispatcher::BuiltinPortable));
                 matrix.add_if_patched(builder!(slots), slots::cell(Dispatcher::Slots))?;
+                matrix.add_if_patched(builder!(unlikely), unlikely::cell(Dispatcher::Unlikely))?;
 
                 let mut known: Vec<Known> = vec![$($known::new().into()),*];
                 known.truncate($modules);

@@ -3,6 +3,7 @@
 //! Each benchmark includes these files as a module of its own. From a library they would be
 //! reached through the global offset table, and the direct calls would not be direct.
 
+mod async_sets;
 mod hook_sets;
 mod lists;
 pub mod modules;
@@ -15,7 +16,6 @@ use std::hint::black_box;
 
 /// A way to call a hook's modules.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[allow(dead_code, reason = "not every dispatcher has cells yet")]
 pub enum Dispatcher {
     Builtin,
     BuiltinPortable,
@@ -58,7 +58,6 @@ impl fmt::Display for Dispatcher {
 
 /// What a module does on each hook.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[allow(dead_code, reason = "not every dispatcher has cells yet")]
 pub enum Body {
     Small,
     /// Too large to inline.
@@ -263,6 +262,7 @@ impl Matrix {
 pub fn matrix() -> Result<Matrix> {
     let mut matrix = Matrix::default();
     hook_sets::add_to(&mut matrix)?;
+    async_sets::add_to(&mut matrix)?;
     matrix.cells.iter().try_for_each(Cell::verify)?;
     Ok(matrix)
 }

@@ -44,13 +44,13 @@ macro_rules! module_impl {
     };
 }
 
-/// Declares a hook set and boots it with these slots, and with any further builder options.
+/// Declares a hook set and boots it with these slots, and with these builder options.
 macro_rules! boot {
-    ($slots:expr $(, $option:ident)?) => {{
+    (#$set:tt, $slots:expr $(, $option:ident)*) => {{
         mod set {
             use super::*;
 
-            #[hooks(Security)]
+            #$set
             pub trait Hooks {
                 fn file_permission(&self, task: &Task, file: &File, mask: u32) -> Verdict;
             }
@@ -78,32 +78,65 @@ macro_rules! boot {
                 }),
             };
         }
-        builder$(.$option())?.require_patched().boot()?;
+        builder$(.$option())*.boot()?;
         let calls: Calls = |request, iterations| {
             request.repeat(iterations, &(), |(), task, file, mask| Security::file_permission(task, file, mask))
         };
         verify_switches(calls, switches.try_iter())?;
         calls
     }};
+    ($slots:expr $(, $option:ident)?) => {
+        boot!(#[hooks(Security)], $slots $(, $option)?, require_patched)
+    };
 }
 
 /// Every cost that can be measured here. Most need `patched` code.
 pub fn all(patched: bool) -> Result<Vec<Measured>> {
-    if !patched {
-        return Ok(vec![blob_access()?]);
+    let mut costs = vec![blob_access()?];
+    macro_rules! builtin_off {
+        ($mode:literal, $option:ident) => {
+            let alone = boot!(#[hooks(Security, builtin(Module<FIXED>))], [Fixed], $option);
+            let unlisted =
+                boot!(#[hooks(Security, builtin(Module<OFF>, Module<FIXED>))], [Fixed], $option);
+            let before =
+                boot!(#[hooks(Security, builtin(Module<OFF>, Module<FIXED>))], [Off, Fixed], $option);
+            let after =
+                boot!(#[hooks(Security, builtin(Module<FIXED>, Module<OFF>))], [Fixed, Off], $option);
+            for (state, calls) in [
+                ("not in the list", unlisted),
+                ("switched off, before another", before),
+                ("switched off, after another", after),
+            ] {
+                let name = format!("A built-in module {state}");
+                costs.push(difference(&name, $mode, calls, alone, Some(3)));
+            }
+        };
     }
+    builtin_off!("not patched", portable);
+    if patched {
+        builtin_off!("patched", require_patched);
+        costs.extend(slots_off()?);
+    }
+    Ok(costs)
+}
+
+fn difference(name: &str, mode: &str, with: Calls, without: Calls, limit: Option<u32>) -> Measured {
+    let name = format!("{name}, {mode}");
+    let cases = [with, without].map(|calls| {
+        Case::new(&name, move |iterations| {
+            assert_eq!(calls(&Request::allowed(), iterations), Ok(()))
+        })
+    });
+    (Cost { name, limit }, cases)
+}
+
+fn slots_off() -> Result<Vec<Measured>> {
     let none = boot!([Fixed; 0]);
     let one = boot!([Fixed]);
     let two = boot!([Fixed, Fixed]);
-    let mut costs = vec![blob_access()?];
-    let mut add = |name: &str, mode: &str, with: Calls, without: Calls, limit| {
-        let name = format!("{name}, {mode}");
-        let cases = [with, without].map(|calls| {
-            Case::new(&name, move |iterations| {
-                assert_eq!(calls(&Request::allowed(), iterations), Ok(()))
-            })
-        });
-        costs.push((Cost { name, limit }, cases));
+    let mut costs = Vec::new();
+    let mut add = |name, mode, with, without, limit| {
+        costs.push(difference(name, mode, with, without, limit));
     };
     macro_rules! slot_off {
         ($place:literal, $slots:expr, $without:expr) => {

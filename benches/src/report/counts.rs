@@ -106,6 +106,20 @@ fn check_dispatch(counts: &Grid<Counts>, limits: &mut Limits) {
         let jumps = over_direct(Unlikely, shape, |c| c.jumps);
         limits.add(format!("{Unlikely}, {shape}: jumps"), jumps, 0);
     }
+    // A call that the compiler has moved out of line takes a jump or two.
+    for ours in [Builtin, BuiltinPortable, Slots] {
+        let shape = Shape::new(1, 1, Body::Small);
+        let jumps = over_direct(ours, shape, |c| c.jumps);
+        limits.add(format!("{ours}, {shape}: jumps"), jumps, 0);
+    }
+    for ours in [Builtin, BuiltinPortable] {
+        let shapes = counts.shapes(Body::Small).into_iter();
+        let over = shapes
+            .filter(|shape| shape.modules > 0)
+            .filter_map(|shape| over_direct(ours, shape, |c| c.instructions));
+        let name = format!("{ours}, any modules: instructions over direct calls");
+        limits.add(name, over.reduce(f64::max), 0);
+    }
     for ours in [Slots, Unlikely] {
         for (modules, limit) in INSTRUCTIONS_OVER_DIRECT {
             let shape = Shape::new(1, modules, Body::Small);
