@@ -132,13 +132,14 @@ pub use switch::Switch;
 /// | Option | Meaning |
 /// |---|---|
 /// | `builtin(A, B)` | Each site calls these module types by name, so that they can be inlined, when they run first and in this order, gaps allowed. It changes only speed. An entry may have `#[cfg]`. |
+/// | `inspect` | Every argument is [`Inspect`](trait@Inspect), or skipped. Observers see only what that describes, and the set can take BPF programs and other [inspectors](inspect::Inspector). |
 /// | `before_boot = allow` | A call before boot runs no module. By default it panics. |
 /// | `crate = path` | Where `lsm-core` is, if it has been renamed or re-exported. |
 ///
 /// | Attribute | On | Meaning |
 /// |---|---|---|
 /// | `#[hook(unlikely)]` | A plain hook | It seldom has a module: its sites keep the call out of line, and are one no-op when it has none. |
-/// | `#[inspect(skip)]` | An argument | Observers do not see it. |
+/// | `#[inspect(skip)]` | An argument | Observers, records and BPF programs do not see it. |
 /// | `#[inspect(skip)]` | A hook | Observers do not see its result. |
 pub use lsm_macros::hooks;
 
@@ -183,6 +184,9 @@ pub use lsm_macros::guard;
 /// |---|---|---|
 /// | `#[inspect(skip)]` | A field | No observer, record or BPF program sees it. It can have any type. |
 /// | `#[inspect(crate = path)]` | The type | Where `lsm-core` is, if it has been renamed or re-exported. |
+///
+/// Only a `#[hooks(Name, inspect)]` set can promise that. Any other prints an argument that lacks
+/// `Inspect` with `Debug`, and so a `Vec` of this type, say, with all of its fields.
 pub use lsm_macros::Inspect;
 
 /// What the macros' output uses. Not part of the API.
@@ -201,7 +205,7 @@ pub mod __private {
     pub use crate::registry::linked;
     pub use crate::stack::call_on;
     pub use crate::stop::{
-        NoResult, Printable, ResultProbe, Shared, Show, Unprintable, show_inspected,
+        NoResult, Printable, Probe, ResultProbe, Show, Unprintable, show_inspected,
     };
     pub use alloc::boxed::Box;
 }

@@ -17,7 +17,8 @@ use crate::patch::Shim;
     message = "`{Self}` is not a module for `{S}`",
     label = "not a module",
     note = "put `#[module(name = \"..\")]` on the impl of the hook trait for `{Self}`",
-    note = "to offer a module that is in an `Arc`, call `module_shared`"
+    note = "to offer a module that is in an `Arc`, call `module_shared`",
+    note = "for an `Inspecting` module such as `bpf`, every hook's error must be `From` its denial"
 )]
 pub trait Module<S: HookSet>: Send + Sync + 'static {
     #[doc(hidden)]

@@ -6,6 +6,18 @@ use super::{Field, Inspect};
 use crate::{HookId, HookSet};
 
 /// A set declared with `#[hooks(Name, inspect)]`. Do not implement it by hand.
+///
+/// Each argument must be [`Inspect`] or skipped. `Debug` does not stand in:
+///
+/// ```compile_fail,E0277
+/// #[derive(Debug)]
+/// pub struct Client;
+///
+/// #[lsm_core::hooks(Security, inspect)]
+/// pub trait Hooks {
+///     fn set(&self, client: &Client) -> Result<(), String>;
+/// }
+/// ```
 #[diagnostic::on_unimplemented(
     message = "the hooks of `{Self}` do not describe their arguments",
     note = "declare them with `#[hooks({Self}, inspect)]`"
@@ -81,10 +93,6 @@ pub struct Inspecting<I>(pub I);
 /// A hook's result, made from an inspector's.
 ///
 /// `HOOK` keeps two hooks' bounds apart where their types differ only in lifetimes.
-#[diagnostic::on_unimplemented(
-    message = "a hook that returns `{Self}` cannot deny with `{Denial}`",
-    note = "the error of every hook that decides must implement `From<{Denial}>`"
-)]
 pub trait FromVerdict<Denial, const HOOK: usize> {
     /// The result.
     fn from_verdict(verdict: Result<(), Denial>) -> Self;

@@ -4,8 +4,8 @@
 //! The probes of a result work as those in [`probe`](super::probe) do.
 
 use alloc::string::ToString;
-use core::error::Error;
 use core::fmt::{self, Debug, Display};
+use core::marker::PhantomData;
 use core::ops::Deref;
 
 use super::{Show, Shown};
@@ -28,52 +28,74 @@ pub fn show_inspected<const N: usize>(
     });
 }
 
-/// Shows a result by its description.
-pub struct ResultProbe<'a, T>(Message<'a, T>);
+/// Shows the `T` inside a hook's result `R` by its description.
+pub struct ResultProbe<'a, R, T>(SharedDenial<'a, R, T>);
 
-impl<'a, T> ResultProbe<'a, T> {
-    /// The probe for `result`.
-    pub fn new(result: &'a T) -> Self {
-        Self(Message(result))
+impl<'a, R, T> ResultProbe<'a, R, T> {
+    /// The probe for `payload`.
+    pub fn new(payload: &'a T) -> Self {
+        Self(SharedDenial(LocalDenial(Message(payload), PhantomData)))
     }
 }
 
-impl<T: Inspect> ResultProbe<'_, T> {
+impl<R, T: Inspect> ResultProbe<'_, R, T> {
     /// Lends the result.
     pub fn lend(&self, to: &mut dyn FnMut(Shown<'_>)) {
-        with_value(self.0.0, |value| to(Shown::inspected(value)));
+        with_value(self.0.0.0.0, |value| to(Shown::inspected(value)));
     }
 }
 
-impl<'a, T> Deref for ResultProbe<'a, T> {
-    type Target = Message<'a, T>;
+impl<'a, R, T> Deref for ResultProbe<'a, R, T> {
+    type Target = SharedDenial<'a, R, T>;
 
     fn deref(&self) -> &Self::Target {
         &self.0
     }
 }
 
-/// Shows an error by its message, which someone wrote to be read.
-pub struct Message<'a, T>(&'a T);
+/// Shows a denial by its message, to any thread.
+pub struct SharedDenial<'a, R, T>(LocalDenial<'a, R, T>);
 
-impl<T: Error + Sync> Message<'_, T> {
+impl<E: Display + Sync> SharedDenial<'_, Result<(), E>, E> {
     /// Lends the message.
     pub fn lend(&self, to: &mut dyn FnMut(Shown<'_>)) {
-        to(Shown::shared(self));
+        to(Shown::shared(&self.0.0));
     }
 }
 
-impl<T: Display> Debug for Message<'_, T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Debug::fmt(&self.0.to_string(), f)
+impl<'a, R, T> Deref for SharedDenial<'a, R, T> {
+    type Target = LocalDenial<'a, R, T>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
     }
 }
 
-impl<T> Deref for Message<'_, T> {
+/// Shows a denial by its message, to this thread.
+pub struct LocalDenial<'a, R, T>(Message<'a, T>, PhantomData<R>);
+
+#[cfg(feature = "std")]
+impl<E: Display> LocalDenial<'_, Result<(), E>, E> {
+    /// Lends the message.
+    pub fn lend(&self, to: &mut dyn FnMut(Shown<'_>)) {
+        to(Shown::local(&self.0));
+    }
+}
+
+impl<R, T> Deref for LocalDenial<'_, R, T> {
     type Target = NoResult;
 
     fn deref(&self) -> &NoResult {
         &NoResult
+    }
+}
+
+/// A `Display` is written to be read, where a `Debug` is usually derived.
+struct Message<'a, T>(&'a T);
+
+impl<T: Display> Debug for Message<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Debug::fmt(&self.0.to_string(), f)
     }
 }
 

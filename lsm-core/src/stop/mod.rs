@@ -9,7 +9,7 @@ use alloc::boxed::Box;
 use core::fmt;
 
 pub use inspected::{NoResult, ResultProbe, show_inspected};
-pub use probe::{Printable, Shared, Unprintable};
+pub use probe::{Printable, Probe, Unprintable};
 pub use shown::Shown;
 
 use crate::{HookId, HookKind, HookSet};
@@ -61,7 +61,7 @@ impl<'a, S> Stop<'a, S> {
 
     /// What was in the module's `Err` or `Some`. `#[inspect(skip)]` on the hook hides it.
     ///
-    /// In an `inspect` set it is seen through `Inspect`, or else, if it is an error, by its message.
+    /// In an `inspect` set it is seen through `Inspect`, or else, if it is a denial, through `Display`.
     pub fn result(&self) -> Shown<'a> {
         self.result
     }

@@ -7,6 +7,8 @@ use core::fmt::Debug;
 use core::ops::Deref;
 
 use super::Shown;
+use super::shown::Redacted;
+use crate::Inspect;
 
 /// Starts a probe.
 #[derive(Debug)]
@@ -14,8 +16,8 @@ pub struct Printable;
 
 impl Printable {
     /// The probe for `value`.
-    pub fn probe<'a, T>(&self, value: &'a T) -> Shared<'a, T> {
-        Shared(Local(value))
+    pub fn probe<'a, T>(&self, value: &'a T) -> Probe<'a, T> {
+        Probe(LocalProbe(Shared(Local(value))))
     }
 }
 
@@ -32,6 +34,43 @@ impl Unprintable {
     /// Nothing.
     pub fn shown(&self) -> Shown<'static> {
         Shown::HIDDEN
+    }
+}
+
+/// Shows a value without its skipped fields, to any thread.
+pub struct Probe<'a, T>(LocalProbe<'a, T>);
+
+impl<'a, T: Inspect + Debug + Sync> Probe<'a, T> {
+    /// The value.
+    pub fn shown(&self) -> Shown<'a> {
+        Shown::shared(Redacted::new(self.0.0.0.0))
+    }
+}
+
+impl<'a, T> Deref for Probe<'a, T> {
+    type Target = LocalProbe<'a, T>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+/// Shows a value without its skipped fields, to this thread.
+pub struct LocalProbe<'a, T>(Shared<'a, T>);
+
+#[cfg(feature = "std")]
+impl<'a, T: Inspect + Debug> LocalProbe<'a, T> {
+    /// The value.
+    pub fn shown(&self) -> Shown<'a> {
+        Shown::local(Redacted::new(self.0.0.0))
+    }
+}
+
+impl<'a, T> Deref for LocalProbe<'a, T> {
+    type Target = Shared<'a, T>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
     }
 }
 

@@ -6,11 +6,12 @@ use core::fmt::{self, Debug};
 use core::panic::{RefUnwindSafe, UnwindSafe};
 
 use super::line;
-use crate::inspect::Value;
+use crate::inspect::{Inspect, Type, Value, with_value};
 
 /// An argument or a result, as an observer sees it.
 ///
-/// `Debug` is the value's own. `Display` is that as one word, or else quoted and escaped, and cut
+/// `Debug` is the value's own, except that a struct with [`Inspect`] prints what that describes.
+/// `Display` is the same as one word, or else quoted and escaped, and cut
 /// short after 1,024 bytes. Both give `_` if the value is [hidden](Self::is_hidden).
 ///
 /// In a `#[hooks(Name, inspect)]` set, both print its [`value`](Self::value) instead.
@@ -105,6 +106,30 @@ impl fmt::Display for Shown<'_> {
         match self.printable() {
             Some(value) => line::write_value(value, f),
             None => f.write_str(line::HIDDEN),
+        }
+    }
+}
+
+/// Prints a struct by its description, since its own `Debug` may show a skipped field.
+#[repr(transparent)]
+pub(super) struct Redacted<T>(T);
+
+impl<T> Redacted<T> {
+    pub(super) fn new(value: &T) -> &Self {
+        // SAFETY: it is transparent.
+        unsafe { &*core::ptr::from_ref(value).cast() }
+    }
+}
+
+impl<T: Inspect + Debug> Debug for Redacted<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut ty = &T::TYPE;
+        while let Type::Option(inner) = ty {
+            ty = inner;
+        }
+        match ty {
+            Type::Struct { .. } => with_value(&self.0, |value| value.fmt(f)),
+            _ => self.0.fmt(f),
         }
     }
 }

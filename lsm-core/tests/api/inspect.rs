@@ -116,6 +116,8 @@ fn an_impl_that_lies_gives_invalid_values() {
 }
 
 mod sets {
+    #![forbid(unsafe_code)]
+
     use std::borrow::Cow;
     use std::fmt::{self, Debug};
     use std::io;
@@ -150,8 +152,22 @@ mod sets {
         }
     }
 
-    #[hooks(Security, inspect)]
+    /// It has `Display` only when `'static`, which a result need not be.
+    pub trait Label {}
+
+    impl fmt::Display for dyn Label {
+        fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("label")
+        }
+    }
+
+    #[hooks(Security, inspect, builtin(Inspecting<Deny>, Answer), crate = lsm_core)]
     pub trait Hooks: Debug {
+        fn label(&self) -> Option<&dyn Label>;
+        fn boxed(&self) -> Result<(), Box<dyn std::error::Error>>;
+        #[deprecated]
+        #[hook(unlikely)]
+        fn old<'a, 'b: 'a>(&self, short: &'a str, long: Option<&'b mut u8>) -> io::Result<()>;
         fn set(&self, client: &Client<'_>, key: &str, size: &mut usize) -> io::Result<()>;
         async fn login(&self, user: &str, #[inspect(skip)] password: &str) -> io::Result<()>;
         #[cfg(any())]
@@ -219,6 +235,7 @@ mod sets {
             assert!(matches!(polled, Poll::Ready(Err(_))));
             assert!(hooks.r#move(&mut String::new(), 1).is_err());
             assert!(hooks.owner("k").is_some() && hooks.secret().is_some());
+            assert!(hooks.boxed().is_err());
             hooks.closed(None);
         });
         let expected = [
@@ -227,6 +244,7 @@ mod sets {
             "move {arg1=1}",
             r#"owner {key="k"}"#,
             "secret {}",
+            "boxed {}",
             "closed {client=None}",
         ];
         assert_eq!(checked, expected);
@@ -236,6 +254,7 @@ mod sets {
             "deny denied move(arg1=1): _",
             r#"answer answered owner(key="k"): {user="ann"}"#,
             "answer answered secret(): _",
+            r#"deny denied boxed(): "not\ntoday""#,
         ];
         assert_eq!(observed, expected);
     }
@@ -247,6 +266,31 @@ mod sets {
         let [_, observed] = watch(|stack| drop(stack.hooks().set(&client, "k", &mut 3)));
         assert!(observed[0].len() < 1200);
         assert!(observed[0].contains(r#"é"...}, key="k", size=3)"#));
+    }
+
+    #[test]
+    fn a_set_without_the_option_does_not_print_an_arguments_skipped_field() {
+        use std::rc::Rc;
+
+        #[hooks(Plain)]
+        trait PlainHooks {
+            fn set(&self, client: Option<&Client<'_>>, key: &[u8]) -> Result<(), Rc<Client<'_>>>;
+        }
+
+        #[module(name = "answer")]
+        impl PlainHooks for Answer {
+            fn set(&self, _: Option<&Client<'_>>, _: &[u8]) -> Result<(), Rc<Client<'_>>> {
+                Err(CLIENT.into())
+            }
+        }
+
+        let (lines, observed) = std::sync::mpsc::channel();
+        let builder = Stack::<Plain>::builder().module(Answer);
+        let builder = builder.on_stop(move |stop| lines.send(stop.to_string()).unwrap());
+        let stack = builder.build().unwrap();
+        assert!(stack.hooks().set(Some(&CLIENT), &[1]).is_err());
+        let expected = r#"answer denied set(client="{user=\"ann\"}", key=[1]): "{user=\"ann\"}""#;
+        assert_eq!(observed.recv().unwrap(), expected);
     }
 
     #[test]

@@ -35,7 +35,7 @@ fn by_description(hook: &Hook<'_>) -> TokenStream {
     let count = hook.parameters.iter().filter(|p| !p.skipped).count();
     let result = match hook.hides_result {
         true => quote!(#core::__private::NoResult),
-        false => quote!(#core::__private::ResultProbe::new(__result)),
+        false => quote!(#core::__private::ResultProbe::<Self::Output, _>::new(__result)),
     };
     quote! {
         #result.lend(&mut |__shown| {
@@ -78,7 +78,7 @@ fn shown(hook: &Hook<'_>, ty: &Type, value: &TokenStream) -> TokenStream {
         struct __LsmAny;
         impl __LsmAny where for<'__any, #(#binders),*> &'__any (#ty,): ::core::fmt::Debug {
             fn probe<'__value, __Value>(&self, value: &'__value __Value)
-                -> #core::__private::Shared<'__value, __Value>
+                -> #core::__private::Probe<'__value, __Value>
             {
                 #core::__private::Printable.probe(value)
             }

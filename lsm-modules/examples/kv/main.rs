@@ -127,7 +127,10 @@ async fn serve(args: &Args, stack: &Stack<Security>, log: Option<&Log>) -> Resul
 
 fn attach(path: &Path, stack: &Stack<Security>) -> Result<Link> {
     let object = Interface::of::<Security>()?.open(&Loader::new(), path);
-    let link = object.and_then(|object| object.attach_to(stack));
+    let link = object.and_then(|object| {
+        object.warnings().iter().for_each(|warning| tell(warning));
+        object.attach_to(stack)
+    });
     link.with_context(|| path.display().to_string())
 }
 
