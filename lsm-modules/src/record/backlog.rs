@@ -115,6 +115,10 @@ impl Backlog {
         self.drained.notify_all();
     }
 
+    pub(super) fn has_stopped_waiting(&self) -> bool {
+        self.lock().no_waiting
+    }
+
     fn is_full(&self, state: &State) -> bool {
         let limit = u64::from(self.limits().backlog);
         limit != 0 && state.accepted - state.finished >= limit

@@ -6,7 +6,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use std::{fmt, io, mem};
 
-use super::backlog::Patience;
+use super::backlog::{Backlog, Patience};
 use super::shared::Shared;
 use super::stamp::now_millis;
 use super::{
@@ -14,6 +14,8 @@ use super::{
     Stamp,
 };
 use crate::Task;
+
+const LAST_WAIT: Duration = Duration::from_secs(1);
 
 /// Where records go. Clones share one sink and one sequence of serial numbers.
 ///
@@ -116,6 +118,7 @@ impl Log {
 
     /// Releases the senders that wait for room in the backlog, and lets none wait again, so that a
     /// blocked writer cannot keep the host from ending. What does not fit is counted as lost.
+    /// Dropping the last clone then waits a second at most, and counts what is left as lost too.
     pub fn stop_waiting(&self) {
         self.0.shared.local().backlog.stop_waiting();
     }
@@ -228,6 +231,18 @@ impl Sender {
         self.shared.local().backlog.flush(timeout)
     }
 
+    /// After [`Log::stop_waiting`], leaves a blocked writer behind and counts what it holds.
+    fn gives_up(&self, backlog: &Backlog) -> bool {
+        let is_blocked = backlog.has_stopped_waiting()
+            && backlog.flush(Some(LAST_WAIT)).is_err()
+            && backlog.len() > 0;
+        if is_blocked {
+            let cause = LossCause::Write(io::ErrorKind::TimedOut);
+            (self.shared).report(self.shared.count(backlog.len() as usize, cause));
+        }
+        is_blocked
+    }
+
     fn is_writer_thread(&self) -> bool {
         matches!(&self.sink, Sink::Writer(writer) if writer.thread().id() == thread::current().id())
     }
@@ -243,6 +258,7 @@ impl Drop for Sender {
         match mem::replace(&mut self.sink, Sink::Consumer) {
             // The handle names a thread of the parent's.
             Sink::Writer(thread) if local.is_forked => mem::forget(thread),
+            Sink::Writer(_) if self.gives_up(&local.backlog) => {}
             // The thread catches its sink's panics, and has counted what they lost.
             Sink::Writer(thread) => drop(thread.join()),
             Sink::Function(_) | Sink::Consumer => {}

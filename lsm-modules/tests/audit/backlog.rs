@@ -240,6 +240,19 @@ fn a_blocked_writer_holds_up_neither_its_successor_nor_the_end() {
 }
 
 #[test]
+fn a_stopped_log_is_dropped_although_its_writer_is_blocked() {
+    let (_release, released) = mpsc::channel::<()>();
+    let (log, _) = log_to(move |_| released.recv().map(|()| 0).map_err(io::Error::other));
+    let (host, losses) = host(&log, "");
+    make_calls(&host, 7, 3);
+    log.stop_waiting();
+    drop((log, host));
+    let (_, loss) = losses.lock().unwrap()[0];
+    let timed_out = LossCause::Write(io::ErrorKind::TimedOut);
+    assert_eq!((loss.records, loss.cause), (3, timed_out));
+}
+
+#[test]
 fn rotation_under_load_keeps_each_record_once_and_in_order() {
     let files = [(); 20].map(|()| tempfile::NamedTempFile::new().unwrap());
     let log = Log::to_writer(files[0].reopen().unwrap()).unwrap();
