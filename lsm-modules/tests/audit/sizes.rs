@@ -51,3 +51,13 @@ fn a_full_set_is_emptied_key_by_key() {
     set.apply("-D -k all").unwrap();
     assert_eq!(set.rules().count(), 0);
 }
+
+#[test]
+fn deep_paths_have_a_limit_in_all() {
+    let deep = "/a".repeat(1999);
+    let watches: String = (0..1000).map(|n| format!("-w /{n}{deep}\n")).collect();
+    let mut set = rules(&watches);
+    let error = set.apply("-w /more").unwrap_err().to_string();
+    assert!(error.ends_with("2000000 components in all"), "{error}");
+    set.apply(format!("-W /0{deep}\n-w /more")).unwrap();
+}

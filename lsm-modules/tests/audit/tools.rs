@@ -173,3 +173,67 @@ fn no_name_or_value_misleads_ausearch() {
     assert_eq!(search(&["-m", "TRUSTED_APP"]), [1, 2, 4].into());
     assert_eq!(search(&["-k", "real"]), [3].into());
 }
+
+#[test]
+#[ignore = "needs ausearch"]
+fn ausearch_reads_the_sender_and_outcome_of_any_message() {
+    #[rustfmt::skip]
+    const PIECES: [&str; 24] = [
+        "res", "result", "uid", "pid", "ses", "msg", "type", "success", "failed", "avc:", "denied",
+        "granted", "audit(", "0", "=", "=", " ", "'", "\"", "{", "}", ")", "\n", "\x1d",
+    ];
+    let mut rng = fastrand::Rng::with_seed(3);
+    let mut word = || -> String {
+        let piece: String = (0..rng.usize(..4))
+            .filter_map(|_| rng.choice(PIECES))
+            .collect();
+        piece.repeat(if rng.u8(..20) == 0 { 2000 } else { 1 })
+    };
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("audit.log");
+    let log = Log::to_writer(File::create(&file).unwrap()).unwrap();
+    let task = Host::new("").task(201, 33);
+    let kinds = ([1005].into_iter().chain(1100..1200).chain(2100..2510)).chain(
+        [
+            RecordType::USER_AVC.number(),
+            RecordType::TRUSTED_APP.number(),
+        ]
+        .repeat(200),
+    );
+    let (mut succeeded, mut failed) = (BTreeSet::new(), BTreeSet::new());
+    let mut serial = 0;
+    for kind in kinds.map(RecordType::new) {
+        for (outcome, serials) in [
+            (Outcome::Success, &mut succeeded),
+            (Outcome::Failure, &mut failed),
+        ] {
+            let mut message = Message::of_type(kind, outcome).unwrap();
+            for _ in 0..4 {
+                message.field(&word(), word()).text(&word(), word());
+            }
+            log.write(Some(&task), &message);
+            serial += 1;
+            serials.insert(serial);
+        }
+    }
+    log.flush().unwrap();
+
+    assert_eq!(
+        fs::read_to_string(&file).unwrap().lines().count(),
+        serial as usize
+    );
+    for (word, expected) in [("yes", succeeded), ("no", failed)] {
+        let arguments = [
+            "--success",
+            word,
+            "-ui",
+            "33",
+            "-p",
+            "201",
+            "--session",
+            "3",
+            "--raw",
+        ];
+        assert_eq!(serials(&run("ausearch", &file, &arguments)), expected);
+    }
+}

@@ -8,6 +8,8 @@ use crate::audit::error::{Cause, Origin};
 
 /// The compiled filter numbers rules with 16 bits.
 const MAX_RULES: usize = 65_000;
+/// The filter has a node for each name in a watched path.
+const MAX_NAMES: usize = 2_000_000;
 
 /// Appending takes a position above every other, and prepending one below.
 type Place = (List, i64);
@@ -18,6 +20,7 @@ pub(super) struct Lists {
     places: HashMap<Arc<Rule>, Place>,
     by_key: HashMap<String, BTreeSet<Place>>,
     added: i64,
+    names: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -49,6 +52,12 @@ impl Lists {
         if self.rules.len() == MAX_RULES {
             return Err(Cause::Other(format!("there are already {MAX_RULES} rules")));
         }
+        let names = self.names + watched_names(&rule);
+        if names > MAX_NAMES {
+            let cause = format!("the watched paths can have at most {MAX_NAMES} components in all");
+            return Err(Cause::Other(cause));
+        }
+        self.names = names;
         self.added += 1;
         let place = match end {
             End::Front => (rule.list, -self.added),
@@ -83,6 +92,7 @@ impl Lists {
             return;
         };
         self.places.remove(&rule);
+        self.names -= watched_names(&rule);
         for key in &rule.keys {
             if let Some(places) = self.by_key.get_mut(key)
                 && places.remove(&place)
@@ -92,4 +102,8 @@ impl Lists {
             }
         }
     }
+}
+
+fn watched_names(rule: &Rule) -> usize {
+    (rule.watch.as_ref()).map_or(0, |watch| watch.path.matches('/').count())
 }
