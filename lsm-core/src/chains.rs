@@ -176,6 +176,7 @@ impl<S: HookSet> Chains<S> {
     }
 
     /// The position of the module at `address`, which a site has called.
+    #[inline(never)]
     pub(crate) fn position_at(&self, address: *const ()) -> Position {
         let position = self.modules.iter().position(|m| m.address() == address);
         Position(position.expect("sites call only the booted stack's modules"))

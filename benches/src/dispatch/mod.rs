@@ -142,9 +142,12 @@ impl Request {
         let (state, mask) = (black_box(state), black_box(self.mask));
         let (task, file) = (black_box(&self.task), black_box(&self.file));
         start_cache_line();
-        for _ in (0..iterations).rev() {
+        // Counted down last: before a site, which changes the flags, it would need a separate test.
+        let mut left = iterations;
+        while left != 0 {
             call(state, task, file, mask)?;
             black_box(());
+            left -= 1;
         }
         Ok(())
     }

@@ -25,7 +25,7 @@ where
     L: ByName<'m, C>,
 {
     run::<C, L>(call, || {
-        if routes.is_idle::<C>() {
+        if routes.table().is_settled(C::INDEX) {
             return Err(C::Output::proceed());
         }
         Stack::booted().ok_or_else(portable::before_boot::<C>)

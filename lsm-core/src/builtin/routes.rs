@@ -27,7 +27,7 @@ pub struct Routes<S, L, const HOOKS: usize, const ENTRIES: usize> {
 
 type Invariant<T> = PhantomData<fn(T) -> T>;
 
-/// If `word` has the bit of an entry, that entry's cell holds a `&'static M`, where `M` is the
+/// If `word` says that an entry runs, that entry's cell holds a `&'static M`, where `M` is the
 /// entry's type in the list.
 #[repr(C)]
 struct Route<Cells: ?Sized> {
@@ -58,14 +58,9 @@ impl<S: HookSet, L: List, const HOOKS: usize, const ENTRIES: usize> Routes<S, L,
     }
 
     /// These routes, without the list's types, which may be less public than the hook set.
+    #[inline]
     pub fn table(&'static self) -> RouteTable<S> {
         RouteTable(self, PhantomData)
-    }
-
-    /// Whether the set is booted, and no module on the async hook that `C` calls is on.
-    #[inline(always)]
-    pub(crate) fn is_idle<C: Call<Set = S>>(&self) -> bool {
-        self.hooks[C::INDEX].word.load().is_settled()
     }
 }
 
@@ -82,6 +77,7 @@ impl<S, L: List, const HOOKS: usize, const ENTRIES: usize> AnyRoutes
         L::push_types(types);
     }
 
+    #[inline]
     fn route(&self, hook: usize) -> &Route<[ModuleCell]> {
         &self.hooks[hook]
     }
@@ -95,6 +91,12 @@ impl<S, L: List, const HOOKS: usize, const ENTRIES: usize> AnyRoutes
 pub struct RouteTable<S>(&'static dyn AnyRoutes, Invariant<S>);
 
 impl<S: HookSet> RouteTable<S> {
+    /// Whether the set is booted, and no module on `hook` is on but those in line.
+    #[inline(always)]
+    pub(crate) fn is_settled(&self, hook: usize) -> bool {
+        self.0.route(hook).word.load().is_settled()
+    }
+
     /// The `builtin` list.
     pub(super) fn types(&self) -> Vec<TypeId> {
         let mut types = Vec::new();
@@ -133,12 +135,40 @@ impl<S: HookSet> RouteTable<S> {
     }
 }
 
+/// The types in a list that implement one hook.
+#[derive(Clone, Copy)]
+pub enum Implementers {
+    None,
+    /// The type at this index.
+    One(usize),
+    Several,
+}
+
+impl Implementers {
+    /// For the list with one more type at its front.
+    const fn behind(self, front_implements: bool) -> Self {
+        match (front_implements, self) {
+            (true, Self::None) => Self::One(0),
+            (true, _) => Self::Several,
+            (false, Self::One(index)) => Self::One(index + 1),
+            (false, unchanged) => unchanged,
+        }
+    }
+
+    const fn lone(self) -> Option<Entry> {
+        match self {
+            Self::One(index) => Entry::at(index),
+            _ => None,
+        }
+    }
+}
+
 /// A list whose types can all take the call `C`.
 pub trait InLine<'m, C: Call>: List {
-    /// Whether any of them implements the hook.
-    const IMPLEMENTED: bool;
+    /// Which of them implement the hook.
+    const IMPLEMENTERS: Implementers;
 
-    /// Calls each module that `word` has a bit for, until one stops the chain, and gives its address.
+    /// Calls each module that `word` says is on, until one stops the chain, and gives its address.
     ///
     /// # Safety
     ///
@@ -152,7 +182,7 @@ pub trait InLine<'m, C: Call>: List {
 }
 
 impl<C: Call> InLine<'_, C> for End {
-    const IMPLEMENTED: bool = false;
+    const IMPLEMENTERS: Implementers = Implementers::None;
 
     #[inline(always)]
     unsafe fn run(
@@ -171,7 +201,7 @@ where
     M: Describe<<C::Set as HookSet>::Hooks>,
     Rest: InLine<'m, C>,
 {
-    const IMPLEMENTED: bool = implements::<M, C>() || Rest::IMPLEMENTED;
+    const IMPLEMENTERS: Implementers = Rest::IMPLEMENTERS.behind(implements::<M, C>());
 
     #[inline(always)]
     unsafe fn run(
@@ -182,7 +212,7 @@ where
     ) -> ControlFlow<(*const (), C::Output)> {
         if const { implements::<M, C>() } && Entry::at(index).is_some_and(|entry| word.runs(entry))
         {
-            // SAFETY: the word has this entry's bit, so the cell is no longer written.
+            // SAFETY: the word says that this entry runs, so the cell is no longer written.
             let module = || unsafe { *modules[index].0.get() };
             // SAFETY: and it holds a `&'static M`, since `M` is the list's type at `index`.
             let outcome = call.invoke(unsafe { &*module().cast::<M>() });
@@ -202,19 +232,26 @@ pub fn call<'m, C: PlainCall<'m>, L: InLine<'m, C>, const HOOKS: usize, const EN
     routes: &'static Routes<C::Set, L, HOOKS, ENTRIES>,
     mut call: C,
 ) -> C::Output {
-    if const { patch::PATCHES && !L::IMPLEMENTED } {
+    if const { patch::PATCHES && matches!(L::IMPLEMENTERS, Implementers::None) } {
         return patch::call(call);
     }
     let route = &routes.hooks[C::INDEX];
     let word = route.word.load();
+    // A small module's time goes on branches, so the usual case of a lone type takes only one.
+    if const { L::IMPLEMENTERS.lone().is_some() } {
+        if L::IMPLEMENTERS.lone().is_some_and(|entry| word.is_settled_with(entry)) {
+            // SAFETY: both are from one route of the list `L`.
+            return match unsafe { L::run(&mut call, word, &route.modules, 0) } {
+                ControlFlow::Continue(()) => C::Output::proceed(),
+                ControlFlow::Break((module, outcome)) => stopped(Stopped { call, module, outcome }),
+            };
+        }
+        unlikely();
+    }
     // SAFETY: both are from one route of the list `L`.
     let in_line = unsafe { L::run(&mut call, word, &route.modules, 0) };
     if let ControlFlow::Break((module, outcome)) = in_line {
-        return stopped(Stopped {
-            call,
-            module,
-            outcome,
-        });
+        return stopped(Stopped { call, module, outcome });
     }
     if word.is_settled() {
         return C::Output::proceed();

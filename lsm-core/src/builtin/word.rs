@@ -6,11 +6,13 @@ use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use crate::module::Position;
 
-const BOOTED: usize = 1 << 0;
-/// No module is on but those in line.
-const SETTLED: usize = 1 << 1;
-/// Then comes a bit for each entry, which is set while its module is on.
+// Each bit is set for the less usual case, so that one instruction can test several.
+const UNBOOTED: usize = 1 << 0;
+/// A module may be on besides those in line.
+const UNSETTLED: usize = 1 << 1;
+/// Then comes a bit for each entry, which is clear while its module is on.
 const FIRST_ENTRY_BIT: usize = 2;
+const NO_ENTRY_RUNS: usize = (1 << GENERATION_BIT) - (1 << FIRST_ENTRY_BIT);
 /// The upper half counts changes, so that of two racing switches the one with stale flags tries again.
 const GENERATION_BIT: usize = usize::BITS as usize / 2;
 
@@ -22,8 +24,8 @@ impl Entry {
     const COUNT: usize = GENERATION_BIT - FIRST_ENTRY_BIT;
 
     #[inline(always)]
-    pub(super) fn at(index: usize) -> Option<Self> {
-        (index < Self::COUNT).then_some(Self(index))
+    pub(super) const fn at(index: usize) -> Option<Self> {
+        if index < Self::COUNT { Some(Self(index)) } else { None }
     }
 
     pub(super) fn all() -> impl Iterator<Item = Self> {
@@ -48,17 +50,23 @@ pub struct Word(usize);
 impl Word {
     #[inline(always)]
     pub(super) fn is_booted(self) -> bool {
-        self.0 & BOOTED != 0
+        self.0 & UNBOOTED == 0
     }
 
     #[inline(always)]
     pub(super) fn is_settled(self) -> bool {
-        self.0 & SETTLED != 0
+        self.0 & UNSETTLED == 0
     }
 
     #[inline(always)]
     pub(super) fn runs(self, entry: Entry) -> bool {
-        self.0 & entry.bit() != 0
+        self.0 & entry.bit() == 0
+    }
+
+    /// Whether `entry` runs, and no module that is not in line.
+    #[inline(always)]
+    pub(super) fn is_settled_with(self, entry: Entry) -> bool {
+        self.0 & (entry.bit() | UNSETTLED) == 0
     }
 }
 
@@ -66,7 +74,7 @@ pub(super) struct AtomicWord(AtomicUsize);
 
 impl AtomicWord {
     pub(super) const fn unbooted() -> Self {
-        Self(AtomicUsize::new(0))
+        Self(AtomicUsize::new(UNBOOTED | UNSETTLED | NO_ENTRY_RUNS))
     }
 
     #[inline(always)]
@@ -104,10 +112,10 @@ impl Wiring {
             let generation = ((old >> GENERATION_BIT) + 1) << GENERATION_BIT;
             let on = self.wires.iter().filter(is_on);
             Some(on.fold(
-                generation | BOOTED | SETTLED,
+                generation | NO_ENTRY_RUNS,
                 |word, wire| match wire.entry {
-                    Some(entry) => word | entry.bit(),
-                    None => word & !SETTLED,
+                    Some(entry) => word & !entry.bit(),
+                    None => word | UNSETTLED,
                 },
             ))
         };

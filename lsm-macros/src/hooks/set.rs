@@ -123,6 +123,7 @@ pub(super) fn hook_set(args: &Args, mut declaration: ItemTrait) -> syn::Result<T
                     &CELL
                 }
 
+                #[inline]
                 fn __routes() -> #private::RouteTable<Self> {
                     __LSM_ROUTES.table()
                 }

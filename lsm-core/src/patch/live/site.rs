@@ -13,7 +13,7 @@ use super::Address;
 use super::arch::{Arch, Native};
 use crate::call::PlainCall;
 use crate::outcome::{Outcome, unlikely};
-use crate::{Module, portable};
+use crate::{HookSet, Module, portable};
 
 /// What a site shares with the shims.
 struct Frame<C, T> {
@@ -44,7 +44,18 @@ pub(crate) fn call<'m, C: PlainCall<'m>>(call: C) -> C::Output {
     if bypassed {
         return C::Output::proceed();
     }
-    through_gate(call, portable::out_of_line)
+    through_gate(call, unpatched)
+}
+
+/// A site that calls no module in line and was not patched. Most hooks are idle, and this lets them
+/// return without the dispatcher's stack frame.
+#[cold]
+#[inline(never)]
+fn unpatched<'m, C: PlainCall<'m>>(call: &mut C) -> C::Output {
+    if C::Set::__routes().is_settled(C::INDEX) {
+        return C::Output::proceed();
+    }
+    portable::out_of_line(call)
 }
 
 /// Calls the modules that follow those in line.
@@ -53,10 +64,12 @@ pub(crate) fn call_rest<'m, C: PlainCall<'m>>(call: C) -> C::Output {
     through_gate(call, portable::rest_out_of_line)
 }
 
+/// `if_closed` is no closure: dropping one would split the ways out, and the host would then test a
+/// verdict that is already known.
 #[inline(always)]
 fn through_gate<'m, C: PlainCall<'m>>(
     call: C,
-    if_closed: impl FnOnce(&mut C) -> C::Output,
+    if_closed: fn(&mut C) -> C::Output,
 ) -> C::Output {
     let mut frame = Frame::<C, C::Output> {
         call,
