@@ -50,7 +50,6 @@ impl CodeWriter for Failing<'_> {
             // SAFETY: the caller's promise.
             return unsafe { self.0.write(span) };
         };
-        BUDGET.set(REFILL.get());
         // A real failure falls on a page boundary, which never splits an aarch64 instruction.
         let cut = if cfg!(target_arch = "aarch64") { cut & !3 } else { cut };
         if cut > 0 {
@@ -59,6 +58,7 @@ impl CodeWriter for Failing<'_> {
             // SAFETY: the caller vouches for any part of the write.
             unsafe { self.0.write(Span { edits: &[edit], ..span }) }?;
         }
+        BUDGET.set(REFILL.get());
         Err(REFUSAL.get())
     }
 
