@@ -11,6 +11,7 @@ pages! {
     readme: "README.md",
     audit: "docs/audit.md",
     bpf: "docs/bpf.md",
+    bpf_linux: "docs/bpf-linux.md",
     capability: "docs/capability.md",
     checks: "docs/checks.md",
     contributing: "docs/contributing.md",

@@ -41,13 +41,13 @@ fn a_value_that_the_host_lacks_allows_nobody() {
         );
 
         let (stack, _link) = under(&object, "by_parent");
-        assert_eq!(open_with(&stack, Details::new(None, 0o40_755)), Ok(()));
-        assert_eq!(open_with(&stack, Details::new(None, 0o40_711)), DENIED);
+        assert_eq!(open_with(&stack, Details::of(None, 0o40_755)), Ok(()));
+        assert_eq!(open_with(&stack, Details::of(None, 0o40_711)), DENIED);
         assert_eq!(open_with(&stack, None), FAULTED);
 
         let (stack, _link) = under(&object, "per_container");
         assert_eq!(open_with(&stack, None), FAULTED);
-        assert_eq!(open_with(&stack, Details::new(None, 0)), Ok(()));
+        assert_eq!(open_with(&stack, Details::of(None, 0)), Ok(()));
         let group = object.map("seen").unwrap().get(&4102_u64.to_le_bytes());
         assert_eq!(group.unwrap().unwrap(), (1_u64 << 41).to_le_bytes());
     }
@@ -113,6 +113,8 @@ fn each_read_that_may_be_unknown_has_a_warning_and_no_other_does() {
         ("roots_programs", "`exe_file` of `struct mm_struct`"),
         ("by_parent", "`d_parent` of `struct dentry`"),
         ("per_container", "`ns` of `struct mnt_namespace`"),
+        ("spare_network", "`net_cookie` of `struct net`"),
+        ("keep_one", "`i_ino` of `struct inode`"),
         ("per_container", "`bpf_get_current_cgroup_id`"),
         (
             "no_user_namespace",

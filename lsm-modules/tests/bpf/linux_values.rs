@@ -40,7 +40,7 @@ pub struct Details {
 }
 
 impl Details {
-    pub fn new(parent: Option<Task>, directory_mode: u32) -> Option<Arc<dyn TaskDetails>> {
+    pub fn of(parent: Option<Task>, directory_mode: u32) -> Option<Arc<dyn TaskDetails>> {
         let mut names = UtsName::current();
         names.nodename = b"box".into();
         let mut stat = Stat::new(Mode(directory_mode), Uid::ROOT, Gid(0));
@@ -98,10 +98,10 @@ const VALUES: [i64; 21] = [
 fn what_the_host_supplies_is_seen() {
     let mut parent = Task::new(Pid(7), Cred::new(Uid(33), Gid(33)), Blobs::empty());
     (parent.ppid, parent.comm) = (Pid(1), Comm::new("sh"));
-    parent.details = Details::new(None, 0);
+    parent.details = Details::of(None, 0);
     let mut task = task();
     task.exe = Some(Exe::new("/bin/vi", None));
-    task.details = Details::new(Some(parent), 0o40_755);
+    task.details = Details::of(Some(parent), 0o40_755);
     let mut stat = Stat::new(Mode(0o100_644), Uid::ROOT, Gid(0));
     let (dev, ino) = (Dev::new(8, 1), 9);
     (stat.id, stat.fs_magic) = (Some(FileId { dev, ino }), 0x9123_683e);

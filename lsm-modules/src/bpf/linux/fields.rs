@@ -94,8 +94,23 @@ pub fn doubt(signature: &Signature, view: u32, offset: usize) -> Option<String> 
     };
     Some(match id.kind {
         Kind::Context => format!("parameter {} of `{within}`, `{name}`, {doubt}", id.arg),
-        _ => format!("`{name}` of `struct {within}` {doubt}"),
+        _ => about_member(&leaf, doubt),
     })
+}
+
+/// The same for any `struct record`, which is a view or the first member of one.
+pub fn member_doubt(record: &str, offset: usize) -> Option<String> {
+    KINDS.iter().find_map(|&(kind, whole)| {
+        let (_, leaf) = LAYOUTS.leaf(kind, offset)?;
+        let doubt = leaf.source.doubt?;
+        [whole?.name, leaf.within]
+            .contains(&record)
+            .then(|| about_member(leaf, doubt))
+    })
+}
+
+fn about_member(Leaf { name, within, .. }: &Leaf, doubt: &str) -> String {
+    format!("`{name}` of `struct {within}` {doubt}")
 }
 
 /// The name of the struct that a view is, unless programs may take it for another.

@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 
 use super::argument::{Argument, Facts};
 use super::layout::LAYOUTS;
-use super::source::{Holder, Stored};
+use super::source::{Holder, Stored, is_aligned};
 use super::subject::Subject;
 use crate::bpf::engine::error::Fault;
 use crate::bpf::engine::schema::{self, Args, Fetched, Field, Known, Size};
@@ -69,7 +69,8 @@ impl Slot {
 
     /// The argument itself, if it is a number.
     pub fn word(&self) -> Option<Field> {
-        (self.facts.is_word).then(|| Field::Stored(in_block(self.at, Size::Double)))
+        (self.facts.is_word && is_aligned(Size::Double))
+            .then(|| Field::Stored(in_block(self.at, Size::Double)))
     }
 
     /// The address `to` if the argument has an inode, and NULL otherwise.

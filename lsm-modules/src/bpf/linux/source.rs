@@ -232,7 +232,7 @@ impl Stored {
             offset: offset_of!(Task, described) as u32,
             mask: 1,
         };
-        (size.bytes() <= self.size.bytes()).then_some(schema::Stored {
+        (size.bytes() <= self.size.bytes() && is_aligned(self.size)).then_some(schema::Stored {
             pointer: Some(pointer),
             offset: self.offset as u32,
             size: self.size,
@@ -242,6 +242,11 @@ impl Stored {
             },
         })
     }
+}
+
+/// Whether a plain integer of this size can be loaded as an atomic one. On 32-bit x86 a `u64` cannot.
+pub fn is_aligned(size: Size) -> bool {
+    size.bytes() <= align_of::<u64>()
 }
 
 /// A type that holds an integer.

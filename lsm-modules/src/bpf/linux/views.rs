@@ -63,6 +63,10 @@ unsafe impl Views for HookViews {
         fields::doubt(self.0, view, offset)
     }
 
+    fn member_doubt(&self, record: &str, offset: usize) -> Option<String> {
+        fields::member_doubt(record, offset)
+    }
+
     fn helper_doubt(&self, number: u32) -> Option<String> {
         helpers::doubt(self.0, number)
     }

@@ -52,6 +52,15 @@ int BPF_PROG(no_setuid, const struct path *path, umode_t mode) { return mode & 0
 SEC("lsm/bprm_creds_from_file")
 int BPF_PROG(root_only) { return (__u32)bpf_get_current_uid_gid() ? -EACCES : 0; }
 
+SEC("lsm/task_kill")
+int BPF_PROG(spare_network, struct task_struct *target)
+{
+	return BPF_CORE_READ(target, nsproxy, net_ns, net_cookie) == 1 ? -EACCES : 0;
+}
+
+SEC("lsm/inode_unlink")
+int BPF_PROG(keep_one, struct inode *dir, struct dentry *old) { return old->d_inode->i_ino == 7 ? -EACCES : 0; }
+
 SEC("lsm/task_alloc")
 int BPF_PROG(no_user_namespace, void *task, unsigned long flags) { return flags & 0x10000000 ? -EACCES : 0; }
 

@@ -70,10 +70,25 @@ pub fn doubts(
         let (view, offset) = view_at(address)?;
         views.doubt(view, offset, size)
     });
+    let members = linked.records.iter().filter_map(|&(pc, record)| {
+        let offset = match (examined.analysis.facts[pc], examined.code.insns[pc]) {
+            (Fact::Unreachable, _) => return None,
+            (_, Insn::Load { from, .. }) => from.offset.try_into(),
+            (
+                _,
+                Insn::Alu {
+                    src: Operand::Imm(offset),
+                    ..
+                },
+            ) => offset.try_into(),
+            _ => return None,
+        };
+        views.member_doubt(record, offset.ok()?)
+    });
     let calls = (linked.raw.iter().zip(&examined.analysis.facts))
         .filter(|(raw, fact)| {
             raw.code == CALL && raw.src == 0 && !matches!(fact, Fact::Unreachable)
         })
         .filter_map(|(raw, _)| views.helper_doubt(raw.imm as u32));
-    reads.chain(calls)
+    reads.chain(members).chain(calls)
 }

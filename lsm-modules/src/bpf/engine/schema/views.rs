@@ -91,6 +91,12 @@ pub unsafe trait Views: Send + Sync {
         None
     }
 
+    /// The same for the member at `offset` in any struct of this name, for the reads whose view is
+    /// chosen at run time.
+    fn member_doubt(&self, _record: &str, _offset: usize) -> Option<String> {
+        None
+    }
+
     /// The same for a helper, the engine's own included.
     fn helper_doubt(&self, _number: u32) -> Option<String> {
         None
