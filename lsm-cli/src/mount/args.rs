@@ -6,11 +6,11 @@ use lsm_modules::Uid;
 
 const EXAMPLES: &str = "\
 Policies, rules and programs see paths as rooted at SOURCE. SIGHUP reloads them all, or none if one
-fails to load. SIGINT and SIGTERM unmount.
+fails to load. SIGHUP and SIGUSR1 reopen the audit log. SIGINT and SIGTERM unmount.
 
 Examples:
   lsm mount ./data /mnt/data
-  lsm mount ./data /mnt/data --lsm bpf --bpf deny_exec.o
+  lsm mount ./data /mnt/data --lsm bpf --bpf deny_exec.o --permissive=bpf
   lsm mount /srv/root /mnt/root --allow-other \\
       --selinux-policy policy.33 --file-contexts file_contexts \\
       --context unconfined_u:unconfined_r:unconfined_t:s0 \\
@@ -36,12 +36,19 @@ pub struct Args {
     /// The SELinux context of one user's callers, or of all the others; may be repeated
     #[arg(long, value_name = "[UID=]CONTEXT", value_parser = parse_context)]
     pub context: Vec<CallerContext>,
-    /// Record what SELinux would deny, and allow it
-    #[arg(long)]
-    pub permissive: bool,
+    /// Report what this module would deny, and allow it; may be repeated [alone: selinux]
+    // The `=` keeps `--permissive SOURCE MOUNTPOINT` from taking SOURCE for a module.
+    #[arg(long, value_name = "MODULE", num_args = 0..=1, require_equals = true, default_missing_value = "selinux")]
+    pub permissive: Vec<String>,
     /// A BPF object whose programs to attach; may be repeated
     #[arg(long, value_name = "FILE.o")]
     pub bpf: Vec<PathBuf>,
+    /// Set MAP[KEY] or a global variable, in each object that has it; may be repeated
+    #[arg(long, value_name = "NAME[KEY]=VALUE", requires = "bpf")]
+    pub bpf_set: Vec<String>,
+    /// Leave out the objects' programs of other types, such as tracepoints
+    #[arg(long, requires = "bpf")]
+    pub bpf_skip_other_programs: bool,
     /// Audit rules: a file or a rules.d folder
     #[arg(long, value_name = "RULES")]
     pub audit_rules: Option<PathBuf>,
@@ -78,16 +85,16 @@ fn parse_context(text: &str) -> Result<CallerContext, String> {
 
 impl Args {
     /// The modules that the other flags configure. Leaving one out of the list is an error.
-    pub fn required_modules(&self) -> impl Iterator<Item = &'static str> {
+    pub fn required_modules(&self) -> impl Iterator<Item = &str> {
         let selinux = self.selinux_policy.is_some()
             || self.file_contexts.is_some()
-            || !self.context.is_empty()
-            || self.permissive;
+            || !self.context.is_empty();
         [
             selinux.then_some("selinux"),
             (!self.bpf.is_empty()).then_some("bpf"),
         ]
         .into_iter()
         .flatten()
+        .chain(self.permissive.iter().map(String::as_str))
     }
 }

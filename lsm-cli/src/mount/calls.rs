@@ -9,15 +9,17 @@ const CWD: u64 = libc::AT_FDCWD.cast_unsigned() as u64;
 
 /// The libc crate lacks this one for AArch64 with glibc.
 #[cfg(target_arch = "aarch64")]
-const RENAMEAT: libc::c_long = 38;
+pub const RENAMEAT: libc::c_long = 38;
 #[cfg(not(target_arch = "aarch64"))]
-const RENAMEAT: libc::c_long = libc::SYS_renameat;
+pub const RENAMEAT: libc::c_long = libc::SYS_renameat;
 
 #[derive(Clone, Copy)]
 pub struct Call {
     pub name: &'static str,
     pub number: u32,
     pub args: [u64; 4],
+    /// The `flags` of a call that has them after its fourth argument.
+    pub flags: Option<u64>,
     pub only_if_denied: bool,
 }
 
@@ -36,6 +38,7 @@ impl Call {
             name: constant.trim_start_matches("SYS_"),
             number: number as u32,
             args,
+            flags: None,
             only_if_denied: false,
         }
     }
@@ -44,6 +47,11 @@ impl Call {
     pub fn at(mut self) -> Self {
         self.args[0] = CWD;
         self
+    }
+
+    pub fn with_flags(self, flags: u32) -> Self {
+        let flags = Some(flags.into());
+        Self { flags, ..self }
     }
 
     /// One step of a path. The call that it belongs to is unknown, and follows as a request of
@@ -65,11 +73,12 @@ impl Call {
     }
 
     pub fn rename(flags: RenameFlags) -> Self {
-        if flags.is_empty() {
+        let call = if flags.is_empty() {
             Self::new("renameat", RENAMEAT, &[CWD, 0, CWD])
         } else {
             call!(SYS_renameat2, CWD, 0, CWD)
-        }
+        };
+        call.with_flags(flags.bits())
     }
 
     pub fn setattr(attr: &Iattr) -> Self {

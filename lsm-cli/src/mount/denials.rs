@@ -1,29 +1,53 @@
 //! Telling the administrator which module refused what.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::path::Path;
 
 use lsm_core::{HookKind, Stop};
-use lsm_modules::{Security, Task};
+use lsm_modules::{Security, Task, bpf};
 
-use crate::say;
+use super::messages::say;
 
 thread_local! {
+    /// Why the module that is running is about to deny.
+    static CAUSE: Cell<Option<String>> = const { Cell::new(None) };
     static LATEST: Cell<Option<Denial>> = const { Cell::new(None) };
+    /// Those of permissive modules.
+    static UNENFORCED: RefCell<Vec<Denial>> = const { RefCell::new(Vec::new()) };
 }
 
 pub struct Denial {
     module: String,
     hook: &'static str,
+    cause: Option<String>,
+    is_enforced: bool,
 }
 
 /// The stack's observer.
 pub fn note(stop: Stop<'_, Security>) {
     // An answer to a query stops its hook too.
-    if stop.hook().kind() == HookKind::Decide {
-        LATEST.set(Some(Denial {
-            module: stop.module().to_owned(),
-            hook: stop.hook().name(),
-        }));
+    if stop.hook().kind() != HookKind::Decide {
+        return;
+    }
+    let denial = Denial {
+        module: stop.module().to_owned(),
+        hook: stop.hook().name(),
+        cause: CAUSE.take(),
+        is_enforced: stop.enforced(),
+    };
+    match denial.is_enforced {
+        true => LATEST.set(Some(denial)),
+        false => UNENFORCED.with_borrow_mut(|denials| denials.push(denial)),
+    }
+}
+
+/// The observer of the programs in the file `object`.
+pub fn note_program(object: &Path, run: &bpf::Denial<'_>) {
+    let cause = format!("{}: {run}", object.display());
+    match run.errno() {
+        Some(_) => CAUSE.set(Some(cause)),
+        // It faulted on a hook that cannot deny.
+        None => say(cause),
     }
 }
 
@@ -32,16 +56,26 @@ pub fn take() -> Option<Denial> {
     LATEST.take()
 }
 
+/// What permissive modules would have denied on this thread since the last call.
+pub fn take_unenforced() -> Vec<Denial> {
+    UNENFORCED.take()
+}
+
 impl Denial {
     pub fn print(&self, task: &Task, operation: &str, path: &[u8]) {
+        let verdict = match self.is_enforced {
+            true => format!("denied by {}", self.module),
+            false => format!("{} would deny", self.module),
+        };
+        let cause = self.cause.as_ref().map(|cause| format!(" ({cause})"));
         say(format_args!(
-            "denied by {} at {}: {operation} \"{}\" uid={} pid={} comm={:?}",
-            self.module,
+            "{verdict} at {}: {operation} \"{}\" uid={} pid={} comm={:?}{}",
             self.hook,
             path.escape_ascii(),
             task.cred.fsuid,
             task.tgid,
             task.comm,
+            cause.unwrap_or_default(),
         ));
     }
 }

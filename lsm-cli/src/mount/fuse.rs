@@ -3,59 +3,87 @@
 use std::ffi::OsStr;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::SystemTime;
 
 use fuser::{
-    AccessFlags, BsdFileFlags, FileHandle, Filesystem, FopenFlags, Generation, INodeNo, InitFlags,
+    AccessFlags, BsdFileFlags, FileHandle, Filesystem, FopenFlags, INodeNo, InitFlags,
     KernelConfig, LockOwner, Owner, RenameFlags, ReplyAttr, ReplyCreate, ReplyData, ReplyDirectory,
     ReplyEmpty, ReplyEntry, ReplyLseek, ReplyOpen, ReplyStatfs, ReplyWrite, ReplyXattr, Request,
     TimeOrNow, WriteFlags,
 };
-use lsm_modules::{Access, Dev, FileType, Gid, Iattr, Mode, OpenFlags, Pid, SetTime, Uid};
+use lsm_modules::{
+    Access, Dev, FileType, Gid, Iattr, Mode, OpenFlags, Pid, Security, SetTime, Uid,
+};
 use rustix::fs::{self as sys, AtFlags, FallocateFlags, XattrFlags};
 
 use super::caller::Caller;
 use super::calls::{Call, call};
-use super::entries::NewMode;
-use super::files::Handle;
-use super::replies::{
-    NEVER, UNCACHED, answer, entry_attr, send_attr, send_done, send_entry, send_usage, send_xattr,
-};
-use super::server::{Op, Server};
-use super::tree::Name;
+use super::handles::Handle;
+use super::nodes::Name;
+use super::ops::create::NewMode;
+use super::replies::{Reply, UNCACHED};
+use super::request::{self, Op};
+use super::server::Server;
+use super::turns::Lane;
 
 pub struct Fuse {
-    pub server: Arc<Mutex<Server>>,
-    /// The device of SOURCE itself.
-    pub device: u64,
-    /// Closed when the mount goes, to wake whoever waits for signals.
+    pub server: &'static Server,
+    /// Closed when the mount goes or a request panics, to wake whoever waits for signals.
     pub signals: signal_hook::iterator::Handle,
 }
 
 impl Fuse {
-    fn server(&self) -> MutexGuard<'_, Server> {
-        self.server.lock().expect("a request panicked")
+    fn take_turn(&self, lane: Lane, data: &[u8], job: impl FnOnce(&[u8]) + Send + 'static) {
+        let serve = AssertUnwindSafe(|| self.server.turns.serve(lane, data, job));
+        if let Err(panic) = catch_unwind(serve) {
+            self.signals.close();
+            resume_unwind(panic);
+        }
     }
 
-    fn run<T>(
+    fn run<R: Reply>(
         &self,
         req: &Request,
         call: Call,
-        body: impl FnOnce(&mut Op) -> io::Result<T>,
-    ) -> io::Result<T> {
-        self.server().run(caller(req), call, body)
+        reply: R,
+        body: impl FnOnce(&mut Op) -> io::Result<R::Value> + Send + 'static,
+    ) {
+        let (server, caller) = (self.server, caller(req));
+        self.take_turn(Lane::Names(caller.uid), &[], move |_| {
+            reply.send(request::run(server, caller, call, body));
+        });
     }
 
-    fn run_on<T>(
+    fn run_on<R: Reply>(
         &self,
         req: &Request,
         fh: FileHandle,
         call: Call,
-        body: impl FnOnce(&mut Op, &Handle) -> io::Result<T>,
-    ) -> io::Result<T> {
-        self.server().run_on(fh, Some(caller(req)), call, body)
+        reply: R,
+        body: impl FnOnce(&mut Op, &Handle) -> io::Result<R::Value> + Send + 'static,
+    ) {
+        let (server, caller) = (self.server, caller(req));
+        self.take_turn(Lane::OpenFiles(caller.uid), &[], move |_| {
+            reply.send(server.handles.get(fh).and_then(|handle| {
+                request::run_on(server, &handle, Some(caller), call, |op| body(op, &handle))
+            }));
+        });
+    }
+
+    /// The kernel closes a file later and on its own, so the hook gets the task that opened it.
+    fn close(&self, fh: FileHandle, reply: ReplyEmpty) {
+        let server = self.server;
+        let Some(handle) = server.handles.remove(fh) else {
+            return reply.ok();
+        };
+        self.take_turn(Lane::OpenFiles(handle.opener.cred.fsuid), &[], move |_| {
+            let claim = server.tree.claims.take(Vec::new());
+            Security::file_release(&handle.opener, &handle.file);
+            drop(claim);
+            reply.ok();
+        });
     }
 }
 
@@ -87,6 +115,7 @@ impl Filesystem for Fuse {
         config
             .add_capabilities(needed)
             .map_err(|_| io::Error::other("lsm mount needs Linux 5.11 or later"))?;
+        let _ = config.add_capabilities(InitFlags::FUSE_PARALLEL_DIROPS);
         // Before Linux 6.6 shared mappings fail instead.
         let _ = config.add_capabilities(InitFlags::FUSE_DIRECT_IO_ALLOW_MMAP);
         Ok(())
@@ -97,17 +126,19 @@ impl Filesystem for Fuse {
     }
 
     fn lookup(&self, req: &Request, parent: INodeNo, entry: &OsStr, reply: ReplyEntry) {
-        let entry = self.run(req, Call::lookup(), |op| op.lookup(name(parent, entry)));
-        send_entry(reply, entry);
+        let name = name(parent, entry);
+        self.run(req, Call::lookup(), reply, |op| op.lookup(name));
     }
 
     fn forget(&self, _: &Request, ino: INodeNo, lookups: u64) {
-        self.server().tree.forget(ino, lookups);
+        let orphan = self.server.tree.nodes().forget(ino, lookups);
+        drop(orphan);
     }
 
     fn getattr(&self, req: &Request, ino: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
-        let metadata = self.run(req, call!(SYS_newfstatat).at(), |op| op.getattr(ino));
-        send_attr(reply, self.device, metadata);
+        self.run(req, call!(SYS_newfstatat).at(), reply, move |op| {
+            op.getattr(ino)
+        });
     }
 
     fn setattr(
@@ -137,19 +168,21 @@ impl Filesystem for Fuse {
         (attr.mode, attr.uid, attr.gid) = (mode.map(Mode), uid.map(Uid), gid.map(Gid));
         (attr.atime, attr.mtime) = (atime.map(time), mtime.map(time));
         (attr.size, attr.through_file) = (size, fh.is_some());
-        let metadata = self.run(req, Call::setattr(&attr), |op| op.setattr(ino, &attr, fh));
-        send_attr(reply, self.device, metadata);
+        self.run(req, Call::setattr(&attr), reply, move |op| {
+            op.setattr(ino, &attr, fh)
+        });
     }
 
     fn access(&self, req: &Request, ino: INodeNo, mask: AccessFlags, reply: ReplyEmpty) {
         let mask = Access::from_bits(mask.bits().cast_unsigned());
         let call = call!(SYS_faccessat, 0, 0, mask.bits()).at();
-        send_done(reply, self.run(req, call, |op| op.access(ino, mask)));
+        self.run(req, call, reply, move |op| op.access(ino, mask));
     }
 
     fn readlink(&self, req: &Request, ino: INodeNo, reply: ReplyData) {
-        let target = self.run(req, call!(SYS_readlinkat).at(), |op| op.readlink(ino));
-        answer!(reply, target, target => reply.data(&target));
+        self.run(req, call!(SYS_readlinkat).at(), reply, move |op| {
+            op.readlink(ino)
+        });
     }
 
     fn mknod(
@@ -168,10 +201,10 @@ impl Filesystem for Fuse {
             mode: Mode(mode),
             umask,
         };
-        let entry = self.run(req, call, |op| {
-            op.mknod(&name(parent, entry), mode, Dev(rdev.into()))
+        let name = name(parent, entry);
+        self.run(req, call, reply, move |op| {
+            op.mknod(&name, mode, Dev(rdev.into()))
         });
-        send_entry(reply, entry);
     }
 
     fn mkdir(
@@ -189,8 +222,8 @@ impl Filesystem for Fuse {
             mode: Mode::new(FileType::Directory, mode),
             umask,
         };
-        let entry = self.run(req, call, |op| op.mkdir(&name(parent, entry), mode));
-        send_entry(reply, entry);
+        let name = name(parent, entry);
+        self.run(req, call, reply, move |op| op.mkdir(&name, mode));
     }
 
     fn symlink(
@@ -202,34 +235,33 @@ impl Filesystem for Fuse {
         _: Owner,
         reply: ReplyEntry,
     ) {
-        let target = target.as_os_str().as_bytes();
-        let entry = self.run(req, call!(SYS_symlinkat), |op| {
-            op.symlink(&name(parent, entry), target)
+        let (name, target) = (name(parent, entry), target.as_os_str().as_bytes().to_vec());
+        self.run(req, call!(SYS_symlinkat), reply, move |op| {
+            op.symlink(&name, &target)
         });
-        send_entry(reply, entry);
     }
 
     fn link(&self, req: &Request, ino: INodeNo, parent: INodeNo, entry: &OsStr, reply: ReplyEntry) {
-        let entry = self.run(req, call!(SYS_linkat).at(), |op| {
-            op.link(ino, name(parent, entry))
+        let name = name(parent, entry);
+        self.run(req, call!(SYS_linkat).at(), reply, move |op| {
+            op.link(ino, name)
         });
-        send_entry(reply, entry);
     }
 
     fn unlink(&self, req: &Request, parent: INodeNo, entry: &OsStr, reply: ReplyEmpty) {
         let call = call!(SYS_unlinkat).at();
-        let done = self.run(req, call, |op| {
-            op.remove(&name(parent, entry), AtFlags::empty())
+        let name = name(parent, entry);
+        self.run(req, call, reply, move |op| {
+            op.remove(&name, AtFlags::empty())
         });
-        send_done(reply, done);
     }
 
     fn rmdir(&self, req: &Request, parent: INodeNo, entry: &OsStr, reply: ReplyEmpty) {
         let call = call!(SYS_unlinkat, 0, 0, libc::AT_REMOVEDIR).at();
-        let done = self.run(req, call, |op| {
-            op.remove(&name(parent, entry), AtFlags::REMOVEDIR)
+        let name = name(parent, entry);
+        self.run(req, call, reply, move |op| {
+            op.remove(&name, AtFlags::REMOVEDIR)
         });
-        send_done(reply, done);
     }
 
     fn rename(
@@ -244,8 +276,9 @@ impl Filesystem for Fuse {
         reply: ReplyEmpty,
     ) {
         let (from, to) = (name(parent, entry), name(new_parent, new_entry));
-        let done = self.run(req, Call::rename(flags), |op| op.rename(from, to, flags));
-        send_done(reply, done);
+        self.run(req, Call::rename(flags), reply, move |op| {
+            op.rename(from, to, flags)
+        });
     }
 
     fn open(
@@ -257,14 +290,16 @@ impl Filesystem for Fuse {
         reply: ReplyOpen,
     ) {
         let flags = open_flags(flags.0);
-        let handle = self.run(req, Call::open(flags, 0), |op| op.open(ino, flags));
-        answer!(reply, handle, handle => reply.opened(handle, UNCACHED));
+        self.run(req, Call::open(flags, 0), reply, move |op| {
+            Ok((op.open(ino, flags)?, UNCACHED))
+        });
     }
 
     fn opendir(&self, req: &Request, ino: INodeNo, flags: fuser::OpenFlags, reply: ReplyOpen) {
         let flags = open_flags(flags.0);
-        let handle = self.run(req, Call::open(flags, 0), |op| op.open(ino, flags));
-        answer!(reply, handle, handle => reply.opened(handle, FopenFlags::empty()));
+        self.run(req, Call::open(flags, 0), reply, move |op| {
+            Ok((op.open(ino, flags)?, FopenFlags::empty()))
+        });
     }
 
     fn create(
@@ -280,12 +315,10 @@ impl Filesystem for Fuse {
         reply: ReplyCreate,
     ) {
         let (mode, flags) = (Mode::new(FileType::Regular, mode), open_flags(flags));
-        let created = self.run(req, Call::open(flags, mode.permissions()), |op| {
-            let (entry, handle) =
-                op.create(&name(parent, entry), NewMode { mode, umask }, flags)?;
-            Ok((entry_attr(&entry)?, handle))
+        let (name, call) = (name(parent, entry), Call::open(flags, mode.permissions()));
+        self.run(req, call, reply, move |op| {
+            op.create(&name, NewMode { mode, umask }, flags)
         });
-        answer!(reply, created, (attr, handle) => reply.created(NEVER, &attr, Generation(0), handle, UNCACHED));
     }
 
     fn read(
@@ -300,8 +333,9 @@ impl Filesystem for Fuse {
         reply: ReplyData,
     ) {
         let call = call!(SYS_read, 0, 0, size);
-        let data = self.run_on(req, fh, call, |op, handle| op.read(handle, offset, size));
-        answer!(reply, data, data => reply.data(&data));
+        self.run_on(req, fh, call, reply, move |op, handle| {
+            op.read(handle, offset, size)
+        });
     }
 
     fn write(
@@ -321,10 +355,16 @@ impl Filesystem for Fuse {
         let appends = caller.is_some() && open_flags(flags.0).contains(OpenFlags::APPEND);
         let offset = (!appends).then_some(offset);
         let call = call!(SYS_write, 0, 0, data.len());
-        let written = self.server().run_on(fh, caller, call, |op, handle| {
-            op.write(handle, offset, data)
+        let (server, handle) = match self.server.handles.get(fh) {
+            Ok(handle) => (self.server, handle),
+            Err(error) => return reply.send(Err(error)),
+        };
+        let uid = caller.map_or(handle.opener.cred.fsuid, |caller| caller.uid);
+        self.take_turn(Lane::OpenFiles(uid), data, move |data| {
+            reply.send(request::run_on(server, &handle, caller, call, |op| {
+                op.write(&handle, offset, data)
+            }));
         });
-        answer!(reply, written, written => reply.written(written));
     }
 
     fn fallocate(
@@ -339,10 +379,9 @@ impl Filesystem for Fuse {
     ) {
         let call = call!(SYS_fallocate, 0, mode, offset, len);
         let mode = FallocateFlags::from_bits_retain(mode.cast_unsigned());
-        let done = self.run_on(req, fh, call, |op, handle| {
+        self.run_on(req, fh, call, reply, move |op, handle| {
             op.fallocate(handle, mode, offset, len)
         });
-        send_done(reply, done);
     }
 
     fn readdir(
@@ -353,10 +392,18 @@ impl Filesystem for Fuse {
         offset: u64,
         mut reply: ReplyDirectory,
     ) {
-        let listed = self.run_on(req, fh, call!(SYS_getdents64), |op, handle| {
-            op.readdir(handle, offset, &mut reply)
+        let (server, caller, call) = (self.server, caller(req), call!(SYS_getdents64));
+        self.take_turn(Lane::Names(caller.uid), &[], move |_| {
+            let listed = server.handles.get(fh).and_then(|handle| {
+                request::run_on(server, &handle, Some(caller), call, |op| {
+                    op.readdir(&handle, offset, &mut reply)
+                })
+            });
+            match listed {
+                Ok(()) => reply.ok(),
+                Err(error) => reply.error(error.into()),
+            }
         });
-        answer!(reply, listed, () => reply.ok());
     }
 
     fn lseek(
@@ -369,21 +416,21 @@ impl Filesystem for Fuse {
         reply: ReplyLseek,
     ) {
         let call = call!(SYS_lseek, 0, offset, whence);
-        let found = self.run_on(req, fh, call, |op, handle| op.seek(handle, offset, whence));
-        answer!(reply, found, found => reply.offset(found));
+        self.run_on(req, fh, call, reply, move |op, handle| {
+            op.seek(handle, offset, whence)
+        });
     }
 
     fn fsync(&self, req: &Request, _: INodeNo, fh: FileHandle, data_only: bool, reply: ReplyEmpty) {
-        let done = if data_only {
-            self.run_on(req, fh, call!(SYS_fdatasync), |_, open| {
+        if data_only {
+            self.run_on(req, fh, call!(SYS_fdatasync), reply, |_, open| {
                 Ok(sys::fdatasync(&open.backing)?)
-            })
+            });
         } else {
-            self.run_on(req, fh, call!(SYS_fsync), |_, open| {
+            self.run_on(req, fh, call!(SYS_fsync), reply, |_, open| {
                 Ok(sys::fsync(&open.backing)?)
-            })
-        };
-        send_done(reply, done);
+            });
+        }
     }
 
     fn fsyncdir(
@@ -407,8 +454,7 @@ impl Filesystem for Fuse {
         _flush: bool,
         reply: ReplyEmpty,
     ) {
-        self.server().release(fh);
-        reply.ok();
+        self.close(fh, reply);
     }
 
     fn releasedir(
@@ -419,28 +465,26 @@ impl Filesystem for Fuse {
         _: fuser::OpenFlags,
         reply: ReplyEmpty,
     ) {
-        self.server().release(fh);
-        reply.ok();
+        self.close(fh, reply);
     }
 
     fn statfs(&self, req: &Request, _: INodeNo, reply: ReplyStatfs) {
-        let usage = self.run(req, call!(SYS_statfs), |op| {
+        self.run(req, call!(SYS_statfs), reply, |op| {
             Ok(sys::fstatvfs(&op.server.tree.source.root)?)
         });
-        send_usage(reply, usage);
     }
 
     fn getxattr(&self, req: &Request, ino: INodeNo, name: &OsStr, room: u32, reply: ReplyXattr) {
         let call = call!(SYS_getxattr, 0, 0, 0, room);
-        let value = self.run(req, call, |op| op.getxattr(ino, name.as_bytes()));
-        send_xattr(reply, room, value);
+        let name = name.as_bytes().to_vec();
+        self.run(req, call, reply, move |op| {
+            Ok((op.getxattr(ino, &name)?, room))
+        });
     }
 
     fn listxattr(&self, req: &Request, ino: INodeNo, room: u32, reply: ReplyXattr) {
-        let value = self.run(req, call!(SYS_listxattr, 0, 0, room), |op| {
-            op.listxattr(ino)
-        });
-        send_xattr(reply, room, value);
+        let call = call!(SYS_listxattr, 0, 0, room);
+        self.run(req, call, reply, move |op| Ok((op.listxattr(ino)?, room)));
     }
 
     fn setxattr(
@@ -453,18 +497,18 @@ impl Filesystem for Fuse {
         _position: u32,
         reply: ReplyEmpty,
     ) {
-        let call = call!(SYS_setxattr, 0, 0, 0, value.len());
         let flags = XattrFlags::from_bits_retain(flags.cast_unsigned());
-        let done = self.run(req, call, |op| {
-            op.setxattr(ino, name.as_bytes(), value, flags)
+        let call = call!(SYS_setxattr, 0, 0, 0, value.len()).with_flags(flags.bits());
+        let (name, value) = (name.as_bytes().to_vec(), value.to_vec());
+        self.run(req, call, reply, move |op| {
+            op.setxattr(ino, &name, &value, flags)
         });
-        send_done(reply, done);
     }
 
     fn removexattr(&self, req: &Request, ino: INodeNo, name: &OsStr, reply: ReplyEmpty) {
-        let done = self.run(req, call!(SYS_removexattr), |op| {
-            op.removexattr(ino, name.as_bytes())
+        let name = name.as_bytes().to_vec();
+        self.run(req, call!(SYS_removexattr), reply, move |op| {
+            op.removexattr(ino, &name)
         });
-        send_done(reply, done);
     }
 }

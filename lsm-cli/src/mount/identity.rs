@@ -3,39 +3,55 @@
 //! The file system underneath then applies Unix permissions, ACLs and quotas itself, and gives
 //! new files their owner.
 
+use std::cell::{Cell, RefCell};
 use std::io;
 
 use anyhow::Context;
 use lsm_modules::{CapSet, Cred};
+use nix::sched::{CloneFlags, unshare};
+use rustix::fs::Mode;
 use rustix::process::{self, Gid, Uid};
-use rustix::thread::{self, CapabilitySet, CapabilitySets};
+use rustix::thread::{self, CapabilitiesSecureBits, CapabilitySet, CapabilitySets};
+
+thread_local! {
+    /// The group and the supplementary groups of this thread's last caller. It keeps them between
+    /// requests: what the server does as itself rests on its user and capabilities.
+    static GROUPS: RefCell<Option<(lsm_modules::Gid, Vec<lsm_modules::Gid>)>> =
+        const { RefCell::new(None) };
+    /// This thread's umask, once it has one of its own.
+    static UMASK: Cell<Option<u32>> = const { Cell::new(None) };
+}
 
 /// The server's own credentials.
 pub struct Identity {
     uid: Uid,
-    gid: Gid,
-    groups: Vec<Gid>,
     caps: CapabilitySets,
     /// Otherwise the kernel lets only the server's own user through.
     serves_others: bool,
+    /// Whether the kernel clears the effective capabilities when the user changes, and restores
+    /// them when it changes back: see capabilities(7).
+    caps_follow_user: bool,
 }
 
 impl Identity {
     pub fn current(serves_others: bool) -> anyhow::Result<Self> {
-        let own = Self {
-            uid: process::geteuid(),
-            gid: process::getegid(),
-            groups: process::getgroups()?,
-            caps: thread::capabilities(None)?,
-            serves_others,
-        };
+        let (uid, caps) = (process::geteuid(), thread::capabilities(None)?);
         if serves_others {
             const NEEDS_ROOT: &str = "--allow-other needs root, to act as each caller";
             let needed = CapabilitySet::SETUID | CapabilitySet::SETGID;
-            anyhow::ensure!(own.caps.effective.contains(needed), NEEDS_ROOT);
-            thread::set_thread_groups(&own.groups).context(NEEDS_ROOT)?;
+            anyhow::ensure!(caps.effective.contains(needed), NEEDS_ROOT);
+            thread::set_thread_groups(&process::getgroups()?).context(NEEDS_ROOT)?;
         }
-        Ok(own)
+        let caps_follow_user = uid.is_root()
+            && caps.effective == caps.permitted
+            && !thread::capabilities_secure_bits()?
+                .contains(CapabilitiesSecureBits::NO_SETUID_FIXUP);
+        Ok(Self {
+            uid,
+            caps,
+            serves_others,
+            caps_follow_user,
+        })
     }
 
     /// Runs `action` on this thread with the ids of `cred`, and no capability beyond `caps`.
@@ -45,42 +61,66 @@ impl Identity {
         caps: CapSet,
         action: impl FnOnce() -> io::Result<T>,
     ) -> io::Result<T> {
-        let result = self.assume(cred, caps).and_then(|()| action());
-        // Serving on under a caller's identity would make every later check wrong.
-        self.resume()
-            .expect("the server could not take back its own credentials");
-        result
-    }
-
-    fn assume(&self, cred: &Cred, caps: CapSet) -> io::Result<()> {
+        let mut changes_user = false;
         if self.serves_others {
             // To these calls the largest id means "leave as it is".
             if cred.fsuid.0 == u32::MAX || cred.fsgid.0 == u32::MAX {
                 return Err(rustix::io::Errno::OVERFLOW.into());
             }
-            let groups: Vec<_> = cred.groups.iter().map(|gid| Gid::from_raw(gid.0)).collect();
+            take_groups(cred)?;
+            changes_user = cred.fsuid.0 != self.uid.as_raw();
+        }
+        if changes_user {
             // The real and saved ids stay, so the caller cannot signal or trace the server.
-            thread::set_thread_groups(&groups)?;
-            thread::set_thread_res_gid(None, Gid::from_raw(cred.fsgid.0), None)?;
             thread::set_thread_res_uid(None, Uid::from_raw(cred.fsuid.0), None)?;
         }
-        let effective = CapabilitySet::from_bits_retain(caps.bits()) & self.caps.permitted;
-        Ok(thread::set_capabilities(
-            None,
-            CapabilitySets {
-                effective,
-                ..self.caps
-            },
-        )?)
+        let caps_follow = changes_user && self.caps_follow_user;
+        let result = if caps_follow && caps == CapSet::NONE {
+            action()
+        } else {
+            self.limit_to(caps).and_then(|()| action())
+        };
+
+        // Serving on under a caller's identity would make every later check wrong.
+        const STUCK: &str = "the server could not take back its own credentials";
+        if !caps_follow {
+            thread::set_capabilities(None, self.caps).expect(STUCK);
+        }
+        if changes_user {
+            thread::set_thread_res_uid(None, self.uid, None).expect(STUCK);
+        }
+        result
     }
 
-    fn resume(&self) -> rustix::io::Result<()> {
-        thread::set_capabilities(None, self.caps)?;
-        if self.serves_others {
-            thread::set_thread_res_uid(None, self.uid, None)?;
-            thread::set_thread_res_gid(None, self.gid, None)?;
-            thread::set_thread_groups(&self.groups)?;
+    fn limit_to(&self, caps: CapSet) -> io::Result<()> {
+        let sets = CapabilitySets {
+            effective: CapabilitySet::from_bits_retain(caps.bits()) & self.caps.permitted,
+            ..self.caps
+        };
+        Ok(thread::set_capabilities(None, sets)?)
+    }
+}
+
+fn take_groups(cred: &Cred) -> io::Result<()> {
+    GROUPS.with_borrow_mut(|held| {
+        if !matches!(held, Some((gid, groups)) if *gid == cred.fsgid && *groups == cred.groups) {
+            *held = None;
+            let groups: Vec<_> = cred.groups.iter().map(|gid| Gid::from_raw(gid.0)).collect();
+            thread::set_thread_groups(&groups)?;
+            thread::set_thread_res_gid(None, Gid::from_raw(cred.fsgid.0), None)?;
+            *held = Some((cred.fsgid, cred.groups.clone()));
         }
         Ok(())
+    })
+}
+
+/// Sets the umask of this thread alone.
+pub fn set_umask(umask: u32) -> io::Result<()> {
+    if UMASK.get().is_none() {
+        unshare(CloneFlags::CLONE_FS)?;
     }
+    if UMASK.replace(Some(umask)) != Some(umask) {
+        process::umask(Mode::from_raw_mode(umask));
+    }
+    Ok(())
 }

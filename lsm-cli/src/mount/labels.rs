@@ -1,9 +1,10 @@
 //! Labels on disk.
 
 use std::os::unix::fs::MetadataExt;
+use std::sync::{RwLock, RwLockReadGuard};
 use std::{fs, io};
 
-use lsm_modules::{FileType, Inode, Security};
+use lsm_modules::FileType;
 use rustix::fs::{Mode, XattrFlags};
 use rustix::io::Errno;
 use rustix::thread::CapabilitySet;
@@ -20,14 +21,17 @@ pub fn is_reserved(name: &[u8]) -> bool {
 }
 
 /// The extended attribute that holds labels.
-#[derive(Clone, Copy)]
 pub struct LabelStore {
     pub attribute: &'static str,
+    /// Whether a module gives labels.
+    is_in_use: bool,
+    /// Written while a file has a mode that the server has lent itself.
+    modes: RwLock<()>,
 }
 
 impl LabelStore {
     /// The `trusted` attribute if the server may use it, which only the machine's root may.
-    pub fn choose() -> io::Result<Self> {
+    pub fn choose(is_in_use: bool) -> io::Result<Self> {
         let is_admin = rustix::thread::capabilities(None)?
             .effective
             .contains(CapabilitySet::SYS_ADMIN);
@@ -41,12 +45,22 @@ impl LabelStore {
             } else {
                 USER
             },
+            is_in_use,
+            modes: RwLock::default(),
         })
     }
 
-    pub fn read(self, backing: &Backing) -> io::Result<Option<Vec<u8>>> {
+    /// Whether inodes of this kind get a stored label. Linux allows `user` attributes on files and
+    /// directories only.
+    pub fn holds(&self, kind: FileType) -> bool {
+        self.is_in_use
+            && (self.attribute == TRUSTED
+                || matches!(kind, FileType::Regular | FileType::Directory))
+    }
+
+    pub fn read(&self, backing: &Backing) -> io::Result<Option<Vec<u8>>> {
         let read = || backing.xattr(self.attribute.as_bytes());
-        match with_owner_access(backing, read) {
+        match self.with_owner_access(backing, read) {
             // Another user's file. Anyone may list its attributes, and the path must not stand in
             // for a label that is there.
             Err(error) if Errno::from_io_error(&error) == Some(Errno::ACCESS) => {
@@ -63,58 +77,58 @@ impl LabelStore {
         }
     }
 
-    pub fn write(self, backing: &Backing, label: &[u8]) -> io::Result<()> {
-        with_owner_access(backing, || {
-            Ok(rustix::fs::setxattr(
-                backing.proc_path(),
-                self.attribute,
-                label,
-                XattrFlags::empty(),
-            )?)
-        })
+    pub fn write(&self, backing: &Backing, label: &[u8]) -> io::Result<()> {
+        self.set(backing, label, XattrFlags::empty())
     }
 
-    /// Stores the label that `inode` has, unless one is stored already or no module gives any.
-    /// Tells whether it did.
-    pub fn keep(self, backing: &Backing, inode: &Inode) -> io::Result<bool> {
-        match Security::inode_getsecctx(inode) {
-            Some(label) if self.fits(inode) && self.read(backing)?.is_none() => {
-                self.write(backing, label.as_bytes()).map(|()| true)
-            }
-            _ => Ok(false),
+    /// Stores `label` unless one is stored already, and tells whether it did.
+    pub fn keep(&self, backing: &Backing, label: &[u8]) -> io::Result<bool> {
+        match self.set(backing, label, XattrFlags::CREATE) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
+            stored => stored.map(|()| true),
         }
     }
 
-    pub fn remove(self, backing: &Backing) -> io::Result<()> {
-        with_owner_access(backing, || {
+    pub fn remove(&self, backing: &Backing) -> io::Result<()> {
+        let remove = || {
             Ok(rustix::fs::removexattr(
                 backing.proc_path(),
                 self.attribute,
             )?)
-        })
+        };
+        self.with_owner_access(backing, remove)
     }
 
-    /// Linux allows `user` attributes on files and directories only.
-    fn fits(self, inode: &Inode) -> bool {
-        self.attribute == TRUSTED
-            || matches!(inode.file_type(), FileType::Regular | FileType::Directory)
+    /// While this is held, every file has its true mode. Call nothing else of the store meanwhile.
+    pub fn true_modes(&self) -> RwLockReadGuard<'_, ()> {
+        self.modes.read().expect("a request panicked")
     }
-}
 
-/// A file's mode guards its `user` attributes even from its owner. So that `chmod` cannot hide a
-/// label, an owner's server lends itself the access for the length of `action`.
-fn with_owner_access<T>(backing: &Backing, action: impl Fn() -> io::Result<T>) -> io::Result<T> {
-    let refusal = match action() {
-        Err(error) if Errno::from_io_error(&error) == Some(Errno::ACCESS) => error,
-        done => return done,
-    };
-    let metadata = backing.metadata()?;
-    if metadata.uid() != rustix::process::geteuid().as_raw() {
-        return Err(refusal);
+    fn set(&self, backing: &Backing, label: &[u8], flags: XattrFlags) -> io::Result<()> {
+        let path = backing.proc_path();
+        let set = || Ok(rustix::fs::setxattr(&path, self.attribute, label, flags)?);
+        self.with_owner_access(backing, set)
     }
-    let mode = Mode::from_raw_mode(metadata.mode());
-    rustix::fs::chmod(backing.proc_path(), mode | Mode::RUSR | Mode::WUSR)?;
-    let result = action();
-    rustix::fs::chmod(backing.proc_path(), mode)?;
-    result
+
+    /// A file's mode guards its `user` attributes even from its owner. So that `chmod` cannot hide
+    /// a label, an owner's server lends itself the access for the length of `action`.
+    fn with_owner_access<T>(
+        &self,
+        backing: &Backing,
+        action: impl Fn() -> io::Result<T>,
+    ) -> io::Result<T> {
+        let refusal = match action() {
+            Err(error) if Errno::from_io_error(&error) == Some(Errno::ACCESS) => error,
+            done => return done,
+        };
+        if backing.metadata()?.uid() != rustix::process::geteuid().as_raw() {
+            return Err(refusal);
+        }
+        let _lending = self.modes.write().expect("a request panicked");
+        let mode = Mode::from_raw_mode(backing.metadata()?.mode());
+        rustix::fs::chmod(backing.proc_path(), mode | Mode::RUSR | Mode::WUSR)?;
+        let result = action();
+        rustix::fs::chmod(backing.proc_path(), mode)?;
+        result
+    }
 }

@@ -3,119 +3,137 @@
 mod args;
 mod caller;
 mod calls;
+mod claims;
+mod control;
 mod denials;
-mod entries;
-mod files;
+mod descriptors;
+mod details;
 mod fuse;
+mod handles;
 mod identity;
+mod kernel;
 mod labels;
+mod loaded;
+mod logfile;
+mod messages;
 mod modules;
+mod nodes;
+mod ops;
 mod replies;
+mod request;
 mod server;
 mod source;
-mod stat;
+mod staging;
 mod tree;
-mod xattrs;
+mod turns;
 
-use std::collections::HashMap;
 use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 use std::process::ExitCode;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, OnceLock};
+use std::thread;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, ensure};
 use fuser::{MountOption, Session, SessionACL};
-use rustix::process::Resource;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use lsm_modules::selinux::Selinux;
+use rustix::io::Errno;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR1};
 use signal_hook::iterator::Signals;
 
 pub use args::Args;
 use caller::Proc;
+use control::Control;
+use descriptors::Descriptors;
 use fuse::Fuse;
 use identity::Identity;
+use kernel::Kernel;
 use labels::LabelStore;
-use modules::{Loaded, Modules};
+use logfile::LogFile;
+use modules::Modules;
 use server::Server;
 use source::Source;
 use tree::Tree;
 
-use crate::say;
-
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let mut signals = Signals::new([SIGHUP, SIGINT, SIGTERM])?;
-    let cannot_serve = || format!("cannot serve {}", args.source.display());
+    messages::start()?;
+    // Said here, since `main` would wait for a standard error that nobody reads.
+    Ok(match serve(Box::leak(Box::new(args))) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            messages::say(format_args!("{error:#}"));
+            ExitCode::FAILURE
+        }
+    })
+}
+
+fn serve(args: &'static Args) -> anyhow::Result<()> {
+    let mut signals = Signals::new([SIGHUP, SIGUSR1])?;
     let cannot_mount = || format!("cannot mount on {}", args.mountpoint.display());
-    let source = Arc::new(Source::open(&args.source).with_context(cannot_serve)?);
-    ensure!(
-        args.mountpoint
-            .metadata()
-            .with_context(cannot_mount)?
-            .is_dir(),
-        "{}: not a directory",
-        cannot_mount()
-    );
-    let (identity, proc) = (Identity::current(args.allow_other)?, Proc::open()?);
-    raise_descriptor_limit()?;
+    check_directory(&args.source).with_context(|| cannot_serve(args))?;
+    check_directory(&args.mountpoint).with_context(cannot_mount)?;
+    let log = &*Box::leak(Box::new(LogFile::open(args.audit_log.as_deref())?));
+    let server = &*Box::leak(Box::new(assemble(args, log)?));
 
-    let log = modules::open_log(&args)?;
-    let modules = Modules::boot(&args, &source, &log)?;
-    let stack = modules.stack;
-    let tree =
-        Tree::new(source.clone(), LabelStore::choose()?, stack).with_context(cannot_serve)?;
-    let server = Server {
-        modules,
-        tree,
-        handles: HashMap::new(),
-        last_handle: 0,
-        identity,
-        proc,
-    };
-    let server = Arc::new(Mutex::new(server));
-
+    // Until now these simply end the process, which may be waiting to open a pipe.
+    signals.add_signal(SIGINT)?;
+    signals.add_signal(SIGTERM)?;
     let fuse = Fuse {
-        server: server.clone(),
-        device: source.root.metadata()?.dev(),
+        server,
         signals: signals.handle(),
     };
-    let session = Session::new(fuse, &args.mountpoint, &mount_config(&args))
-        .and_then(Session::spawn)
+    let session = Session::new(fuse, &args.mountpoint, &mount_config(args))
+        .and_then(|session| {
+            let kernel = Kernel::new(session.notifier(), &args.mountpoint)?;
+            server.kernel.get_or_init(|| kernel);
+            session.spawn()
+        })
         .with_context(cannot_mount)?;
-    // Clients are served whether or not anyone reads this.
-    let _ = writeln!(
-        io::stdout(),
-        "{}\nserving {} at {}",
-        stack.report().to_string().trim_end(),
+    let banner = format!(
+        "{}\nserving {} at {}\n",
+        server.modules.stack.report().to_string().trim_end(),
         args.source.display(),
         args.mountpoint.display()
     );
+    // Clients are served, and signals obeyed, whether or not anyone reads this.
+    thread::Builder::new().spawn(move || io::stdout().write_all(banner.as_bytes()))?;
 
-    for _ in signals.forever().take_while(|&signal| signal == SIGHUP) {
-        match reload(&args, &server) {
-            Ok(()) => say("reloaded"),
-            Err(error) => say(format_args!(
-                "reload failed, so nothing has changed: {error:#}"
-            )),
-        }
-    }
-
-    let unmounted = match session.umount_and_join() {
-        // It is detached all the same, and whoever still uses it is cut off at exit.
-        Err(error) if error.kind() == io::ErrorKind::ResourceBusy => Ok(()),
-        outcome => outcome.context("the mount did not end cleanly"),
-    };
-    // No request may be served from here on, since its record would be lost.
-    std::mem::forget(server.lock());
-    log.flush()
-        .map_err(|error| anyhow!("cannot write the audit log: {error}"))?;
-    unmounted.map(|()| ExitCode::SUCCESS)
+    let control = Control { args, log, server };
+    control.obey(&mut signals)?;
+    control.stop(session)
 }
 
-fn reload(args: &Args, server: &Mutex<Server>) -> anyhow::Result<()> {
-    // Before taking the lock: clients need not wait, and the files may lie in the mount itself.
-    let loaded = Loaded::read(args)?;
-    let mut server = server.lock().map_err(|_| anyhow!("a request panicked"))?;
-    server.modules.replace(loaded)?;
-    server.tree.relabel();
+fn assemble(args: &Args, log: &LogFile) -> anyhow::Result<Server> {
+    let source = Arc::new(Source::open(&args.source).with_context(|| cannot_serve(args))?);
+    let identity = Identity::current(args.allow_other)?;
+    let descriptors = Descriptors::new(args.allow_other)?;
+    let proc = Proc::open(descriptors.own / 4)?;
+    let modules = Modules::boot(args, &source, log)?;
+    let labels = LabelStore::choose(modules.stack.module::<Selinux>().is_some())?;
+    Ok(Server {
+        tree: Tree::new(source, labels, modules.stack).with_context(|| cannot_serve(args))?,
+        modules,
+        handles: Default::default(),
+        descriptors,
+        turns: Default::default(),
+        identity,
+        proc,
+        kernel: OnceLock::new(),
+    })
+}
+
+fn cannot_serve(args: &Args) -> String {
+    format!("cannot serve {}", args.source.display())
+}
+
+fn check_directory(path: &Path) -> anyhow::Result<()> {
+    let found = path.metadata();
+    ensure!(
+        found.as_ref().err().and_then(Errno::from_io_error) != Some(Errno::NOTCONN),
+        "a server that was killed has left its mount there; remove it with `umount -l {0}`, \
+         or as its user with `fusermount3 -uz {0}`",
+        path.display()
+    );
+    ensure!(found?.is_dir(), "not a directory");
     Ok(())
 }
 
@@ -134,12 +152,6 @@ fn mount_config(args: &Args) -> fuser::Config {
     } else {
         SessionACL::Owner
     };
+    config.n_threads = Some(turns::THREADS);
     config
-}
-
-/// The server holds a descriptor for each file that any client has open.
-fn raise_descriptor_limit() -> io::Result<()> {
-    let mut limit = rustix::process::getrlimit(Resource::Nofile);
-    limit.current = limit.maximum;
-    Ok(rustix::process::setrlimit(Resource::Nofile, limit)?)
 }

@@ -1,153 +1,78 @@
-//! The server's modules: loading what the flags name, booting, and replacing it.
+//! The server's modules: booting them, and replacing what they have loaded.
 
 use std::collections::HashMap;
+use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::{fs, io};
+use std::path::PathBuf;
+use std::sync::{Arc, RwLock};
 
-use anyhow::{Context, bail};
-use lsm_core::Stack;
+use anyhow::Context;
+use lsm_core::{HookId, Stack};
 use lsm_modules::audit::{self, Audit, RuleSet};
 use lsm_modules::bpf::{self, Link, Object};
 use lsm_modules::capability::Capability;
-use lsm_modules::record::Log;
-use lsm_modules::selinux::{self, FileContexts, Policy, Selinux, Sid};
-use lsm_modules::{FileType, Security, Task, Uid};
+use lsm_modules::selinux::{self, Selinux, Sid};
+use lsm_modules::{Security, Task, Uid};
 
+use super::args::Args;
+use super::denials;
+use super::loaded::Loaded;
+use super::logfile::LogFile;
+use super::messages::say;
 use super::source::Source;
-use super::{Args, denials};
-use crate::say;
 
-pub fn open_log(args: &Args) -> anyhow::Result<Log> {
-    let Some(path) = &args.audit_log else {
-        return Ok(Log::to_writer(io::stderr())?);
-    };
-    let file = fs::File::options()
-        .append(true)
-        .create(true)
-        .mode(0o600)
-        .open(path);
-    Ok(Log::to_writer(file.with_context(|| {
-        format!("cannot open {}", path.display())
-    })?)?)
-}
-
-/// The files that the flags name, read and checked but not yet in force.
-pub struct Loaded {
-    policy: Policy,
-    file_contexts: FileContexts,
-    /// `None` stands for every other user.
-    contexts: HashMap<Option<Uid>, String>,
-    objects: Vec<(PathBuf, Object)>,
-    rules: RuleSet,
-}
-
-impl Loaded {
-    pub fn read(args: &Args) -> anyhow::Result<Self> {
-        let mut contexts = HashMap::new();
-        for given in &args.context {
-            if contexts.insert(given.uid, given.context.clone()).is_some() {
-                let whose = given
-                    .uid
-                    .map_or("the default".into(), |uid| format!("user {uid}'s"));
-                bail!("--context gives {whose} context twice");
-            }
-        }
-        let (policy, mut file_contexts) = match &args.selinux_policy {
-            Some(path) => (
-                Policy::open(path).with_context(cannot_load(path))?,
-                FileContexts::default(),
-            ),
-            None => {
-                contexts
-                    .entry(None)
-                    .or_insert_with(|| selinux::Config::EMBEDDED_CONTEXT.into());
-                (Policy::embedded(), FileContexts::embedded())
-            }
-        };
-        if let Some(path) = &args.file_contexts {
-            file_contexts = FileContexts::open(path)?;
-        }
-        for context in contexts.values() {
-            policy.context(context)?;
-        }
-        warn_of_unlabelled(args, &policy, &file_contexts);
-        if !contexts.contains_key(&None) {
-            say("warning: each --context names a user, so every other user is denied everything");
-        }
-
-        let load = |path: &PathBuf| {
-            Ok((
-                path.clone(),
-                Object::open(path).with_context(cannot_load(path))?,
-            ))
-        };
-        let objects = args.bpf.iter().map(load).collect::<anyhow::Result<_>>()?;
-
-        let rules = args
-            .audit_rules
-            .as_ref()
-            .map_or(Ok(RuleSet::new()), RuleSet::load)?;
-        for problem in rules.waived() {
-            say(format_args!("skipped: {problem}"));
-        }
-        for warning in rules.warnings() {
-            say(format_args!("warning: {warning}"));
-        }
-        Ok(Self {
-            policy,
-            file_contexts,
-            contexts,
-            objects,
-            rules,
-        })
-    }
-}
-
-/// Labels that are missing, or meant for another policy, otherwise show only as puzzling denials.
-fn warn_of_unlabelled(args: &Args, policy: &Policy, file_contexts: &FileContexts) {
-    if args.selinux_policy.is_some() && args.file_contexts.is_none() {
-        say("warning: no --file-contexts, so files without a stored label are unlabelled");
-    } else if let Some(root) = file_contexts.lookup(b"/", Some(FileType::Directory))
-        && let Err(error) = policy.context(root)
-    {
-        say(format_args!(
-            "warning: the file contexts do not fit the policy: {error}"
-        ));
-    }
-}
-
-fn cannot_load(path: &Path) -> impl FnOnce() -> String {
-    move || format!("cannot load {}", path.display())
-}
+/// The hooks that the server calls.
+#[rustfmt::skip]
+const CALLED: &[&str] = &[
+    "bprm_check_security", "bprm_creds_for_exec", "capable", "d_instantiate", "file_open",
+    "file_permission", "file_release", "inode_create", "inode_getattr", "inode_getsecctx",
+    "inode_getxattr", "inode_init_security", "inode_link", "inode_listxattr", "inode_mkdir",
+    "inode_mknod", "inode_permission", "inode_post_setxattr", "inode_readlink", "inode_removexattr",
+    "inode_rename", "inode_rmdir", "inode_setattr", "inode_setxattr", "inode_symlink",
+    "inode_unlink", "ismaclabel", "syscall_exit",
+];
 
 pub struct Modules {
     pub stack: &'static Stack<Security>,
+    pub has_programs: bool,
     sids: HashMap<Option<Uid>, Sid>,
+    in_force: RwLock<InForce>,
+}
+
+struct InForce {
     objects: Vec<(PathBuf, Object)>,
-    links: Vec<Link>,
-    /// The rules in force, as text.
+    _links: Vec<Link>,
+    /// As text.
     rules: String,
 }
 
 impl Modules {
-    pub fn boot(args: &Args, source: &Arc<Source>, log: &Log) -> anyhow::Result<Self> {
+    pub fn boot(args: &Args, source: &Arc<Source>, log: &LogFile) -> anyhow::Result<Self> {
         let Loaded {
             policy,
             file_contexts,
             contexts,
             objects,
             rules,
-        } = Loaded::read(args)?;
+        } = Loaded::read(args, log)?;
+        // SELinux has such a mode of its own, which its records show.
+        let (own_mode, permissive): (Vec<_>, Vec<_>) =
+            args.permissive.iter().partition(|name| *name == "selinux");
         let selinux = selinux::Config::new(policy)
             .file_contexts(file_contexts)
-            .permissive(args.permissive)
-            .log(log.clone());
+            .permissive(!own_mode.is_empty())
+            .log(log.records.clone());
+        let called = CALLED.iter().filter_map(|name| HookId::from_name(name));
+        let bpf = bpf::Config::new().calls(called).on_uncalled(|program| {
+            say(format_args!(
+                "warning: program {:?} will never run: lsm mount does not call {}",
+                program.name(),
+                program.hook()
+            ));
+        });
         let source = source.clone();
         let rules_text = rules.to_string();
-        let audit = audit::Config::new(log.clone())
+        let audit = audit::Config::new(log.records.clone())
             .rules(rules)
             .locate_with(move |path| source.id_of(path.as_os_str().as_bytes()))
             .on_loss(say)
@@ -159,17 +84,21 @@ impl Modules {
         let mut builder = Stack::<Security>::builder()
             .module(Capability)
             .module_with(|cx| selinux.init(cx))
-            .module_with(|cx| bpf::Config::new().init(cx))
+            .module_with(|cx| bpf.init(cx))
             .module_with(|cx| audit.init(cx))
-            .on_stop(denials::note);
+            .on_stop(denials::note)
+            .allow_remap();
         if let Some(list) = &args.lsm {
             builder = builder.order(list);
         }
-        args.required_modules()
+        for name in permissive {
+            builder = builder.permissive(name);
+        }
+        let stack = args
+            .required_modules()
             .fold(builder, |builder, name| builder.require(name))
-            .boot()?;
+            .boot_stack()?;
 
-        let stack = Stack::<Security>::booted().context("the modules did not boot")?;
         let mut sids = HashMap::new();
         if let Some(selinux) = stack.module::<Selinux>() {
             for (uid, context) in contexts {
@@ -178,52 +107,60 @@ impl Modules {
         }
         Ok(Self {
             stack,
+            has_programs: !objects.is_empty(),
             sids,
-            links: attach(stack, &objects)?,
-            objects,
-            rules: rules_text,
+            in_force: RwLock::new(InForce {
+                _links: attach(stack, &objects)?,
+                objects,
+                rules: rules_text,
+            }),
         })
     }
 
     /// Puts `loaded` in force, wholly or not at all. No request may run meanwhile.
-    pub fn replace(&mut self, loaded: Loaded) -> anyhow::Result<()> {
+    pub fn replace(&self, loaded: Loaded) -> anyhow::Result<()> {
+        let mut in_force = self.in_force.write().expect("a reload panicked");
         let links = attach(self.stack, &loaded.objects)?;
         match self.stack.module::<Selinux>() {
             Some(selinux) => {
                 let old_policy = selinux.server().policy();
                 selinux.server().reload(loaded.policy)?;
-                if let Err(error) = self.replace_rules(loaded.rules) {
+                if let Err(error) = self.replace_rules(&mut in_force.rules, loaded.rules) {
                     selinux.server().reload(old_policy)?;
                     return Err(error);
                 }
                 selinux.set_file_contexts(loaded.file_contexts);
             }
-            None => self.replace_rules(loaded.rules)?,
+            None => self.replace_rules(&mut in_force.rules, loaded.rules)?,
         }
-        (self.objects, self.links) = (loaded.objects, links);
+        (in_force.objects, in_force._links) = (loaded.objects, links);
         Ok(())
     }
 
-    fn replace_rules(&mut self, rules: RuleSet) -> anyhow::Result<()> {
+    fn replace_rules(&self, in_force: &mut String, rules: RuleSet) -> anyhow::Result<()> {
         // Rules locked by `-e 2` refuse any replacement, which need not hold up the rest.
         let text = rules.to_string();
-        if text != self.rules {
+        if text != *in_force {
             self.stack
                 .module::<Audit>()
                 .context("audit is off")?
                 .replace(None, rules)?;
-            self.rules = text;
+            *in_force = text;
         }
         Ok(())
     }
 
     /// Passes on what the BPF programs have written with `bpf_printk`.
     pub fn print_traces(&self) {
-        for (path, object) in &self.objects {
-            for line in object.take_trace() {
-                say(format_args!("{}: {line}", path.display()));
-            }
+        if !self.has_programs {
+            return;
         }
+        let mut lines = Vec::new();
+        for (path, object) in &self.in_force.read().expect("a reload panicked").objects {
+            let named = |line| format!("{}: {line}", path.display());
+            lines.extend(object.take_trace().into_iter().map(named));
+        }
+        lines.into_iter().for_each(say);
     }
 
     /// Gives `task` its user's context. SELinux denies everything to a task that gets none.
@@ -246,4 +183,29 @@ fn attach(stack: &Stack<Security>, objects: &[(PathBuf, Object)]) -> anyhow::Res
             .with_context(|| format!("cannot attach {}", path.display()))
     };
     objects.iter().map(attach).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn the_hooks_said_to_be_called_are_those_that_the_code_calls() {
+        // `XattrName::new` calls this one.
+        let mut called = BTreeSet::from(["ismaclabel".to_owned()]);
+        for dir in ["src/mount", "src/mount/ops"] {
+            for entry in fs::read_dir(dir).unwrap() {
+                let text = fs::read_to_string(entry.unwrap().path()).unwrap_or_default();
+                let names = text
+                    .split("Security::")
+                    .skip(1)
+                    .filter_map(|rest| HookId::<Security>::from_name(rest.split_once('(')?.0));
+                called.extend(names.map(|hook| hook.name().to_owned()));
+            }
+        }
+        assert_eq!(Vec::from_iter(called), CALLED);
+    }
 }

@@ -1,73 +1,59 @@
 //! Replies, which leave nothing in the kernel's caches.
 
-use std::fs::Metadata;
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
 use fuser::{
-    FileAttr, FopenFlags, Generation, INodeNo, ReplyAttr, ReplyEmpty, ReplyEntry, ReplyStatfs,
-    ReplyXattr,
+    FileAttr, FileHandle, FopenFlags, Generation, ReplyAttr, ReplyCreate, ReplyData, ReplyEmpty,
+    ReplyEntry, ReplyLseek, ReplyOpen, ReplyStatfs, ReplyWrite, ReplyXattr,
 };
 use rustix::fs::StatVfs;
 
-use super::entries::Entry;
-
 /// How long the kernel may trust a name or an attribute: it would do so for every user alike.
-pub const NEVER: &Duration = &Duration::ZERO;
+const NEVER: &Duration = &Duration::ZERO;
 /// Every read and write reaches the server, rather than the page cache.
 pub const UNCACHED: FopenFlags = FopenFlags::FOPEN_DIRECT_IO.union(FopenFlags::FOPEN_NOFLUSH);
 
-/// Sends an error, or gives the value to the arm that sends it.
-macro_rules! answer {
-    ($reply:ident, $result:expr, $value:pat => $send:expr) => {
-        match $result {
-            Ok($value) => $send,
-            Err(error) => $reply.error(io::Error::into(error)),
+pub trait Reply: Send + 'static {
+    type Value;
+
+    fn send(self, result: io::Result<Self::Value>);
+}
+
+macro_rules! replies {
+    ($($kind:ty: |$reply:ident, $value:pat_param| $type:ty => $send:expr;)*) => {$(
+        impl Reply for $kind {
+            type Value = $type;
+
+            fn send(self, result: io::Result<$type>) {
+                let $reply = self;
+                match result {
+                    Ok($value) => $send,
+                    Err(error) => $reply.error(error.into()),
+                }
+            }
         }
-    };
-}
-pub(super) use answer;
-
-/// `device` is that of SOURCE itself.
-pub fn send_attr(reply: ReplyAttr, device: u64, metadata: io::Result<Metadata>) {
-    let attr = metadata.and_then(|metadata| {
-        // Subvolumes and overlay layers number their inodes apart, but all share one device here.
-        let ino = INodeNo(metadata.ino() ^ (metadata.dev() ^ device).reverse_bits());
-        Ok(FileAttr {
-            ino,
-            ..FileAttr::try_from(&metadata)?
-        })
-    });
-    answer!(reply, attr, attr => reply.attr(NEVER, &attr));
+    )*};
 }
 
-pub fn entry_attr(entry: &Entry) -> io::Result<FileAttr> {
-    Ok(FileAttr {
-        ino: entry.number,
-        ..FileAttr::try_from(&entry.metadata)?
-    })
-}
-
-pub fn send_entry(reply: ReplyEntry, entry: io::Result<Entry>) {
-    answer!(reply, entry.and_then(|entry| entry_attr(&entry)), attr => reply.entry(NEVER, &attr, Generation(0)));
-}
-
-pub fn send_done(reply: ReplyEmpty, result: io::Result<()>) {
-    answer!(reply, result, () => reply.ok());
-}
-
-pub fn send_xattr(reply: ReplyXattr, room: u32, value: io::Result<Vec<u8>>) {
-    answer!(reply, value, value => match value.len() as u32 {
+replies! {
+    ReplyEmpty: |reply, ()| () => reply.ok();
+    ReplyAttr: |reply, attr| FileAttr => reply.attr(NEVER, &attr);
+    ReplyEntry: |reply, attr| FileAttr => reply.entry(NEVER, &attr, Generation(0));
+    ReplyData: |reply, data| Vec<u8> => reply.data(&data);
+    ReplyWrite: |reply, len| u32 => reply.written(len);
+    ReplyLseek: |reply, offset| i64 => reply.offset(offset);
+    ReplyOpen: |reply, (handle, flags)| (FileHandle, FopenFlags) => reply.opened(handle, flags);
+    ReplyCreate: |reply, (attr, handle)| (FileAttr, FileHandle) =>
+        reply.created(NEVER, &attr, Generation(0), handle, UNCACHED);
+    // The value, and the room that the caller has for it.
+    ReplyXattr: |reply, (value, room)| (Vec<u8>, u32) => match value.len() as u32 {
         size if room == 0 => reply.size(size),
         size if size <= room => reply.data(&value),
         _ => reply.error(fuser::Errno::ERANGE),
-    });
-}
-
-pub fn send_usage(reply: ReplyStatfs, usage: io::Result<StatVfs>) {
-    answer!(reply, usage, fs => {
+    };
+    ReplyStatfs: |reply, fs| StatVfs => {
         let [block, name_max, fragment] = [fs.f_bsize, fs.f_namemax, fs.f_frsize].map(|size| size as u32);
         reply.statfs(fs.f_blocks, fs.f_bfree, fs.f_bavail, fs.f_files, fs.f_ffree, block, name_max, fragment);
-    });
+    };
 }

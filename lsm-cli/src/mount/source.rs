@@ -2,11 +2,14 @@
 
 use std::fs::{self, Metadata};
 use std::io;
+use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::sync::Arc;
 
 use lsm_modules::FileId;
-use rustix::fs::{Mode, OFlags, ResolveFlags};
+use rustix::fs::{AtFlags, Mode, OFlags, RawDir, ResolveFlags, StatxAttributes, StatxFlags};
 use rustix::io::Errno;
 
 /// An inode of the served directory. Holding it keeps it the same, whatever becomes of its name.
@@ -32,12 +35,27 @@ impl Backing {
         Ok(rustix::fs::open(self.proc_path(), flags | OFlags::CLOEXEC, Mode::empty())?.into())
     }
 
-    pub fn try_clone(&self) -> io::Result<Self> {
-        self.0.try_clone().map(Self)
-    }
-
     pub fn metadata(&self) -> io::Result<Metadata> {
         self.0.metadata()
+    }
+
+    /// Whether `chattr +a` or `+i` keeps it, and a directory's entries, from being moved or removed.
+    pub fn is_pinned(&self) -> io::Result<bool> {
+        let found = rustix::fs::statx(self, "", AtFlags::EMPTY_PATH, StatxFlags::empty())?;
+        let pinned = StatxAttributes::APPEND | StatxAttributes::IMMUTABLE;
+        Ok(found.stx_attributes.intersects(pinned))
+    }
+
+    /// Whether this directory has entries.
+    pub fn has_entries(&self) -> io::Result<bool> {
+        let mut buffer = [MaybeUninit::uninit(); 1024];
+        let mut entries = RawDir::new(self.reopen(OFlags::DIRECTORY)?, &mut buffer);
+        while let Some(entry) = entries.next() {
+            if !matches!(entry?.file_name().to_bytes(), b"." | b"..") {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// The value of an extended attribute, if it is set.
@@ -84,7 +102,8 @@ impl AsFd for Backing {
 
 /// The served directory. Paths are rooted at it: `/etc/shadow`.
 pub struct Source {
-    pub root: Backing,
+    pub root: Arc<Backing>,
+    pub device: u64,
     pub fs_magic: u32,
 }
 
@@ -93,14 +112,26 @@ impl Source {
         let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
         let root = Backing::from(rustix::fs::open(path, flags, Mode::empty())?);
         let fs_magic = rustix::fs::fstatfs(&root)?.f_type as u32;
-        Ok(Self { root, fs_magic })
+        Ok(Self {
+            device: root.metadata()?.dev(),
+            root: Arc::new(root),
+            fs_magic,
+        })
     }
 
-    pub fn find(&self, path: &[u8]) -> io::Result<Backing> {
-        match path.strip_prefix(b"/").unwrap_or(path) {
-            [] => self.root.try_clone(),
-            relative => self.root.below(relative),
+    /// A path may be longer than the kernel takes in one piece.
+    pub fn find(&self, path: &[u8]) -> io::Result<Arc<Backing>> {
+        let (mut found, mut rest) = (self.root.clone(), path);
+        while let relative @ [_, ..] = rest.strip_prefix(b"/").unwrap_or(rest) {
+            let end = match relative.get(..libc::PATH_MAX as usize) {
+                Some(most) => most.iter().rposition(|&byte| byte == b'/'),
+                None => Some(relative.len()),
+            };
+            let piece;
+            (piece, rest) = relative.split_at(end.ok_or(Errno::NAMETOOLONG)?);
+            found = Arc::new(found.below(piece)?);
         }
+        Ok(found)
     }
 
     pub fn id_of(&self, path: &[u8]) -> Option<FileId> {
@@ -112,4 +143,12 @@ impl Source {
 /// The path of the entry `name` in `dir`.
 pub fn join(dir: &[u8], name: &[u8]) -> Vec<u8> {
     [dir.strip_suffix(b"/").unwrap_or(dir), name].join(&b'/')
+}
+
+/// Whether a path failed to resolve because nothing that is served lies there.
+pub fn is_absence(error: &io::Error) -> bool {
+    matches!(
+        error.raw_os_error(),
+        Some(libc::ENOENT | libc::ENOTDIR | libc::ELOOP | libc::EXDEV)
+    )
 }

@@ -1,87 +1,99 @@
-//! The inodes that the kernel knows, with their names and labels.
-//!
-//! A node keeps names, not a descriptor, and is found again from the root for each request. So
-//! a large tree cannot use up descriptors, and a directory that leaves SOURCE is out of reach.
+//! Finding inodes in SOURCE, each with its attributes and its label.
 
-use std::collections::HashMap;
 use std::fs::Metadata;
 use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::sync::{Arc, Weak};
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use fuser::INodeNo;
 use lsm_core::Stack;
-use lsm_modules::{Dentry, Errno, FileId, FileType, Inode, Security, Stat};
+use lsm_modules::{Dentry, Errno, FileId, Inode, Security, Stat};
 use rustix::fs::{Dir, OFlags};
 
+use super::claims::{Claim, Claims, Scope};
 use super::labels::LabelStore;
-use super::source::{Backing, Source, join};
-use crate::say;
+use super::messages::say;
+use super::nodes::{Known, Name, Nodes, Origin, Place};
+use super::source::{Backing, Source, is_absence, join};
+use super::staging;
 
 /// An inode, held for the length of a request.
 pub struct Object {
-    pub backing: Backing,
+    pub backing: Arc<Backing>,
     pub metadata: Metadata,
     pub path: Vec<u8>,
-    pub inode: Arc<Inode>,
+    pub known: Arc<Known>,
+    has_stored_label: bool,
 }
 
 impl Object {
+    pub fn inode(&self) -> &Arc<Inode> {
+        &self.known.inode
+    }
+
     pub fn dentry(&self) -> Dentry<'_> {
-        Dentry::new(&self.path, &self.inode)
+        Dentry::new(&self.path, self.inode())
     }
 
     pub fn is_dir(&self) -> bool {
         self.metadata.is_dir()
     }
 
-    fn id(&self) -> FileId {
-        (&self.metadata).into()
+    pub fn id(&self) -> FileId {
+        self.known.id
     }
 }
 
-/// An entry of a directory.
-#[derive(Clone, PartialEq)]
-pub struct Name {
-    pub parent: INodeNo,
-    pub name: Vec<u8>,
+/// What a request works on. For an entry, the object found is its directory.
+#[derive(Clone, Copy)]
+pub enum Target<'a> {
+    Node(INodeNo),
+    /// A node that is to get another name.
+    Linked(INodeNo),
+    Relabelled(INodeNo),
+    Entry(&'a Name),
+    /// An entry that is to be removed, moved or replaced.
+    Changed(&'a Name),
+    Created(&'a Name),
 }
 
-/// The inodes whose labels were stored for a link or a rename.
-#[derive(Default)]
-pub struct Kept(Vec<(Vec<u8>, FileId)>);
+impl Target<'_> {
+    pub fn number(self) -> INodeNo {
+        match self {
+            Self::Node(number) | Self::Linked(number) | Self::Relabelled(number) => number,
+            Self::Entry(name) | Self::Changed(name) | Self::Created(name) => name.parent,
+        }
+    }
 
-/// What an inode's label was taken from.
-#[derive(PartialEq)]
-enum Origin {
-    Stored(Vec<u8>),
-    Path(Vec<u8>),
-    /// Its names may call for different labels, so the first to be used settles it.
-    FirstOfSeveralNames,
-}
-
-struct Node {
-    id: FileId,
-    inode: Arc<Inode>,
-    origin: Option<Origin>,
-    /// The latest in use comes last.
-    names: Vec<Name>,
-    /// The path that it last had, for when it has none.
-    last_path: Vec<u8>,
-    /// Held once its last name is gone, since clients may still be using it.
-    orphan: Option<Backing>,
-    open: Vec<Weak<Backing>>,
-    lookups: u64,
+    fn add_scopes(self, path: &[u8], scopes: &mut Vec<Scope>) {
+        scopes.push(match self {
+            Self::Node(_) => Scope::Path(path.into()),
+            Self::Linked(_) => Scope::Subtree(path.into()),
+            // It may be in use under any number of names.
+            Self::Relabelled(_) => Scope::Everything,
+            Self::Entry(name) => Scope::Path(join(path, &name.name)),
+            Self::Changed(name) | Self::Created(name) => Scope::Subtree(join(path, &name.name)),
+        });
+        if let Self::Created(name) = self {
+            scopes.push(Scope::Staging(name.parent));
+        }
+    }
 }
 
 pub struct Tree {
     pub source: Arc<Source>,
     pub labels: LabelStore,
+    pub claims: Claims,
     stack: &'static Stack<Security>,
-    nodes: HashMap<INodeNo, Node>,
-    numbers: HashMap<FileId, INodeNo>,
-    /// Numbers are never reused, so a stale one cannot name another file.
-    next_number: u64,
+    nodes: Mutex<Nodes>,
+    looks: AtomicU64,
+}
+
+/// An inode's attributes, and when the server began to read them.
+struct Look {
+    at: u64,
+    metadata: Metadata,
 }
 
 impl Tree {
@@ -90,316 +102,297 @@ impl Tree {
         labels: LabelStore,
         stack: &'static Stack<Security>,
     ) -> io::Result<Self> {
-        let backing = source.root.try_clone()?;
-        let (nodes, numbers) = Default::default();
-        let mut tree = Self {
+        let root = unlabelled(stack, &source, &source.root.metadata()?)?;
+        let tree = Self {
             source,
             labels,
+            claims: Claims::default(),
             stack,
-            nodes,
-            numbers,
-            next_number: INodeNo::ROOT.0,
+            nodes: Mutex::new(Nodes::new(root)),
+            looks: AtomicU64::new(0),
         };
-        let root = tree.identify(backing, b"/".into())?;
-        tree.node_for(&root);
+        tree.locate([Target::Node(INodeNo::ROOT)])?;
         Ok(tree)
     }
 
-    /// The inode that the kernel calls `number`. `ESTALE` makes the kernel look its path up anew.
-    pub fn get(&mut self, number: INodeNo) -> io::Result<Object> {
-        let (backing, path) = match self.find_by_name(number)? {
-            Some(found) => found,
-            None => {
-                let node = self.nodes.get(&number).ok_or(Errno::ESTALE)?;
-                // An open directory may have left SOURCE, and would lead the server after it.
-                let open = node.open.iter().find_map(Weak::upgrade);
-                let open = open.filter(|_| node.inode.file_type() != FileType::Directory);
-                let held = node
-                    .orphan
-                    .as_ref()
-                    .or(open.as_deref())
-                    .ok_or(Errno::ESTALE)?;
-                (held.try_clone()?, node.last_path.clone())
+    pub fn nodes(&self) -> MutexGuard<'_, Nodes> {
+        self.nodes.lock().expect("a request panicked")
+    }
+
+    /// Finds the targets, which keep their paths and labels while the claim is held. `ESTALE` makes
+    /// the kernel look a path up anew.
+    pub fn locate<const N: usize>(
+        &self,
+        targets: [Target; N],
+    ) -> io::Result<(Claim<'_>, [Object; N])> {
+        loop {
+            let (mut places, mut scopes) = (Vec::new(), Vec::new());
+            for target in targets {
+                let place = self.nodes().place(target.number()).ok_or(Errno::ESTALE)?;
+                target.add_scopes(&place.path, &mut scopes);
+                places.push((target.number(), place));
             }
-        };
-        let object = self.identify(backing, path)?;
-        if self.numbers.get(&object.id()) == Some(&number) {
-            Ok(object)
-        } else {
-            Err(Errno::ESTALE.into())
+            let claim = self.claims.take(scopes);
+            let found = places
+                .into_iter()
+                .map_while(|(number, place)| self.find(number, place).transpose())
+                .collect::<io::Result<Vec<_>>>()?;
+            if let Ok(objects) = found.try_into() {
+                return Ok((claim, objects));
+            }
         }
     }
 
-    fn find_by_name(&mut self, number: INodeNo) -> io::Result<Option<(Backing, Vec<u8>)>> {
-        if number == INodeNo::ROOT {
-            return Ok(Some((self.source.root.try_clone()?, b"/".into())));
-        }
-        while let Some(node) = self
-            .nodes
-            .get(&number)
-            .filter(|node| !node.names.is_empty())
-        {
-            if let Some(path) = self.path_of(number) {
-                match self.source.find(&path) {
-                    Ok(found) if FileId::from(&found.metadata()?) == node.id => {
-                        return Ok(Some((found, path)));
-                    }
-                    Err(error) if !is_absence(&error) => return Err(error),
-                    _ => {}
+    /// `None` if the node has moved, and is to be sought again.
+    fn find(&self, number: INodeNo, place: Place) -> io::Result<Option<Object>> {
+        let Place { known, path, held } = place;
+        match held.map_or_else(|| self.source.find(&path), Ok) {
+            Ok(backing) => {
+                let look = self.look(&backing)?;
+                if FileId::from(&look.metadata) == known.id {
+                    let object = self.identify(backing, look, path)?;
+                    return match Arc::ptr_eq(&object.known, &known) {
+                        true => Ok(Some(object)),
+                        false => Err(Errno::ESTALE.into()),
+                    };
                 }
             }
-            self.nodes
-                .entry(number)
-                .and_modify(|node| drop(node.names.pop()));
+            Err(error) if is_absence(&error) => {}
+            Err(error) => return Err(error),
         }
-        Ok(None)
-    }
-
-    fn path_of(&self, mut number: INodeNo) -> Option<Vec<u8>> {
-        let mut names = Vec::new();
-        while number != INodeNo::ROOT {
-            let name = self.nodes.get(&number)?.names.last()?;
-            names.push(&name.name);
-            number = name.parent;
-            // Renames made behind the server's back can leave a cycle.
-            if names.len() > libc::PATH_MAX as usize {
-                return None;
-            }
+        match self.nodes().not_at(number, &path) {
+            true => Ok(None),
+            false => Err(Errno::ESTALE.into()),
         }
-        Some(
-            names
-                .iter()
-                .rev()
-                .flat_map(|name| b"/".iter().chain(*name))
-                .copied()
-                .collect(),
-        )
     }
 
     /// The entry `name` of `dir`.
-    pub fn child(&mut self, dir: &Object, name: &[u8]) -> io::Result<Object> {
-        self.identify(dir.backing.below(name)?, entry_path(dir, name)?)
+    pub fn child(&self, dir: &Object, name: &[u8]) -> io::Result<Object> {
+        if staging::is_name(name) {
+            return Err(Errno::ENOENT.into());
+        }
+        let path = entry_path(dir, name)?;
+        let backing = Arc::new(dir.backing.below(name)?);
+        let look = self.look(&backing)?;
+        self.identify(backing, look, path)
     }
 
-    /// Pairs `backing` with its one `Inode`, brought up to date and labelled.
-    fn identify(&mut self, backing: Backing, path: Vec<u8>) -> io::Result<Object> {
-        let metadata = backing.metadata()?;
-        let stat = Stat::from(&metadata);
-        let origin = match self.labels.read(&backing)? {
-            Some(label) => Origin::Stored(label),
-            None if !metadata.is_dir() && stat.nlink > 1 => Origin::FirstOfSeveralNames,
-            None => Origin::Path(path.clone()),
-        };
-        let should_store = origin == Origin::FirstOfSeveralNames;
-        let instantiate = |inode: &Inode| {
-            let stored = match &origin {
-                Origin::Stored(label) => Some(&label[..]),
-                _ => None,
-            };
-            Security::d_instantiate(&Dentry::new(&path, inode), stored)
-        };
-
-        let known = self
-            .numbers
-            .get(&FileId::from(&metadata))
-            .and_then(|number| self.nodes.get_mut(number));
-        let inode = match known.filter(|node| node.inode.file_type() == stat.mode.file_type()) {
-            Some(node) => {
-                node.inode.update(&stat);
-                if node.origin.as_ref() != Some(&origin) {
-                    instantiate(&node.inode)?;
-                    node.origin = Some(origin);
-                }
-                node.last_path.clone_from(&path);
-                node.inode.clone()
-            }
-            None => {
-                let inode = self.blank_inode(&metadata)?;
-                instantiate(&inode)?;
-                inode
-            }
-        };
-        if should_store {
-            // A read-only SOURCE must still be readable. There the choice lasts as long as the node.
-            let _ = self.labels.keep(&backing, &inode);
-        }
+    /// What has just been made, and has no label yet.
+    pub fn newborn(&self, backing: Arc<Backing>, path: Vec<u8>) -> io::Result<Object> {
+        let metadata = self.look(&backing)?.metadata;
+        let known = unlabelled(self.stack, &self.source, &metadata)?;
+        self.nodes().reused(known.id);
         Ok(Object {
             backing,
             metadata,
             path,
-            inode,
+            known,
+            has_stored_label: false,
         })
     }
 
-    /// An `Inode` with no label yet.
-    pub fn blank_inode(&self, metadata: &Metadata) -> io::Result<Arc<Inode>> {
-        let mut stat = Stat::from(metadata);
-        stat.fs_magic = self.source.fs_magic;
-        Ok(Arc::new(Inode::new(
-            &stat,
-            self.stack.blobs().map_err(io::Error::other)?,
-        )))
-    }
-
-    /// Counts that the kernel is being told of `object` as `name`, and gives its number.
-    pub fn remember(&mut self, object: &Object, name: Name) -> INodeNo {
-        let (number, node) = self.node_for(object);
-        node.lookups += 1;
-        node.add_name(name);
-        number
-    }
-
-    fn node_for(&mut self, object: &Object) -> (INodeNo, &mut Node) {
-        let number = self.number_of(object).unwrap_or_else(|| {
-            let number = INodeNo(self.next_number);
-            self.next_number += 1;
-            self.numbers.insert(object.id(), number);
-            number
-        });
-        let node = self.nodes.entry(number).or_insert_with(|| Node {
-            id: object.id(),
-            inode: object.inode.clone(),
-            origin: None,
-            names: Vec::new(),
-            last_path: object.path.clone(),
-            orphan: None,
-            open: Vec::new(),
-            lookups: 0,
-        });
-        (number, node)
-    }
-
-    fn number_of(&self, object: &Object) -> Option<INodeNo> {
-        let number = *self.numbers.get(&object.id())?;
-        Arc::ptr_eq(&self.nodes.get(&number)?.inode, &object.inode).then_some(number)
-    }
-
-    fn node_of(&mut self, object: &Object) -> Option<&mut Node> {
-        self.nodes.get_mut(&self.number_of(object)?)
-    }
-
-    pub fn forget(&mut self, number: INodeNo, lookups: u64) {
-        let Some(node) = self.nodes.get_mut(&number) else {
-            return;
-        };
-        node.lookups = node.lookups.saturating_sub(lookups);
-        if node.lookups == 0 && number != INodeNo::ROOT {
-            if self.numbers.get(&node.id) == Some(&number) {
-                self.numbers.remove(&node.id);
-            }
-            self.nodes.remove(&number);
+    /// Reads an inode's attributes again, for the modules too.
+    pub fn refresh(&self, backing: &Backing, known: &Known) -> io::Result<Metadata> {
+        let look = self.look(backing)?;
+        if FileId::from(&look.metadata) != known.id {
+            return Err(Errno::ESTALE.into());
         }
+        look.update(known, |_| Ok(()))?;
+        Ok(look.metadata)
     }
 
-    pub fn opened(&mut self, number: INodeNo, backing: &Arc<Backing>) {
-        if let Some(node) = self.nodes.get_mut(&number) {
-            node.open.retain(|open| open.strong_count() > 0);
-            node.open.push(Arc::downgrade(backing));
+    /// The directory `path`, if `below` is it or lies under it at this moment. Calls no hook.
+    pub fn ancestor(&self, below: INodeNo, path: &[u8]) -> Option<Arc<Inode>> {
+        let below = self.nodes().path_of(below)?;
+        if !join(&below, b"").starts_with(&join(path, b"")) {
+            return None;
         }
+        let backing = self.source.find(path).ok()?;
+        let id = FileId::from(&backing.metadata().ok()?);
+        let known = self
+            .nodes()
+            .known(id, lsm_modules::FileType::Directory, path)?;
+        self.refresh(&backing, &known).ok()?;
+        Some(known.inode.clone())
     }
 
-    pub fn renamed(&mut self, object: &Object, old: &Name, new: Name) {
-        if let Some(node) = self.node_of(object) {
-            node.names.retain(|name| name != old);
-            node.add_name(new);
-        }
+    fn look(&self, backing: &Backing) -> io::Result<Look> {
+        let _modes = self.labels.true_modes();
+        let at = self.looks.fetch_add(1, SeqCst) + 1;
+        let metadata = backing.metadata()?;
+        Ok(Look { at, metadata })
     }
 
-    pub fn unlinked(&mut self, object: Object, old: &Name) {
-        // A directory that lives on, swapped behind the server's back, could yet leave SOURCE.
-        let may_hold =
-            !object.is_dir() || object.backing.metadata().is_ok_and(|now| now.nlink() == 0);
-        if let Some(node) = self.node_of(&object) {
-            node.names.retain(|name| name != old);
-            if node.names.is_empty() && may_hold {
-                node.orphan = Some(object.backing);
-            }
-        }
-    }
-
-    /// Tells whether the label had yet to be stored.
-    pub fn keep_label(&self, object: &Object) -> io::Result<bool> {
-        // The client gets only an error number, which does not point to the cause.
-        self.labels
-            .keep(&object.backing, &object.inode)
-            .inspect_err(|error| {
-                let (path, attribute) = (object.path.escape_ascii(), self.labels.attribute);
-                say(format_args!(
-                    "cannot store the label of \"{path}\" in {attribute}: {error}"
-                ));
-            })
-    }
-
-    /// Stores the labels of `top` and of everything below it, whose paths are about to change.
-    pub fn keep_labels(&mut self, top: &Object, kept: &mut Kept) -> io::Result<()> {
-        let mut keep = |tree: &Self, object: &Object| -> io::Result<()> {
-            if tree.keep_label(object)? {
-                kept.0.push((object.path.clone(), object.id()));
+    /// Pairs `backing` with its one `Inode`, brought up to date and labelled.
+    fn identify(&self, backing: Arc<Backing>, look: Look, path: Vec<u8>) -> io::Result<Object> {
+        let origin = self.origin(&backing, &look.metadata, &path)?;
+        let has_stored_label = matches!(origin, Origin::Stored(_));
+        let kind = Stat::from(&look.metadata).mode.file_type();
+        let known = self.nodes().known((&look.metadata).into(), kind, &path);
+        let known =
+            known.map_or_else(|| unlabelled(self.stack, &self.source, &look.metadata), Ok)?;
+        look.update(&known, |applied| {
+            if applied.as_ref() != Some(&origin) {
+                let stored = match &origin {
+                    Origin::Stored(label) => Some(&label[..]),
+                    _ => None,
+                };
+                *applied = None;
+                Security::d_instantiate(&Dentry::new(&path, &known.inode), stored)?;
+                *applied = Some(origin);
             }
             Ok(())
-        };
-        keep(self, top)?;
-        if !top.is_dir() || Security::inode_getsecctx(&top.inode).is_none() {
-            return Ok(());
+        })?;
+        Ok(Object {
+            backing,
+            metadata: look.metadata,
+            path,
+            known,
+            has_stored_label,
+        })
+    }
+
+    fn origin(&self, backing: &Backing, metadata: &Metadata, path: &[u8]) -> io::Result<Origin> {
+        if let Some(label) = self.labels.read(backing)? {
+            return Ok(Origin::Stored(label));
         }
+        if metadata.is_dir() || metadata.nlink() < 2 {
+            return Ok(Origin::Path(path.into()));
+        }
+        // A read-only SOURCE must still be readable. There the choice lasts as long as the node.
+        let _ = self.keep_label_of_path(backing, metadata, path);
+        // Another request may have come first, by another name.
+        let stored = self.labels.read(backing)?;
+        Ok(stored.map_or(Origin::FirstOfSeveralNames, Origin::Stored))
+    }
+
+    /// Whether `object` would lose its label with its path.
+    pub fn goes_by_path(&self, object: &Object) -> bool {
+        !object.has_stored_label && self.labels.holds(object.inode().file_type())
+    }
+
+    /// Stores the label that `object` has, and tells whether that had yet to be done.
+    pub fn keep_label(&self, object: &Object) -> io::Result<bool> {
+        if !self.goes_by_path(object) {
+            return Ok(false);
+        }
+        self.store(&object.backing, object.inode())
+            .inspect_err(|error| self.report_unstored(&object.path, error))
+    }
+
+    fn keep_label_of_path(
+        &self,
+        backing: &Backing,
+        metadata: &Metadata,
+        path: &[u8],
+    ) -> io::Result<()> {
+        let inode = &unlabelled(self.stack, &self.source, metadata)?.inode;
+        if self.labels.holds(inode.file_type()) {
+            Security::d_instantiate(&Dentry::new(path, inode), None)?;
+            self.store(backing, inode)?;
+        }
+        Ok(())
+    }
+
+    fn store(&self, backing: &Backing, inode: &Inode) -> io::Result<bool> {
+        let label = Security::inode_getsecctx(inode).ok_or(Errno::EACCES)?;
+        self.labels.keep(backing, label.as_bytes())
+    }
+
+    /// The client gets only an error number, which does not point to the cause.
+    fn report_unstored(&self, path: &[u8], error: &io::Error) {
+        let (path, attribute) = (path.escape_ascii(), self.labels.attribute);
+        say(format_args!(
+            "cannot store the label of \"{path}\" in {attribute}: {error}"
+        ));
+    }
+
+    /// Stores the label of everything below `top`, whose paths are about to change.
+    ///
+    /// Call it with no claim held: clients go on using the tree. Whatever they make or move in it
+    /// meanwhile gets its label stored by their own request, and so does all of it if they move
+    /// a directory above.
+    pub fn keep_labels_below(&self, top: &Object) -> io::Result<()> {
         let mut pending = vec![top.path.clone()];
         while let Some(path) = pending.pop() {
-            let dir = self.identify(self.source.find(&path)?, path)?;
-            for entry in Dir::read_from(dir.backing.reopen(OFlags::DIRECTORY)?)? {
+            let opened = self.source.find(&path);
+            let dir = match opened.and_then(|dir| dir.reopen(OFlags::DIRECTORY)) {
+                Err(error) if is_absence(&error) => continue,
+                dir => dir?,
+            };
+            for entry in Dir::read_from(&dir)? {
                 let entry = entry?;
                 let name = entry.file_name().to_bytes();
-                if name == b"." || name == b".." {
+                if matches!(name, b"." | b"..") || staging::is_name(name) {
                     continue;
                 }
-                let child = match self.child(&dir, name) {
-                    Err(error) if is_absence(&error) => continue,
-                    child => child?,
-                };
-                keep(self, &child)?;
-                if child.is_dir() {
-                    pending.push(child.path);
+                let path = join(&path, name);
+                match self.keep_label_of_entry(&dir, name, &path) {
+                    Ok(metadata) if metadata.is_dir() => pending.push(path),
+                    Err(error) if !is_absence(&error) => {
+                        self.report_unstored(&path, &error);
+                        return Err(error);
+                    }
+                    _ => {}
                 }
             }
         }
         Ok(())
     }
 
-    /// Removes labels stored for a change that then failed. One that stays is still the right one.
-    pub fn discard_labels(&self, kept: Kept) {
-        for (path, id) in kept.0 {
-            if let Ok(found) = self.source.find(&path)
-                && found.metadata().is_ok_and(|now| FileId::from(&now) == id)
-            {
-                let _ = self.labels.remove(&found);
-            }
+    fn keep_label_of_entry(&self, dir: &Backing, name: &[u8], path: &[u8]) -> io::Result<Metadata> {
+        let _claim = self.claims.take(vec![Scope::Path(path.into())]);
+        let backing = dir.below(name)?;
+        let metadata = backing.metadata()?;
+        if self.labels.read(&backing)?.is_none() {
+            self.keep_label_of_path(&backing, &metadata, path)?;
         }
+        Ok(metadata)
     }
 
-    /// After a reload: labels every inode anew, open ones at once and the rest when next used.
-    pub fn relabel(&mut self) {
-        let mut open = Vec::new();
-        for (&number, node) in &mut self.nodes {
-            node.origin = None;
-            if node.open.iter().any(|open| open.strong_count() > 0) {
-                open.push(number);
-            }
-        }
-        for number in open {
+    /// After a reload, with everything claimed: labels every inode anew, open ones at once and the
+    /// rest when next used. Gives the open ones.
+    pub fn relabel(&self) -> Vec<INodeNo> {
+        let open = self.nodes().forget_labels();
+        for &number in &open {
             // One that can no longer be found keeps the label that it has.
-            let _ = self.get(number);
+            let place = || self.nodes().place(number);
+            while let Some(Ok(None)) = place().map(|place| self.find(number, place)) {}
         }
+        open
     }
 }
 
-impl Node {
-    fn add_name(&mut self, name: Name) {
-        if self.inode.file_type() == FileType::Directory {
-            self.names.clear();
+impl Look {
+    /// Gives the modules these attributes, unless they have later ones, and runs `label`.
+    fn update(
+        &self,
+        known: &Known,
+        label: impl FnOnce(&mut Option<Origin>) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let mut seen = known.seen.lock().expect("a request panicked");
+        if self.at > seen.at {
+            seen.at = self.at;
+            known.inode.update(&Stat::from(&self.metadata));
         }
-        self.names.retain(|known| *known != name);
-        self.names.push(name);
-        self.orphan = None;
+        // Whatever changes a label excludes every look, so an older one can give no wrong label.
+        label(&mut seen.origin)
     }
+}
+
+fn unlabelled(
+    stack: &Stack<Security>,
+    source: &Source,
+    metadata: &Metadata,
+) -> io::Result<Arc<Known>> {
+    let mut stat = Stat::from(metadata);
+    stat.fs_magic = source.fs_magic;
+    let blobs = stack.blobs().map_err(io::Error::other)?;
+    Ok(Arc::new(Known {
+        id: metadata.into(),
+        inode: Arc::new(Inode::new(&stat, blobs)),
+        seen: Mutex::default(),
+    }))
 }
 
 /// The path of the entry `name` of `dir`, which need not exist.
@@ -408,17 +401,5 @@ pub fn entry_path(dir: &Object, name: &[u8]) -> io::Result<Vec<u8>> {
     if matches!(name, b"" | b"." | b"..") || name.contains(&b'/') {
         return Err(Errno::EINVAL.into());
     }
-    let path = join(&dir.path, name);
-    if path.len() >= libc::PATH_MAX as usize {
-        return Err(Errno::ENAMETOOLONG.into());
-    }
-    Ok(path)
-}
-
-/// Whether a path failed to resolve because nothing that is served lies there.
-fn is_absence(error: &io::Error) -> bool {
-    matches!(
-        error.raw_os_error(),
-        Some(libc::ENOENT | libc::ENOTDIR | libc::ELOOP | libc::EXDEV)
-    )
+    Ok(join(&dir.path, name))
 }

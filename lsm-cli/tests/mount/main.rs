@@ -1,8 +1,13 @@
 //! `lsm mount` end to end: real programs, as several users, in a private mount namespace.
 
 mod boundary;
+mod bpf;
+mod crashes;
+mod isolation;
 mod lifecycle;
 mod policy;
+mod posix;
 mod programs;
 mod races;
+mod records;
 mod site;

@@ -10,7 +10,8 @@ use std::{env, fs, thread};
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
-/// Gives scripts `alice COMMAND` and `bob COMMAND`. Only Alice is in group 2000.
+/// Gives scripts `alice COMMAND` and `bob COMMAND`. Only Alice is in group 2000. `trace FLAGS`
+/// attaches strace to the server until `untrace`; `hold CALL` stops each thread that makes the call.
 const PRELUDE: &str = r#"
 set -eu -o pipefail
 umask 022
@@ -20,7 +21,14 @@ refused() { local why=$1 out; shift; ! out=$("$@" 2>&1) && [[ $out == *"$why"* ]
 denied() { refused 'Permission denied' "$@"; }
 label() { getfattr -h --only-values -n security.selinux "$1" | cut -d: -f3; }
 reload() { local n; n=$(grep -c '^lsm: reload' stderr || true); kill -HUP "$(cat server.pid)"; until (( $(grep -c '^lsm: reload' stderr) > n )); do sleep 0.02; done; }
-export -f refused denied label
+await() { local end=$((SECONDS + 60)); until "$@"; do (( SECONDS < end )) || { echo "never: $*" >&2; exit 1; }; sleep 0.02; done; }
+is_traced() { ! grep -qx 'TracerPid:.0' /proc/"$(<server.pid)"/task/*/status; }
+trace() { strace -qq -f -o trace "$@" -p "$(<server.pid)" &>/dev/null & tracer=$!; await is_traced; }
+untrace() { kill $tracer; wait $tracer || true; tracer=; }
+hold() { trace -e trace=$1 -e inject=$1:delay_enter=120s; }
+held() { (( $(grep -c '(' trace) >= $1 )); }
+trap '[[ -z ${tracer-} ]] || kill $tracer 2>/dev/null || true' EXIT
+export -f refused denied label await
 "#;
 
 /// Scripts run in a directory that holds `src`, which is served, and the mount point `mnt`.

@@ -1,19 +1,19 @@
 //! Extended attributes, among them the label as clients see it.
 
-use std::io;
+use std::{io, thread};
 
 use fuser::INodeNo;
-use lsm_modules::{Access, Cap, Errno, Security, Stat, XattrName};
+use lsm_modules::{Access, Cap, Errno, PathRole, Security, XattrName};
 use rustix::fs::{self as sys, XattrFlags};
 
-use super::labels::is_reserved;
-use super::server::Op;
-use super::tree::Object;
+use crate::mount::labels::is_reserved;
+use crate::mount::request::Op;
+use crate::mount::tree::{Object, Target};
 
 const ACCESS_ACL: &[u8] = b"system.posix_acl_access";
 const FILE_CAPS: &[u8] = b"security.capability";
 
-impl Op<'_> {
+impl Op {
     pub fn getxattr(&mut self, number: INodeNo, name: &[u8]) -> io::Result<Vec<u8>> {
         let object = self.object(number)?;
         // The kernel looks for file capabilities on its own before a write or a `chown`.
@@ -24,7 +24,8 @@ impl Op<'_> {
         let checked = self.xattr_permission(&object, name, Access::READ)?;
         Security::inode_getxattr(&self.task, &object.dentry(), &checked)?;
         let value = if checked.is_label() {
-            Security::inode_getsecctx(&object.inode).map(|label| [label.as_bytes(), b"\0"].concat())
+            Security::inode_getsecctx(object.inode())
+                .map(|label| [label.as_bytes(), b"\0"].concat())
         } else {
             self.act(&[], || object.backing.xattr(name))?
         };
@@ -58,12 +59,18 @@ impl Op<'_> {
         value: &[u8],
         flags: XattrFlags,
     ) -> io::Result<()> {
-        let object = self.object(number)?;
+        // The kernel lets only an administrator get this far with a label.
+        let target = match XattrName::new(self.server.modules.stack, name).is_label() {
+            true => Target::Relabelled(number),
+            false => Target::Node(number),
+        };
+        let [object] = self.locate([target])?;
+        self.touch(&object, PathRole::Normal);
         let checked = self.xattr_permission(&object, name, Access::WRITE)?;
         Security::inode_setxattr(&self.task, &object.dentry(), &checked, value)?;
         if !checked.is_label() {
             if name == ACCESS_ACL {
-                self.keep_set_gid_if_capable(&object, object.inode.mode());
+                self.keep_set_gid_if_capable(&object, object.inode().mode());
             }
             self.act(&privileges(name), || {
                 Ok(sys::setxattr(
@@ -74,9 +81,7 @@ impl Op<'_> {
                 )?)
             })?;
             // An ACL carries the mode.
-            object
-                .inode
-                .update(&Stat::from(&object.backing.metadata()?));
+            self.server.tree.refresh(&object.backing, &object.known)?;
         } else if flags.contains(XattrFlags::CREATE) {
             return Err(Errno::EEXIST.into());
         } else {
@@ -84,6 +89,10 @@ impl Op<'_> {
                 .tree
                 .labels
                 .write(&object.backing, value.strip_suffix(b"\0").unwrap_or(value))?;
+            let server = self.server;
+            if server.tree.nodes().is_open(number) {
+                thread::spawn(move || server.kernel().drop_pages(number));
+            }
         }
         Security::inode_post_setxattr(&self.task, &object.dentry(), &checked, value);
         Ok(())
@@ -117,7 +126,7 @@ impl Op<'_> {
             .into());
         }
         if name.starts_with(b"user.") {
-            self.permission(object, mask)?;
+            self.permission(object, mask | Access::NO_OPEN)?;
         }
         Ok(XattrName::new(self.server.modules.stack, name))
     }

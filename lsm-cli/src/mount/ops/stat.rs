@@ -2,20 +2,42 @@
 
 use std::fs::Metadata;
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use fuser::{FileHandle, INodeNo};
-use lsm_modules::{Access, Cap, Errno, FileType, Iattr, Mode, Security, SetTime, Stat};
+use fuser::{FileAttr, FileHandle, INodeNo};
+use lsm_modules::{Access, Cap, Errno, FileType, Iattr, Mode, Security, SetTime};
 use rustix::fs::{self as sys, AtFlags, CWD, OFlags, Timespec, Timestamps};
 
-use super::server::Op;
-use super::tree::Object;
+use crate::mount::caller::Waiting;
+use crate::mount::request::Op;
+use crate::mount::tree::Object;
 
-impl Op<'_> {
-    pub fn getattr(&mut self, number: INodeNo) -> io::Result<Metadata> {
+impl Op {
+    pub fn getattr(&mut self, number: INodeNo) -> io::Result<FileAttr> {
         let object = self.object(number)?;
         Security::inode_getattr(&self.task, &object.dentry())?;
-        Ok(object.metadata)
+        self.guard_link_count(number);
+        self.attributes(&object.metadata)
+    }
+
+    fn attributes(&self, metadata: &Metadata) -> io::Result<FileAttr> {
+        // Subvolumes and overlay layers number their inodes apart, but all share one device here.
+        let layer = metadata.dev() ^ self.server.tree.source.device;
+        Ok(FileAttr {
+            ino: INodeNo(metadata.ino() ^ layer.reverse_bits()),
+            ..FileAttr::try_from(metadata)?
+        })
+    }
+
+    /// Call between reading a node's attributes and replying with them. The kernel lowers its own
+    /// count of links after an unlink. Told the lower count just before that, it would reach 0 and
+    /// refuse to link a file that still has a name.
+    pub(super) fn guard_link_count(&self, number: INodeNo) {
+        let is_losing_name = self.server.tree.nodes().is_losing_name(number);
+        if is_losing_name {
+            self.server.kernel().keep_own_attributes(number);
+        }
     }
 
     pub fn access(&mut self, number: INodeNo, mask: Access) -> io::Result<()> {
@@ -34,10 +56,10 @@ impl Op<'_> {
         number: INodeNo,
         attr: &Iattr,
         handle: Option<FileHandle>,
-    ) -> io::Result<Metadata> {
+    ) -> io::Result<FileAttr> {
         let object = self.object(number)?;
         if attr.size.is_some() && handle.is_none() {
-            self.permission(&object, Access::WRITE)?;
+            self.permission(&object, Access::WRITE | Access::NO_OPEN)?;
         }
         Security::inode_setattr(&self.task, &object.dentry(), attr)?;
 
@@ -45,18 +67,15 @@ impl Op<'_> {
             self.truncate(&object, size, handle)?;
         }
         if attr.uid.is_some() || attr.gid.is_some() {
-            let uid = attr.uid.map(|uid| sys::Uid::from_raw(uid.0));
-            let gid = attr.gid.map(|gid| sys::Gid::from_raw(gid.0));
-            // Clearing the set-id bits of another's file is a change of mode.
-            self.act(&[Cap::CHOWN, Cap::FOWNER], || {
-                Ok(sys::chownat(
-                    &object.backing,
-                    "",
-                    uid,
-                    gid,
-                    AtFlags::EMPTY_PATH,
-                )?)
-            })?;
+            self.chown(&object, attr)?;
+        } else if *attr == Iattr::default() {
+            // The kernel sends the same for `chown(-1, -1)` as before a write to a set-id file.
+            match self.waiting() {
+                Some(Waiting::InChown) => self.chown(&object, attr)?,
+                Some(_) => {}
+                // Clearing the bits is the safe guess, and a write must not fail for it.
+                None => drop(self.chown(&object, attr)),
+            }
         }
         if let Some(mode) = attr.mode {
             self.keep_set_gid_if_capable(&object, mode);
@@ -81,14 +100,27 @@ impl Op<'_> {
             })?;
         }
 
-        let metadata = object.backing.metadata()?;
-        object.inode.update(&Stat::from(&metadata));
-        Ok(metadata)
+        self.attributes(&self.server.tree.refresh(&object.backing, &object.known)?)
+    }
+
+    fn chown(&mut self, object: &Object, attr: &Iattr) -> io::Result<()> {
+        let uid = attr.uid.map(|uid| sys::Uid::from_raw(uid.0));
+        let gid = attr.gid.map(|gid| sys::Gid::from_raw(gid.0));
+        // Clearing the set-id bits of another's file is a change of mode.
+        self.act(&[Cap::CHOWN, Cap::FOWNER], || {
+            Ok(sys::chownat(
+                &object.backing,
+                "",
+                uid,
+                gid,
+                AtFlags::EMPTY_PATH,
+            )?)
+        })
     }
 
     /// Setting a mode drops its set-group-id bit for a caller outside the file's group.
-    pub fn keep_set_gid_if_capable(&mut self, object: &Object, mode: Mode) {
-        if !self.task.cred.in_group(object.inode.gid()) {
+    pub(super) fn keep_set_gid_if_capable(&mut self, object: &Object, mode: Mode) {
+        if !self.task.cred.in_group(object.inode().gid()) {
             self.keep_set_id_if_capable(mode.0 & libc::S_ISGID);
         }
     }
@@ -99,20 +131,14 @@ impl Op<'_> {
         size: u64,
         handle: Option<FileHandle>,
     ) -> io::Result<()> {
-        if object.inode.file_type() != FileType::Regular {
+        if object.inode().file_type() != FileType::Regular {
             return Err(Errno::EINVAL.into());
         }
-        self.keep_set_id_if_capable(object.inode.mode().0);
+        self.keep_set_id_if_capable(object.inode().mode().0);
         match handle {
             Some(handle) => {
-                let open = self
-                    .server
-                    .handles
-                    .get(&handle)
-                    .ok_or(Errno::EBADF)?
-                    .backing
-                    .clone();
-                self.act(&[], || Ok(sys::ftruncate(&*open, size)?))
+                let open = self.server.handles.get(handle)?;
+                self.act(&[], || Ok(sys::ftruncate(&open.backing, size)?))
             }
             None => self.act(&[], || {
                 Ok(sys::ftruncate(
@@ -137,17 +163,5 @@ fn since_epoch(time: SystemTime) -> Option<Timespec> {
     match time.duration_since(UNIX_EPOCH) {
         Ok(after) => after.try_into().ok(),
         Err(before) => Timespec::default().checked_sub(before.duration().try_into().ok()?),
-    }
-}
-
-pub fn kind(mode: Mode) -> fuser::FileType {
-    match mode.file_type() {
-        FileType::Regular => fuser::FileType::RegularFile,
-        FileType::Directory => fuser::FileType::Directory,
-        FileType::Symlink => fuser::FileType::Symlink,
-        FileType::CharDevice => fuser::FileType::CharDevice,
-        FileType::BlockDevice => fuser::FileType::BlockDevice,
-        FileType::Fifo => fuser::FileType::NamedPipe,
-        FileType::Socket => fuser::FileType::Socket,
     }
 }

@@ -7,37 +7,31 @@ use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
 use fuser::{FileHandle, INodeNo, ReplyDirectory};
-use lsm_modules::{
-    Access, Binprm, Cap, Errno, File, FileType, Iattr, Mode, OpenFlags, Security, Task,
-};
+use lsm_modules::{Access, Binprm, Cap, Errno, File, FileType, Iattr, Mode, OpenFlags, Security};
 use rustix::fs::{self as sys, FallocateFlags, OFlags, RawDir, SeekFrom};
 use rustix::io::ReadWriteFlags;
 
-use super::entries::{Entry, NewMode};
-use super::server::{Op, Server};
-use super::source::Backing;
-use super::stat;
-use super::tree::{Name, Object};
-
-/// An open file or directory.
-pub struct Handle {
-    pub backing: Arc<Backing>,
-    pub file: File,
-    pub opener: Arc<Task>,
-}
+use crate::mount::claims::Scope;
+use crate::mount::descriptors::Lease;
+use crate::mount::handles::Handle;
+use crate::mount::request::Op;
+use crate::mount::source::Backing;
+use crate::mount::staging;
+use crate::mount::tree::Object;
 
 /// The flags that mean the same underneath. Each write says for itself whether it appends.
-fn backing_flags(flags: OpenFlags) -> OFlags {
+pub(super) fn backing_flags(flags: OpenFlags) -> OFlags {
     let kept = OFlags::ACCMODE | OFlags::TRUNC | OFlags::SYNC | OFlags::NOATIME | OFlags::DIRECTORY;
     OFlags::from_bits_retain(flags.bits()) & kept
 }
 
-impl Op<'_> {
+impl Op {
     pub fn open(&mut self, number: INodeNo, flags: OpenFlags) -> io::Result<FileHandle> {
+        let lease = self.server.descriptors.lease(self.task.cred.fsuid)?;
         let object = self.object(number)?;
         // The kernel asks for no other kind, and opening one could block or reach a device.
         if !matches!(
-            object.inode.file_type(),
+            object.inode().file_type(),
             FileType::Regular | FileType::Directory
         ) {
             return Err(Errno::EACCES.into());
@@ -61,24 +55,24 @@ impl Op<'_> {
                 .map_err(io::Error::from)
                 // As the server: running a program takes no permission to read it.
                 .and_then(|()| object.backing.reopen(OFlags::RDONLY));
-            return self.hand_out(number, bprm.file, backing);
+            return self.hand_out(number, bprm.file, backing.map(Arc::new), lease);
         }
         let backing = self.check_truncation(&object, flags).and_then(|()| {
             self.act(&[Cap::FOWNER], || {
                 object.backing.reopen(backing_flags(flags))
             })
         });
-        self.hand_out(number, file, backing)
+        self.hand_out(number, file, backing.map(Arc::new), lease)
     }
 
-    fn check_open(&self, object: &Object, flags: OpenFlags) -> io::Result<File> {
+    pub(super) fn check_open(&self, object: &Object, flags: OpenFlags) -> io::Result<File> {
         let blobs = self
             .server
             .modules
             .stack
             .blobs()
             .map_err(io::Error::other)?;
-        let file = File::new(object.path.clone(), object.inode.clone(), flags, blobs);
+        let file = File::new(object.path.clone(), object.inode().clone(), flags, blobs);
         Security::file_open(&self.task, &file)?;
         Ok(file)
     }
@@ -86,67 +80,34 @@ impl Op<'_> {
     fn check_truncation(&mut self, object: &Object, flags: OpenFlags) -> io::Result<()> {
         if flags.contains(OpenFlags::TRUNC) {
             let mut attr = Iattr::default();
-            (attr.size, attr.through_file) = (Some(0), true);
+            (attr.size, attr.through_file, attr.on_open) = (Some(0), true, true);
             Security::inode_setattr(&self.task, &object.dentry(), &attr)?;
-            self.keep_set_id_if_capable(object.inode.mode().0);
+            self.keep_set_id_if_capable(object.inode().mode().0);
         }
         Ok(())
     }
 
     /// Gives the client a file that passed `file_open`, or releases it if the rest failed.
-    fn hand_out(
-        &mut self,
+    pub(super) fn hand_out(
+        &self,
         number: INodeNo,
         file: File,
-        backing: io::Result<Backing>,
+        backing: io::Result<Arc<Backing>>,
+        lease: Lease,
     ) -> io::Result<FileHandle> {
-        let backing = Arc::new(backing.inspect_err(|_| Security::file_release(&self.task, &file))?);
-        self.server.tree.opened(number, &backing);
-        self.server.last_handle += 1;
-        let handle = FileHandle(self.server.last_handle);
-        self.server.handles.insert(
-            handle,
-            Arc::new(Handle {
-                backing,
-                file,
-                opener: self.task.clone(),
-            }),
-        );
-        Ok(handle)
-    }
-
-    pub fn create(
-        &mut self,
-        name: &Name,
-        mode: NewMode,
-        flags: OpenFlags,
-    ) -> io::Result<(Entry, FileHandle)> {
-        let (dir, path) = self.may_create(name)?;
-        Security::inode_create(&self.task, &dir.inode, &path, mode.masked())?;
-        self.keep_set_id_if_capable(mode.mode.0);
-
-        // Always exclusive: what has appeared since the lookup has passed no check, and may be a
-        // symbolic link. `ESTALE` has the kernel start again and find it.
-        let exclusive = backing_flags(flags) | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-        let backing: Backing = match self.act(&[], || {
-            mode.apply(|mode| sys::openat(&dir.backing, &name.name[..], exclusive, mode))
-        }) {
-            Err(error)
-                if error.kind() == io::ErrorKind::AlreadyExists
-                    && flags.bits() & OFlags::EXCL.bits() == 0 =>
-            {
-                return Err(Errno::ESTALE.into());
-            }
-            created => created?.into(),
-        };
-        let (entry, file) = self.adopt(&dir, name, backing.try_clone()?, |op, object| {
-            op.check_open(object, flags)
-        })?;
-        let handle = self.hand_out(entry.number, file, Ok(backing))?;
-        Ok((entry, handle))
+        let backing = backing.inspect_err(|_| Security::file_release(&self.task, &file))?;
+        self.server.tree.nodes().opened(number, &backing);
+        Ok(self.server.handles.add(Handle {
+            number,
+            backing,
+            file,
+            opener: self.task.clone(),
+            _lease: lease,
+        }))
     }
 
     pub fn read(&mut self, handle: &Handle, offset: u64, size: u32) -> io::Result<Vec<u8>> {
+        self.hold_off_reloads();
         // The kernel reads a program to run it, which was checked when it was opened.
         if !handle.file.flags.contains(OpenFlags::EXEC) {
             Security::file_permission(&self.task, &handle.file, Access::READ)?;
@@ -204,11 +165,16 @@ impl Op<'_> {
     }
 
     fn may_write(&mut self, handle: &Handle, only_appends: bool) -> io::Result<()> {
+        self.hold_off_reloads();
         let file = &handle.file;
         Security::file_permission(&self.task, file, Access::WRITE)?;
         // `fcntl` drops `O_APPEND`, and a mapping ignores it, without a word to the server.
         if file.flags.contains(OpenFlags::APPEND) && !only_appends {
-            Security::inode_permission(&self.task, &file.dentry(), Access::WRITE)?;
+            Security::inode_permission(
+                &self.task,
+                &file.dentry(),
+                Access::WRITE | Access::NO_OPEN,
+            )?;
         }
         self.keep_set_id_if_capable(file.inode.mode().0);
         Ok(())
@@ -220,6 +186,7 @@ impl Op<'_> {
         offset: u64,
         reply: &mut ReplyDirectory,
     ) -> io::Result<()> {
+        self.hold_off_reloads();
         Security::file_permission(&self.task, &handle.file, Access::READ)?;
         sys::seek(&*handle.backing, SeekFrom::Start(offset))?;
         let mut buffer = [MaybeUninit::uninit(); 8192];
@@ -227,6 +194,10 @@ impl Op<'_> {
         while let Some(entry) = entries.next() {
             let entry = entry?;
             let name = entry.file_name().to_bytes();
+            if staging::is_name(name) {
+                self.clear_leftover(handle);
+                continue;
+            }
             let mode = match entry.file_type() {
                 sys::FileType::Unknown => {
                     let found = sys::statat(&*handle.backing, name, sys::AtFlags::SYMLINK_NOFOLLOW);
@@ -235,25 +206,30 @@ impl Op<'_> {
                 known => known.as_raw_mode(),
             };
             let (number, next) = (INodeNo(entry.ino()), entry.next_entry_cookie());
-            let is_full = reply.add(
-                number,
-                next,
-                stat::kind(Mode(mode)),
-                OsStr::from_bytes(name),
-            );
+            let is_full = reply.add(number, next, kind(Mode(mode)), OsStr::from_bytes(name));
             if is_full {
                 break;
             }
         }
         Ok(())
     }
+
+    fn clear_leftover(&self, dir: &Handle) {
+        let claims = &self.server.tree.claims;
+        if let Some(_nobody_creates) = claims.try_take(vec![Scope::Staging(dir.number)]) {
+            staging::clear(&dir.backing);
+        }
+    }
 }
 
-impl Server {
-    /// The kernel closes a file later and on its own, so the hook gets the task that opened it.
-    pub fn release(&mut self, handle: FileHandle) {
-        if let Some(handle) = self.handles.remove(&handle) {
-            Security::file_release(&handle.opener, &handle.file);
-        }
+fn kind(mode: Mode) -> fuser::FileType {
+    match mode.file_type() {
+        FileType::Regular => fuser::FileType::RegularFile,
+        FileType::Directory => fuser::FileType::Directory,
+        FileType::Symlink => fuser::FileType::Symlink,
+        FileType::CharDevice => fuser::FileType::CharDevice,
+        FileType::BlockDevice => fuser::FileType::BlockDevice,
+        FileType::Fifo => fuser::FileType::NamedPipe,
+        FileType::Socket => fuser::FileType::Socket,
     }
 }

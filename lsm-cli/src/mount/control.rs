@@ -1,0 +1,99 @@
+//! What the signals do: reopening the log, reloading and stopping.
+//!
+//! Whatever can block runs on a thread of its own, so that `SIGTERM` always ends the server.
+
+use std::sync::mpsc::{self, SyncSender};
+use std::time::Duration;
+use std::{io, thread};
+
+use anyhow::{Context, ensure};
+use fuser::BackgroundSession;
+use signal_hook::consts::{SIGHUP, SIGUSR1};
+use signal_hook::iterator::Signals;
+
+use super::args::Args;
+use super::loaded::Loaded;
+use super::logfile::LogFile;
+use super::messages::say;
+use super::server::Server;
+
+/// How long stopping waits for each of: the unmount, the requests under way, and the log.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy)]
+pub struct Control {
+    pub args: &'static Args,
+    pub log: &'static LogFile,
+    pub server: &'static Server,
+}
+
+impl Control {
+    /// Returns once a signal says to stop, or the mount has gone.
+    pub fn obey(self, signals: &mut Signals) -> io::Result<()> {
+        let reopen = on_request("reopen", move || self.reopen_log())?;
+        let reload = on_request("reload", move || self.reload())?;
+        for signal in signals {
+            // If it is full, a run that has yet to begin will serve this signal too.
+            let _ = match signal {
+                SIGUSR1 => reopen.try_send(()),
+                SIGHUP => reload.try_send(()),
+                _ => break,
+            };
+        }
+        Ok(())
+    }
+
+    fn reopen_log(self) {
+        if let Err(error) = self.log.reopen() {
+            say(format_args!(
+                "the audit log stays in its old file: {error:#}"
+            ));
+        }
+    }
+
+    fn reload(self) {
+        self.reopen_log();
+        // Clients need not wait for the reading, and the files may lie in the mount itself.
+        let loaded = Loaded::read_again(self.args, self.log);
+        match loaded.and_then(|loaded| self.server.reload(loaded)) {
+            Ok(()) => say("reloaded"),
+            Err(error) => say(format_args!(
+                "reload failed, so nothing has changed: {error:#}"
+            )),
+        }
+    }
+
+    pub fn stop(self, session: BackgroundSession) -> anyhow::Result<()> {
+        let log = &self.log.records;
+        log.stop_waiting();
+        let (done, outcome) = mpsc::channel();
+        thread::Builder::new().spawn(move || done.send(session.umount_and_join()))?;
+        let unmounted = match outcome.recv_timeout(PATIENCE) {
+            Ok(Err(error)) if error.kind() != io::ErrorKind::ResourceBusy => Err(error),
+            // It is detached all the same, and whoever still uses it is cut off at exit.
+            _ => Ok(()),
+        };
+
+        // No request may be served from here on, since its record could be lost.
+        let unfinished = self.server.turns.close(PATIENCE);
+        log.flush_within(PATIENCE)
+            .context("cannot write the audit log")?;
+        ensure!(
+            unfinished == 0,
+            "{unfinished} requests were cut short, and have no audit record"
+        );
+        if let lost @ 1.. = log.lost() {
+            say(format_args!("{lost} audit records were lost in all"));
+        }
+        unmounted.context("the mount did not end cleanly")
+    }
+}
+
+/// Starts a thread that runs `job` for each request.
+fn on_request(name: &str, job: impl Fn() + Send + 'static) -> io::Result<SyncSender<()>> {
+    let (sender, requests) = mpsc::sync_channel(1);
+    thread::Builder::new()
+        .name(name.into())
+        .spawn(move || requests.iter().for_each(|()| job()))?;
+    Ok(sender)
+}

@@ -1,0 +1,275 @@
+//! Making files, directories, links and nodes.
+//!
+//! Each is made out of clients' sight, labelled, and only then given its name. So wherever the
+//! server is killed, nothing is left under a name without its label.
+
+use std::io;
+use std::sync::Arc;
+
+use fuser::{FileAttr, FileHandle};
+use lsm_modules::{Access, Cap, Dev, Errno, FileType, Mode, OpenFlags, PathRole, Security};
+use rustix::fs::{self as sys, AtFlags, CWD, OFlags, RenameFlags};
+
+use super::files::backing_flags;
+use crate::mount::identity::set_umask;
+use crate::mount::nodes::Name;
+use crate::mount::request::Op;
+use crate::mount::source::Backing;
+use crate::mount::staging;
+use crate::mount::tree::{Object, Target, entry_path};
+
+/// The mode that a caller asks for, and its umask. A default ACL overrides the umask, so the
+/// file system underneath must get the two apart.
+#[derive(Clone, Copy)]
+pub struct NewMode {
+    pub mode: Mode,
+    pub umask: u32,
+}
+
+impl NewMode {
+    fn masked(self) -> Mode {
+        Mode(self.mode.0 & !self.umask)
+    }
+
+    /// Sets the umask, and gives the mode to create with.
+    fn apply(self) -> io::Result<sys::Mode> {
+        set_umask(self.umask)?;
+        Ok(sys::Mode::from_raw_mode(self.mode.0))
+    }
+}
+
+/// An entry that the caller may add to its directory.
+struct NewEntry<'a> {
+    dir: Object,
+    name: &'a Name,
+    path: Vec<u8>,
+}
+
+/// Where a new inode is until its label is stored.
+#[derive(Clone, Copy, PartialEq)]
+enum Cradle {
+    /// Under its own name, since it gets no stored label.
+    InPlace,
+    Staged,
+    /// Under no name, since nothing can be renamed in an append-only directory.
+    Nameless,
+}
+
+impl NewEntry<'_> {
+    fn first_name(&self, cradle: Cradle) -> &[u8] {
+        match cradle {
+            Cradle::InPlace => &self.name.name,
+            Cradle::Staged => staging::NAME,
+            Cradle::Nameless => b".",
+        }
+    }
+
+    /// Gives `object` its name, unless something has taken it.
+    fn publish(&self, cradle: Cradle, object: &Object) -> rustix::io::Result<()> {
+        let (dir, name) = (&self.dir.backing, &self.name.name[..]);
+        let rename = |flags| sys::renameat_with(dir, staging::NAME, dir, name, flags);
+        match cradle {
+            Cradle::InPlace => Ok(()),
+            Cradle::Staged => match rename(RenameFlags::NOREPLACE) {
+                // NFS lacks the flag. The claim keeps clients from the name all the same.
+                Err(rustix::io::Errno::INVAL) if dir.below(name).is_ok() => {
+                    Err(rustix::io::Errno::EXIST)
+                }
+                Err(rustix::io::Errno::INVAL) => rename(RenameFlags::empty()),
+                renamed => renamed,
+            },
+            Cradle::Nameless => {
+                let nameless = object.backing.proc_path();
+                sys::linkat(CWD, nameless, dir, name, AtFlags::SYMLINK_FOLLOW)
+            }
+        }
+    }
+
+    /// The error that counts is the one that led here.
+    fn abandon(&self, cradle: Cradle, kind: FileType) {
+        let flags = match kind {
+            FileType::Directory => AtFlags::REMOVEDIR,
+            _ => AtFlags::empty(),
+        };
+        if cradle != Cradle::Nameless {
+            let _ = sys::unlinkat(&self.dir.backing, self.first_name(cradle), flags);
+        }
+    }
+}
+
+impl Op {
+    pub fn mkdir(&mut self, name: &Name, mode: NewMode) -> io::Result<FileAttr> {
+        let new = self.new_entry(name)?;
+        Security::inode_mkdir(&self.task, new.dir.inode(), &new.path, mode.masked())?;
+        let mode = mode.apply()?;
+        self.make_by_name(&new, FileType::Directory, &[], |dir, name| {
+            sys::mkdirat(dir, name, mode)
+        })
+    }
+
+    pub fn mknod(&mut self, name: &Name, mode: NewMode, dev: Dev) -> io::Result<FileAttr> {
+        let new = self.new_entry(name)?;
+        let (dir, kind) = (new.dir.inode(), mode.mode.file_type());
+        match kind {
+            FileType::Regular => Security::inode_create(&self.task, dir, &new.path, mode.masked())?,
+            _ => Security::inode_mknod(&self.task, dir, &new.path, mode.masked(), dev)?,
+        }
+        let (raw_kind, mode) = (sys::FileType::from_raw_mode(mode.mode.0), mode.apply()?);
+        self.make_by_name(&new, kind, &[Cap::MKNOD], |dir, name| {
+            sys::mknodat(dir, name, raw_kind, mode, dev.0)
+        })
+    }
+
+    pub fn symlink(&mut self, name: &Name, target: &[u8]) -> io::Result<FileAttr> {
+        let new = self.new_entry(name)?;
+        Security::inode_symlink(&self.task, new.dir.inode(), &new.path, target)?;
+        self.make_by_name(&new, FileType::Symlink, &[], |dir, name| {
+            sys::symlinkat(target, dir, name)
+        })
+    }
+
+    pub fn create(
+        &mut self,
+        name: &Name,
+        mode: NewMode,
+        flags: OpenFlags,
+    ) -> io::Result<(FileAttr, FileHandle)> {
+        let lease = self.server.descriptors.lease(self.task.cred.fsuid)?;
+        let new = self.new_entry(name)?;
+        Security::inode_create(&self.task, new.dir.inode(), &new.path, mode.masked())?;
+        self.keep_set_id_if_capable(mode.mode.0);
+
+        let (cradle, mode) = (self.cradle(&new, FileType::Regular)?, mode.apply()?);
+        let kept = backing_flags(flags) | OFlags::CLOEXEC;
+        let how = match cradle {
+            // The kernel holds the client to its own access mode.
+            Cradle::Nameless => (kept - OFlags::ACCMODE) | OFlags::RDWR | OFlags::TMPFILE,
+            _ => kept | OFlags::CREATE | OFlags::EXCL,
+        };
+        let mut opened = None;
+        let made = self
+            .begin(&new, cradle, &[], |dir, name| {
+                sys::openat(dir, name, how, mode)
+            })
+            .and_then(|file| {
+                self.complete(
+                    &new,
+                    cradle,
+                    FileType::Regular,
+                    Ok(file.into()),
+                    |op, object| {
+                        opened = Some(op.check_open(object, flags)?);
+                        Ok(())
+                    },
+                )
+            });
+        match (made, opened) {
+            (Ok((entry, object)), Some(file)) => Ok((
+                entry,
+                self.hand_out(entry.ino, file, Ok(object.backing), lease)?,
+            )),
+            (made, opened) => {
+                opened.inspect(|file| Security::file_release(&self.task, file));
+                let is_exclusive = flags.bits() & OFlags::EXCL.bits() != 0;
+                // What has appeared since the lookup has passed no check, and may be a symbolic
+                // link. `ESTALE` has the kernel start again and find it.
+                let is_final = |error: &io::Error| {
+                    is_exclusive || error.kind() != io::ErrorKind::AlreadyExists
+                };
+                Err(made.err().filter(is_final).unwrap_or(Errno::ESTALE.into()))
+            }
+        }
+    }
+
+    /// Checks that `dir` may get the entry `name`, and gives its path.
+    pub(super) fn may_add(&mut self, dir: &Object, name: &[u8]) -> io::Result<Vec<u8>> {
+        self.touch(dir, PathRole::Parent);
+        let path = entry_path(dir, name)?;
+        self.touch_path(&path, None, PathRole::Create);
+        self.permission(dir, Access::WRITE | Access::EXEC)?;
+        staging::refuse(name)?;
+        Ok(path)
+    }
+
+    fn new_entry<'a>(&mut self, name: &'a Name) -> io::Result<NewEntry<'a>> {
+        let [dir] = self.locate([Target::Created(name)])?;
+        let path = self.may_add(&dir, &name.name)?;
+        Ok(NewEntry { dir, name, path })
+    }
+
+    fn cradle(&self, new: &NewEntry, kind: FileType) -> io::Result<Cradle> {
+        Ok(if !self.server.tree.labels.holds(kind) {
+            Cradle::InPlace
+        } else if new.dir.backing.is_pinned()? {
+            Cradle::Nameless
+        } else {
+            Cradle::Staged
+        })
+    }
+
+    fn make_by_name(
+        &mut self,
+        new: &NewEntry,
+        kind: FileType,
+        privileges: &[Cap],
+        make: impl Fn(&Backing, &[u8]) -> rustix::io::Result<()>,
+    ) -> io::Result<FileAttr> {
+        let cradle = self.cradle(new, kind)?;
+        // Only `open` can make an inode without a name.
+        if cradle == Cradle::Nameless {
+            return Err(Errno::EPERM.into());
+        }
+        self.begin(new, cradle, privileges, make)?;
+        let made = new.dir.backing.below(new.first_name(cradle));
+        Ok(self.complete(new, cradle, kind, made, |_, _| Ok(()))?.0)
+    }
+
+    /// Runs `make` as the caller, with the directory and the name to make.
+    fn begin<T>(
+        &mut self,
+        new: &NewEntry,
+        cradle: Cradle,
+        privileges: &[Cap],
+        make: impl Fn(&Backing, &[u8]) -> rustix::io::Result<T>,
+    ) -> io::Result<T> {
+        let make = || Ok(make(&new.dir.backing, new.first_name(cradle))?);
+        match self.act(privileges, make) {
+            Err(error)
+                if error.kind() == io::ErrorKind::AlreadyExists
+                    && cradle == Cradle::Staged
+                    && staging::clear(&new.dir.backing) =>
+            {
+                self.act(privileges, make)
+            }
+            made => made,
+        }
+    }
+
+    /// Labels what was just made, runs `check` on it and gives it its name, or else removes it.
+    fn complete(
+        &mut self,
+        new: &NewEntry,
+        cradle: Cradle,
+        kind: FileType,
+        made: io::Result<Backing>,
+        check: impl FnOnce(&Self, &Object) -> io::Result<()>,
+    ) -> io::Result<(FileAttr, Object)> {
+        let tree = &self.server.tree;
+        let finish = |made| {
+            let object = tree.newborn(Arc::new(made), new.path.clone())?;
+            Security::inode_init_security(&self.task, Some(new.dir.inode()), &object.dentry())?;
+            tree.keep_label(&object)?;
+            self.touch(&object, PathRole::Create);
+            check(self, &object)?;
+            new.publish(cradle, &object)?;
+            Ok(object)
+        };
+        let mut object = made
+            .and_then(finish)
+            .inspect_err(|_| new.abandon(cradle, kind))?;
+        if cradle == Cradle::Nameless {
+            object.metadata = tree.refresh(&object.backing, &object.known)?;
+        }
+        Ok((self.enter(&object, new.name.clone())?, object))
+    }
+}

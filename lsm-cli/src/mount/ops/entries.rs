@@ -1,0 +1,101 @@
+//! Looking up and removing the entries of directories.
+
+use std::io;
+use std::os::unix::fs::MetadataExt;
+
+use fuser::FileAttr;
+use lsm_modules::{Access, Cap, FileType, PathRole, Security};
+use rustix::fs::{self as sys, AtFlags};
+
+use crate::mount::caller::Waiting;
+use crate::mount::nodes::{Name, Orphan};
+use crate::mount::request::Op;
+use crate::mount::staging;
+use crate::mount::tree::{Object, Target, entry_path};
+
+impl Op {
+    pub fn lookup(&mut self, name: Name) -> io::Result<FileAttr> {
+        let [dir] = self.locate([Target::Entry(&name)])?;
+        self.touch_path(&entry_path(&dir, &name.name)?, None, PathRole::Unknown);
+        self.permission(&dir, Access::EXEC)?;
+        let object = self.server.tree.child(&dir, &name.name)?;
+        let needs_stand_in = match object.inode().file_type() {
+            FileType::Fifo => !self.may_reach(&object, Access::READ | Access::WRITE)?,
+            FileType::Socket => !self.may_reach(&object, Access::WRITE)?,
+            _ => false,
+        };
+        let mut entry = self.enter(&object, name)?;
+        if needs_stand_in {
+            entry.ino = self.server.tree.nodes().stand_in(entry.ino);
+        }
+        Ok(entry)
+    }
+
+    /// The kernel opens pipes and connects to sockets without asking, so a lookup is the last
+    /// chance to refuse. Only a caller who passes the checks for `access` reaches the real inode.
+    /// One who seems not to be opening it gets a stand-in, which is joined to nobody.
+    fn may_reach(&mut self, object: &Object, access: Access) -> io::Result<bool> {
+        let waiting = self.waiting();
+        if matches!(waiting, Some(Waiting::InChown | Waiting::WithoutOpening)) {
+            return Ok(false);
+        }
+        let may_be_chmod = matches!(waiting, None | Some(Waiting::ForPathOnly));
+        match self.unix_permission(object, access) {
+            // Its owner could change its mode, and must be able to find it to do so.
+            Err(_) if may_be_chmod && object.inode().uid() == self.task.cred.fsuid => Ok(false),
+            permitted => {
+                permitted?;
+                Security::inode_permission(&self.task, &object.dentry(), access)?;
+                Ok(true)
+            }
+        }
+    }
+
+    /// Tells the kernel of `object` as `name`.
+    pub(super) fn enter(&self, object: &Object, name: Name) -> io::Result<FileAttr> {
+        let attr = FileAttr::try_from(&object.metadata)?;
+        let ino = (self.server.tree.nodes()).remember(&object.known, &object.path, name);
+        self.guard_link_count(ino);
+        Ok(FileAttr { ino, ..attr })
+    }
+
+    /// `unlink`, or with `AtFlags::REMOVEDIR` `rmdir`.
+    pub fn remove(&mut self, name: &Name, flags: AtFlags) -> io::Result<()> {
+        let [dir] = self.locate([Target::Changed(name)])?;
+        self.touch(&dir, PathRole::Parent);
+        let object = self.server.tree.child(&dir, &name.name)?;
+        self.touch(&object, PathRole::Delete);
+        self.permission(&dir, Access::WRITE | Access::EXEC)?;
+        if flags.contains(AtFlags::REMOVEDIR) {
+            Security::inode_rmdir(&self.task, dir.inode(), &object.dentry())?;
+        } else {
+            Security::inode_unlink(&self.task, dir.inode(), &object.dentry())?;
+        }
+        self.before_unlinking(&object);
+        self.act(&[Cap::FOWNER], || {
+            Ok(sys::unlinkat(&dir.backing, &name.name[..], flags)?)
+        })?;
+        self.unlinked(&object, name);
+        Ok(())
+    }
+
+    pub(super) fn before_unlinking(&self, object: &Object) {
+        if object.is_dir() {
+            staging::clear(&object.backing);
+        } else if object.metadata.nlink() > 1 {
+            self.server.tree.nodes().losing_name(object.id());
+        }
+    }
+
+    pub(super) fn unlinked(&self, object: &Object, name: &Name) {
+        // A directory that lives on, swapped behind the server's back, could yet leave SOURCE.
+        let may_hold =
+            !object.is_dir() || object.backing.metadata().is_ok_and(|now| now.nlink() == 0);
+        let lease = self.server.descriptors.lease(self.task.cred.fsuid).ok();
+        let orphan = lease.filter(|_| may_hold).map(|_lease| Orphan {
+            backing: object.backing.clone(),
+            _lease,
+        });
+        self.server.tree.nodes().unlinked(object.id(), name, orphan);
+    }
+}

@@ -1,0 +1,8 @@
+//! The operations, each a method of [`Op`](super::request::Op).
+
+pub mod create;
+mod entries;
+mod files;
+mod moves;
+mod stat;
+mod xattrs;

@@ -1,0 +1,271 @@
+//! Giving inodes new names, which must not change their labels.
+
+use std::io;
+use std::os::unix::fs::MetadataExt;
+
+use fuser::{FileAttr, INodeNo, RenameFlags};
+use lsm_modules::{Access, Cap, Errno, FileId, PathRole, Security};
+use rustix::fs::{self as sys, AtFlags, CWD};
+
+use crate::mount::nodes::Name;
+use crate::mount::request::Op;
+use crate::mount::staging;
+use crate::mount::tree::{Object, Target, entry_path};
+
+/// What a rename works on.
+struct Move {
+    old_dir: Object,
+    moved: Object,
+    new_dir: Object,
+    new_path: Vec<u8>,
+    replaced: Option<Object>,
+    flags: RenameFlags,
+}
+
+impl Move {
+    fn exchanged(&self) -> Option<&Object> {
+        let is_exchange = self.flags.contains(RenameFlags::RENAME_EXCHANGE);
+        self.replaced.as_ref().filter(|_| is_exchange)
+    }
+
+    fn removed(&self) -> Option<&Object> {
+        self.replaced
+            .as_ref()
+            .filter(|_| self.exchanged().is_none())
+    }
+
+    /// The inodes that get a new path.
+    fn moving(&self) -> impl Iterator<Item = &Object> {
+        self.exchanged().into_iter().chain([&self.moved])
+    }
+
+    fn ids(&self) -> (FileId, Option<FileId>) {
+        (self.moved.id(), self.replaced.as_ref().map(Object::id))
+    }
+}
+
+impl Op {
+    pub fn link(&mut self, number: INodeNo, name: Name) -> io::Result<FileAttr> {
+        let [object, dir] = self.locate([Target::Linked(number), Target::Changed(&name)])?;
+        self.touch(&object, PathRole::Normal);
+        let path = self.may_add(&dir, &name.name)?;
+        Security::inode_link(&self.task, &object.dentry(), dir.inode(), &path)?;
+        self.give_new_names([&object], || {
+            let (old, flags) = (object.backing.proc_path(), AtFlags::SYMLINK_FOLLOW);
+            Ok(sys::linkat(CWD, old, &dir.backing, &name.name[..], flags)?)
+        })?;
+        self.touch_path(&path, Some(object.inode()), PathRole::Create);
+        let tree = &self.server.tree;
+        let attr = FileAttr::try_from(&tree.refresh(&object.backing, &object.known)?)?;
+        tree.nodes().linked(number, name);
+        Ok(FileAttr {
+            ino: number,
+            ..attr
+        })
+    }
+
+    pub fn rename(&mut self, from: Name, to: Name, flags: RenameFlags) -> io::Result<()> {
+        // A whiteout would be a new inode that no hook has seen.
+        if !(RenameFlags::RENAME_NOREPLACE | RenameFlags::RENAME_EXCHANGE).contains(flags) {
+            return Err(Errno::EINVAL.into());
+        }
+        let mut plan = self.find_move(&from, &to, flags)?;
+        self.check_move(&plan, &to)?;
+        if self.has_trees_to_label(&plan) {
+            plan = self.label_trees(plan, &from, &to)?;
+        }
+
+        let raw_flags = sys::RenameFlags::from_bits_retain(flags.bits());
+        let (old_dir, new_dir) = (&plan.old_dir.backing, &plan.new_dir.backing);
+        self.give_new_names(plan.moving(), || {
+            Ok(sys::renameat_with(
+                old_dir,
+                &from.name[..],
+                new_dir,
+                &to.name[..],
+                raw_flags,
+            )?)
+        })?;
+
+        if let Some(removed) = plan.removed() {
+            self.unlinked(removed, &to);
+        }
+        let mut nodes = self.server.tree.nodes();
+        if let Some(other) = plan.exchanged() {
+            nodes.renamed(other.id(), &to, from.clone());
+        }
+        nodes.renamed(plan.moved.id(), &from, to);
+        Ok(())
+    }
+
+    fn find_move(&mut self, from: &Name, to: &Name, flags: RenameFlags) -> io::Result<Move> {
+        let [old_dir, new_dir] = self.locate([Target::Changed(from), Target::Changed(to)])?;
+        self.touch(&old_dir, PathRole::Parent);
+        self.touch(&new_dir, PathRole::Parent);
+        let moved = self.server.tree.child(&old_dir, &from.name)?;
+        let new_path = entry_path(&new_dir, &to.name)?;
+        let replaced = match self.server.tree.child(&new_dir, &to.name) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            found => Some(found?),
+        };
+        if let Some(replaced) = &replaced {
+            self.touch(replaced, PathRole::Delete);
+        }
+        self.touch_path(&new_path, Some(moved.inode()), PathRole::Create);
+        self.touch(&moved, PathRole::Delete);
+        Ok(Move {
+            old_dir,
+            moved,
+            new_dir,
+            new_path,
+            replaced,
+            flags,
+        })
+    }
+
+    fn check_move(&mut self, plan: &Move, to: &Name) -> io::Result<()> {
+        let Move {
+            old_dir,
+            moved,
+            new_dir,
+            ..
+        } = plan;
+        self.permission(old_dir, Access::WRITE | Access::EXEC)?;
+        self.permission(new_dir, Access::WRITE | Access::EXEC)?;
+        staging::refuse(&to.name)?;
+        self.may_move(
+            old_dir,
+            moved,
+            new_dir,
+            &plan.new_path,
+            plan.replaced.as_ref(),
+        )?;
+        if let Some(other) = plan.exchanged() {
+            self.may_move(new_dir, other, old_dir, &moved.path, Some(moved))?;
+        }
+        if let Some(removed) = plan.removed() {
+            self.before_unlinking(removed);
+        }
+        let tree = &self.server.tree;
+        if self.has_trees_to_label(plan) || plan.moving().any(|object| tree.goes_by_path(object)) {
+            self.foresee_refusal(plan)?;
+        }
+        Ok(())
+    }
+
+    fn may_move(
+        &mut self,
+        old_dir: &Object,
+        moved: &Object,
+        new_dir: &Object,
+        new_path: &[u8],
+        replaced: Option<&Object>,
+    ) -> io::Result<()> {
+        // A directory that changes parents has its `..` rewritten.
+        if moved.is_dir() && old_dir.path != new_dir.path {
+            self.permission(moved, Access::WRITE)?;
+        }
+        let replaced = replaced.map(|replaced| &**replaced.inode());
+        Ok(Security::inode_rename(
+            &self.task,
+            old_dir.inode(),
+            &moved.dentry(),
+            new_dir.inode(),
+            new_path,
+            replaced,
+        )?)
+    }
+
+    /// Refuses what rename(2) would, before any label is stored for it.
+    fn foresee_refusal(&mut self, plan: &Move) -> io::Result<()> {
+        match &plan.replaced {
+            Some(_) if plan.flags.contains(RenameFlags::RENAME_NOREPLACE) => {
+                return Err(Errno::EEXIST.into());
+            }
+            None if plan.flags.contains(RenameFlags::RENAME_EXCHANGE) => {
+                return Err(Errno::ENOENT.into());
+            }
+            _ => {}
+        }
+        self.may_take_from(&plan.old_dir, &plan.moved)?;
+        if let Some(replaced) = &plan.replaced {
+            self.may_take_from(&plan.new_dir, replaced)?;
+        }
+        let refusal = match plan.removed() {
+            Some(removed) if plan.moved.is_dir() && !removed.is_dir() => libc::ENOTDIR,
+            Some(removed) if !plan.moved.is_dir() && removed.is_dir() => libc::EISDIR,
+            // A server that is not root may be unable to tell.
+            Some(removed) if removed.is_dir() && removed.backing.has_entries().unwrap_or(false) => {
+                libc::ENOTEMPTY
+            }
+            _ => return Ok(()),
+        };
+        Err(io::Error::from_raw_os_error(refusal))
+    }
+
+    fn may_take_from(&mut self, dir: &Object, entry: &Object) -> io::Result<()> {
+        let is_stranger = ![dir, entry]
+            .map(|object| object.metadata.uid())
+            .contains(&self.task.cred.fsuid.0);
+        let is_sticky = dir.metadata.mode() & libc::S_ISVTX != 0;
+        if (is_sticky && is_stranger && !self.capable(Cap::FOWNER))
+            || dir.backing.is_pinned()?
+            || entry.backing.is_pinned()?
+        {
+            return Err(Errno::EPERM.into());
+        }
+        Ok(())
+    }
+
+    fn has_trees_to_label(&self, plan: &Move) -> bool {
+        let labels = &self.server.tree.labels;
+        plan.moving()
+            .any(|object| object.is_dir() && labels.holds(object.inode().file_type()))
+    }
+
+    /// Stores the labels below the directories that move. That may take long, so it gives up its
+    /// claim, and afterwards checks again if anything that the checks saw has changed.
+    fn label_trees(&mut self, plan: Move, from: &Name, to: &Name) -> io::Result<Move> {
+        let trees = || plan.moving().filter(|object| object.is_dir());
+        for dir in trees() {
+            self.server.tree.keep_label(dir)?;
+        }
+        let epoch = self.claim.take().map(|claim| claim.epoch);
+        for dir in trees() {
+            self.server.tree.keep_labels_below(dir)?;
+        }
+        let now = self.find_move(from, to, plan.flags)?;
+        if now.ids() != plan.ids() {
+            return Err(Errno::ESTALE.into());
+        }
+        if self.claim.as_ref().map(|claim| claim.epoch) != epoch
+            || (&now.moved.path, &now.new_path) != (&plan.moved.path, &plan.new_path)
+        {
+            self.check_move(&now, to)?;
+        }
+        Ok(now)
+    }
+
+    /// Runs `action` once the labels of `objects` no longer hang on their paths. If it fails they
+    /// do again, or a refused attempt would pin a label against later file contexts.
+    fn give_new_names<'a>(
+        &mut self,
+        objects: impl IntoIterator<Item = &'a Object>,
+        action: impl Fn() -> io::Result<()>,
+    ) -> io::Result<()> {
+        let (tree, mut kept) = (&self.server.tree, Vec::new());
+        let keep = |object: &'a Object| {
+            kept.extend(tree.keep_label(object)?.then_some(object));
+            Ok(())
+        };
+        let stored: io::Result<()> = objects.into_iter().try_for_each(keep);
+        stored
+            .and_then(|()| self.act(&[Cap::FOWNER], action))
+            .inspect_err(|_| {
+                // One that stays is still the right one.
+                for object in kept {
+                    let _ = tree.labels.remove(&object.backing);
+                }
+            })
+    }
+}

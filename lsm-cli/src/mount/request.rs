@@ -1,0 +1,290 @@
+//! One request's way through the checks: Unix permissions, the hooks, then `syscall_exit`.
+
+use std::io;
+use std::sync::Arc;
+
+use fuser::INodeNo;
+use lsm_modules::{
+    Access, Arch, Cap, CapSet, Cred, Errno, Inode, PathRole, Security, Syscall, Task, TouchedPath,
+};
+use rustix::fs::{AtFlags, CWD, accessat};
+
+use super::caller::{Caller, Thread, Waiting};
+use super::calls::Call;
+use super::claims::Claim;
+use super::denials;
+use super::details::Details;
+use super::handles::Handle;
+use super::messages::say;
+use super::server::Server;
+use super::tree::{Object, Target};
+
+/// Runs a request by name. A caller that `/proc` does not show has unknown groups, and is refused.
+pub fn run<T>(
+    server: &'static Server,
+    caller: Caller,
+    call: Call,
+    body: impl FnOnce(&mut Op) -> io::Result<T>,
+) -> io::Result<T> {
+    Op::of_caller(server, caller, call)?.run(|op| {
+        if op.thread.is_none() {
+            say(format_args!(
+                "denied: {} uid={}, whose process /proc does not show",
+                call.name, caller.uid
+            ));
+            return Err(Errno::EACCES.into());
+        }
+        body(op)
+    })
+}
+
+/// Runs a request on an open file; with no `caller` it is the kernel's, for whoever opened it.
+pub fn run_on<T>(
+    server: &'static Server,
+    handle: &Handle,
+    caller: Option<Caller>,
+    call: Call,
+    body: impl FnOnce(&mut Op) -> io::Result<T>,
+) -> io::Result<T> {
+    let mut op = match caller {
+        Some(caller) => Op::of_caller(server, caller, call)?,
+        None => Op::new(server, handle.opener.clone(), call),
+    };
+    op.subject.clone_from(&handle.file.path);
+    op.note_node(handle.number);
+    op.run(body)
+}
+
+/// An error that the kernel takes as one. A module may deny with any number, but after `ENOSYS`
+/// the kernel allows that `open` or `access` and every later one without asking, and it discards
+/// a reply of 512 or more, which leaves the client waiting.
+fn as_refusal(error: io::Error) -> io::Error {
+    match error.raw_os_error() {
+        Some(libc::ENOSYS | 512..) => Errno::EOPNOTSUPP.into(),
+        _ => error,
+    }
+}
+
+/// A request in progress.
+pub struct Op {
+    pub server: &'static Server,
+    pub task: Arc<Task>,
+    pub call: Call,
+    /// What the call returns if it succeeds.
+    pub returned: u64,
+    /// What keeps its checks true until it has acted.
+    pub claim: Option<Claim<'static>>,
+    thread: Option<Arc<Thread>>,
+    details: Option<Arc<Details>>,
+    /// The capabilities that the modules have allowed this request.
+    granted: CapSet,
+    touched: Vec<(Vec<u8>, Option<Arc<Inode>>, PathRole)>,
+    /// The path to name in a denial.
+    subject: Vec<u8>,
+}
+
+impl Op {
+    fn new(server: &'static Server, task: Arc<Task>, call: Call) -> Self {
+        Self {
+            server,
+            task,
+            call,
+            returned: 0,
+            claim: None,
+            thread: None,
+            details: None,
+            granted: CapSet::NONE,
+            touched: Vec::new(),
+            subject: Vec::new(),
+        }
+    }
+
+    fn of_caller(server: &'static Server, caller: Caller, call: Call) -> io::Result<Self> {
+        let blobs = server.modules.stack.blobs().map_err(io::Error::other)?;
+        let mut task = Task::new(caller.pid, Cred::new(caller.uid, caller.gid), blobs);
+        let thread = server.proc.describe(&mut task).ok();
+        task.described = thread.is_some();
+        let details = server.modules.has_programs.then(|| {
+            let details = Details::new(server, caller.pid, thread.as_deref(), call.flags);
+            task.details = Some(details.clone());
+            details
+        });
+        server.modules.label(&task)?;
+        Ok(Self {
+            thread,
+            details,
+            ..Self::new(server, Arc::new(task), call)
+        })
+    }
+
+    fn run<T>(mut self, body: impl FnOnce(&mut Self) -> io::Result<T>) -> io::Result<T> {
+        denials::take();
+        let result = body(&mut self).map_err(as_refusal);
+        // What is left may wait for the log.
+        self.claim = None;
+        self.finish(result.as_ref().err());
+        self.server.modules.print_traces();
+        result
+    }
+
+    /// Finds and claims what the request works on, in place of any earlier claim.
+    pub fn locate<const N: usize>(&mut self, targets: [Target; N]) -> io::Result<[Object; N]> {
+        self.claim = None;
+        let (claim, objects) = self.server.tree.locate(targets)?;
+        self.claim = Some(claim);
+        for target in targets {
+            self.note_node(target.number());
+        }
+        Ok(objects)
+    }
+
+    /// For a request on an open file, which no rename affects.
+    pub fn hold_off_reloads(&mut self) {
+        self.claim = Some(self.server.tree.claims.take(Vec::new()));
+    }
+
+    /// The inode that the request is about.
+    pub fn object(&mut self, number: INodeNo) -> io::Result<Object> {
+        let [object] = self.locate([Target::Node(number)])?;
+        self.touch(&object, PathRole::Normal);
+        Ok(object)
+    }
+
+    fn note_node(&self, number: INodeNo) {
+        if let Some(details) = &self.details {
+            details.add_node(number);
+        }
+    }
+
+    /// The kind of system call that the caller seems to be in.
+    pub fn waiting(&self) -> Option<Waiting> {
+        Waiting::of(self.thread.as_ref()?)
+    }
+
+    pub fn touch(&mut self, object: &Object, role: PathRole) {
+        self.touch_path(&object.path, Some(object.inode()), role);
+    }
+
+    /// Notes a path for the audit record, in place of an earlier note of it in the same role.
+    pub fn touch_path(&mut self, path: &[u8], inode: Option<&Arc<Inode>>, role: PathRole) {
+        self.touched
+            .retain(|(noted, _, noted_role)| (&noted[..], *noted_role) != (path, role));
+        self.touched.push((path.into(), inode.cloned(), role));
+        path.clone_into(&mut self.subject);
+    }
+
+    /// Unix permissions, then `inode_permission`.
+    pub fn permission(&mut self, object: &Object, mask: Access) -> io::Result<()> {
+        self.unix_permission(object, mask)?;
+        Ok(Security::inode_permission(
+            &self.task,
+            &object.dentry(),
+            mask,
+        )?)
+    }
+
+    pub fn unix_permission(&mut self, object: &Object, mask: Access) -> io::Result<()> {
+        let mode = mask & (Access::READ | Access::WRITE | Access::EXEC);
+        let only_reads = if object.is_dir() {
+            !mode.contains(Access::WRITE)
+        } else {
+            mode == Access::READ
+        };
+        let overrides = [Cap::DAC_READ_SEARCH, Cap::DAC_OVERRIDE];
+        let mode = rustix::fs::Access::from_bits_retain(mode.bits() as _);
+        self.escalate(&overrides[usize::from(!only_reads)..], &[], || {
+            let (backing, flags) = (&object.backing, AtFlags::EACCESS);
+            // `.` is the quicker way there, but itself takes permission to search.
+            Ok(match object.is_dir() && mask.contains(Access::EXEC) {
+                true => accessat(backing, ".", mode, flags),
+                false => accessat(CWD, backing.proc_path(), mode, flags),
+            }?)
+        })
+    }
+
+    /// Runs `action` as the caller. If the file system answers `EPERM`, tries again with each of
+    /// `privileges` that `capable` allows.
+    pub fn act<T>(
+        &mut self,
+        privileges: &[Cap],
+        action: impl Fn() -> io::Result<T>,
+    ) -> io::Result<T> {
+        self.escalate(&[Cap::DAC_OVERRIDE], privileges, action)
+    }
+
+    /// Starts without privilege, so that modules are asked for a capability only when it is needed.
+    fn escalate<T>(
+        &mut self,
+        on_eacces: &[Cap],
+        on_eperm: &[Cap],
+        action: impl Fn() -> io::Result<T>,
+    ) -> io::Result<T> {
+        let (mut on_eacces, mut on_eperm) = (on_eacces.iter(), on_eperm.iter());
+        loop {
+            let modes = self.server.tree.labels.true_modes();
+            let identity = &self.server.identity;
+            let result = identity.act_as(&self.task.cred, self.granted, &action);
+            drop(modes);
+            let untried = match result.as_ref().map_err(io::Error::raw_os_error) {
+                Err(Some(libc::EACCES)) => &mut on_eacces,
+                Err(Some(libc::EPERM)) => &mut on_eperm,
+                _ => {
+                    denials::take();
+                    return result;
+                }
+            };
+            if !untried.any(|&cap| self.capable(cap)) {
+                return result;
+            }
+        }
+    }
+
+    /// Asks the modules for `cap`. If they allow it, the rest of the request acts with it.
+    pub fn capable(&mut self, cap: Cap) -> bool {
+        if !self.granted.has(cap) && Security::capable(&self.task, cap).is_ok() {
+            self.granted = self.granted.with(cap);
+        }
+        self.granted.has(cap)
+    }
+
+    /// Changing a set-id file clears those bits, unless the caller has the privilege to keep them.
+    pub fn keep_set_id_if_capable(&mut self, mode: u32) {
+        if mode & (libc::S_ISUID | libc::S_ISGID) != 0 {
+            self.capable(Cap::FSETID);
+        }
+    }
+
+    fn finish(&self, error: Option<&io::Error>) {
+        let errno = error.map(|error| {
+            error
+                .raw_os_error()
+                .and_then(Errno::new)
+                .unwrap_or(Errno::EIO)
+        });
+        let denial = denials::take().filter(|_| errno.is_some());
+        for denial in denials::take_unenforced().iter().chain(&denial) {
+            denial.print(&self.task, self.call.name, &self.subject);
+        }
+        let is_denied = denial.is_some() || matches!(errno, Some(Errno::EACCES | Errno::EPERM));
+        if self.call.only_if_denied && !is_denied {
+            return;
+        }
+        let paths: Vec<_> = self
+            .touched
+            .iter()
+            .map(|(path, inode, role)| TouchedPath::new(path, inode.as_deref(), *role))
+            .collect();
+        let result = errno.map_or(Ok(self.returned), Err);
+        let stack = self.server.modules.stack;
+        let mut call = Syscall::new(
+            stack,
+            Arch::NATIVE,
+            self.call.number,
+            self.call.args,
+            result,
+        );
+        call.paths = &paths;
+        call.cwd = Some(b"/");
+        Security::syscall_exit(&self.task, &call);
+    }
+}

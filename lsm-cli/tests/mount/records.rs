@@ -1,0 +1,99 @@
+//! No record is lost in silence, and no reader of records can stop the server.
+
+use rustix::process::Signal;
+
+use crate::site::Site;
+
+const RULE: &str = "-a always,exit -S mkdirat -k made";
+
+#[test]
+#[ignore = "needs root and /dev/fuse"]
+fn both_signals_reopen_a_rotated_log() {
+    let site = Site::new();
+    site.sh(&format!("echo '{RULE}' >audit.rules; mkdir logs"));
+    let server = site.mount("--audit-rules audit.rules --audit-log logs/audit.log");
+    site.sh(r#"
+        for signal in HUP USR1; do
+          mv logs/audit.log old; kill -$signal "$(<server.pid)"; await test -e logs/audit.log; rm old
+          mkdir mnt/$signal; await grep -q "name=\"/$signal\"" logs/audit.log
+        done
+        [[ $(stat -c %a logs/audit.log) == 600 ]]
+        mv logs gone; reload; grep -q 'stays in its old file' stderr; mkdir mnt/last"#);
+    assert!(server.stop(Signal::TERM).success());
+    assert!(site.read("gone/audit.log").contains("name=\"/last\""));
+}
+
+#[test]
+#[ignore = "needs root and /dev/fuse"]
+fn a_reload_neither_reads_a_drained_pipe_nor_waits_on_one() {
+    let site = Site::new();
+    site.sh("mkdir rules.d; : >rules.d/a.rules; echo '/.* system_u:object_r:data_t:s0' >contexts");
+    let server = site.mount(&format!(
+        "--audit-rules <(echo '{RULE}') --audit-log audit.log"
+    ));
+    site.sh("reload; grep -q 'reload failed.*pipe' stderr; mkdir mnt/after");
+    assert!(server.stop(Signal::TERM).success());
+    assert!(site.read("audit.log").contains("name=\"/after\""));
+
+    let server = site.mount("--audit-rules rules.d --file-contexts contexts");
+    site.sh(r#"
+        mkfifo rules.d/b.rules; reload; grep -q 'reload failed.*b.rules is a pipe' stderr; rm rules.d/b.rules
+        rm contexts; mkfifo contexts; reload; grep -q 'reload failed.*contexts is a pipe' stderr"#);
+    assert!(server.stop(Signal::TERM).success());
+}
+
+/// Standard error is the pipe `unread`, which the server itself holds open.
+fn serve_into_a_pipe(site: &Site, flags: &str) -> crate::site::Server {
+    site.sh(
+        "mkfifo unread; install -m 600 /dev/null src/private; echo text >src/public; chmod 777 src",
+    );
+    site.serve(&format!(
+        "sh -c 'exec ./lsm mount src mnt --allow-other {flags} 2<>unread'"
+    ))
+}
+
+#[test]
+#[ignore = "needs root and /dev/fuse"]
+fn an_unread_standard_error_stops_neither_clients_nor_sigterm() {
+    let site = Site::new();
+    site.sh("echo -e '-b 64\n-a always,exit -S openat -F success=0' >audit.rules");
+    let server = serve_into_a_pipe(&site, "--audit-rules audit.rules");
+    site.sh(r#"
+        bob 'for i in {1..1000}; do ! true <mnt/private; done 2>/dev/null'
+        [[ $(alice 'cat mnt/public') == text ]]"#);
+    // Records are still waiting, so it cannot claim success.
+    assert_eq!(server.stop(Signal::TERM).code(), Some(1));
+    site.sh("[[ -z $(ls mnt) ]]");
+}
+
+#[test]
+#[ignore = "needs root and /dev/fuse"]
+fn messages_that_were_dropped_are_counted() {
+    let site = Site::new();
+    let _server = serve_into_a_pipe(&site, "");
+    site.sh(r#"
+        bob 'for i in {1..2500}; do ! true <mnt/private; done 2>/dev/null'
+        timeout 60 sed '/messages were dropped/q' unread >said
+        (( $(grep -c 'denied by' said) + $(tail -n 1 said | cut -d' ' -f2) == 2500 ))"#);
+}
+
+#[test]
+#[ignore = "needs root and /dev/fuse"]
+fn rules_that_ask_for_waiting_hold_up_only_those_whom_they_record() {
+    let site = Site::new();
+    site.sh(&format!(
+        "echo -e '-b 8\n--backlog_wait_time 600000\n{RULE}' >audit.rules; mkfifo log"
+    ));
+    let server = site.serve(
+        "./lsm mount src mnt --allow-other --audit-rules audit.rules --audit-log log 3<>log",
+    );
+    site.sh(r#"
+        install -D -m 644 <(echo text) src/alice/file; chown 1001 src/alice; test -e mnt/alice
+        for n in {1..20}; do install -d -o 1002 src/bob/$n; (exec &>/dev/null; bob "mkdir mnt/bob/$n/{1..100}") & done
+        made() { find src/bob -mindepth 2 | wc -l; }
+        has_stalled() { local before=$(made); sleep 0.5; (( before > 20 && before == $(made) )); }
+        await has_stalled; (( $(made) < 2000 ))
+        alice 'cd mnt/alice; cat file; mv file moved'"#);
+    assert_eq!(server.stop(Signal::TERM).code(), Some(1));
+    assert!(site.read("stderr").contains("cannot write the audit log"));
+}
