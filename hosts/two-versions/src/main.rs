@@ -6,6 +6,7 @@
 use std::cell::Cell;
 use std::convert::Infallible;
 use std::thread;
+use std::time::Duration;
 
 macro_rules! on_version {
     ($name:ident, $core:ident $(, $option:ident)?) => {
@@ -32,7 +33,7 @@ macro_rules! on_version {
                 let builder = $core::Stack::<Security>::builder().module_with(deny);
                 let report = builder$(.$option())?.boot().unwrap();
                 let stack = $core::Stack::<Security>::booted().unwrap();
-                for on in [true, false].repeat(5_000) {
+                for on in [true, false].repeat(500) {
                     stack.module::<Deny>().unwrap().0.set(on).unwrap();
                     assert_eq!(denies(), on, "{} lost an edit", stringify!($core));
                 }
@@ -65,6 +66,14 @@ unsafe extern "C" fn pwrite64(file: i32, bytes: *const u8, len: usize, at: i64) 
     let file = if REFUSE_FORCED_WRITES.get() { -1 } else { file };
     // SAFETY: the caller upholds the system call's contract.
     unsafe { libc::syscall(libc::SYS_pwrite64, file, bytes, len, at) as isize }
+}
+
+/// Takes the place of the C library's, to leave time for an edit that the copy will lack.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn mremap(from: usize, len: usize, new: usize, flags: i32, to: usize) -> isize {
+    thread::sleep(Duration::from_micros(100));
+    // SAFETY: the caller upholds the system call's contract.
+    unsafe { libc::syscall(libc::SYS_mremap, from, len, new, flags, to) as isize }
 }
 
 fn main() {

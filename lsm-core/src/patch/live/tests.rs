@@ -46,9 +46,10 @@ impl CodeWriter for Failing<'_> {
         let mut edit = span.edits[0].clone();
         let changes: Vec<_> = (0..span.len()).filter(|&i| edit.old[i] != edit.new[i]).collect();
         let Some(&cut) = changes.get(BUDGET.get()) else {
-            BUDGET.set(BUDGET.get() - changes.len());
             // SAFETY: the caller's promise.
-            return unsafe { self.0.write(span) };
+            unsafe { self.0.write(span) }?;
+            BUDGET.set(BUDGET.get() - changes.len());
+            return Ok(());
         };
         // A real failure falls on a page boundary, which never splits an aarch64 instruction.
         let cut = if cfg!(target_arch = "aarch64") { cut & !3 } else { cut };
