@@ -239,11 +239,18 @@ pub fn call<'m, C: PlainCall<'m>, L: InLine<'m, C>, const HOOKS: usize, const EN
     let word = route.word.load();
     // A small module's time goes on branches, so the usual case of a lone type takes only one.
     if const { L::IMPLEMENTERS.lone().is_some() } {
-        if L::IMPLEMENTERS.lone().is_some_and(|entry| word.is_settled_with(entry)) {
+        if L::IMPLEMENTERS
+            .lone()
+            .is_some_and(|entry| word.is_settled_with(entry))
+        {
             // SAFETY: both are from one route of the list `L`.
             return match unsafe { L::run(&mut call, word, &route.modules, 0) } {
                 ControlFlow::Continue(()) => C::Output::proceed(),
-                ControlFlow::Break((module, outcome)) => stopped(Stopped { call, module, outcome }),
+                ControlFlow::Break((module, outcome)) => stopped(Stopped {
+                    call,
+                    module,
+                    outcome,
+                }),
             };
         }
         unlikely();
@@ -251,7 +258,11 @@ pub fn call<'m, C: PlainCall<'m>, L: InLine<'m, C>, const HOOKS: usize, const EN
     // SAFETY: both are from one route of the list `L`.
     let in_line = unsafe { L::run(&mut call, word, &route.modules, 0) };
     if let ControlFlow::Break((module, outcome)) = in_line {
-        return stopped(Stopped { call, module, outcome });
+        return stopped(Stopped {
+            call,
+            module,
+            outcome,
+        });
     }
     if word.is_settled() {
         return C::Output::proceed();

@@ -25,7 +25,11 @@ impl Entry {
 
     #[inline(always)]
     pub(super) const fn at(index: usize) -> Option<Self> {
-        if index < Self::COUNT { Some(Self(index)) } else { None }
+        if index < Self::COUNT {
+            Some(Self(index))
+        } else {
+            None
+        }
     }
 
     pub(super) fn all() -> impl Iterator<Item = Self> {
@@ -111,13 +115,12 @@ impl Wiring {
         let next = |old: usize| {
             let generation = ((old >> GENERATION_BIT) + 1) << GENERATION_BIT;
             let on = self.wires.iter().filter(is_on);
-            Some(on.fold(
-                generation | NO_ENTRY_RUNS,
-                |word, wire| match wire.entry {
+            Some(
+                on.fold(generation | NO_ENTRY_RUNS, |word, wire| match wire.entry {
                     Some(entry) => word & !entry.bit(),
                     None => word | UNSETTLED,
-                },
-            ))
+                }),
+            )
         };
         _ = self
             .word

@@ -157,6 +157,8 @@ fn a_string_with_a_nul_does_not_pass_for_its_prefix() {
     for test in [
         "key[0] == 'p' && key[1] == 'u' && key[2] == 'b' && !key[3]",
         "bpf_probe_read_kernel_str(&word, 8, key) > 0 && word == 0x627570",
+        "!bpf_strncmp(key, 16, \"pub\")",
+        "!bpf_strncmp(key, 4, \"pub\")",
         "!bpf_probe_read_kernel(&word, 4, key) && word == 0x627570",
         "bpf_probe_read_kernel_str(&word, 8, value) > 0 && word == 0x627570",
     ] {
@@ -214,4 +216,14 @@ fn a_skipped_field_cannot_be_named() {
     let refused = interface.load(&Loader::new(), &compile::<Security>(source).unwrap());
     let error = refused.unwrap_err().to_string();
     assert!(error.contains("field `_token`"), "{error}");
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn a_helper_that_needs_a_task_is_refused() {
+    let source = r#"SEC("lsm/texts") int BPF_PROG(p) { return bpf_get_current_uid_gid(); }"#;
+    let interface = Interface::of::<Security>().unwrap();
+    let refused = interface.load(&Loader::new(), &compile::<Security>(source).unwrap());
+    let error = refused.unwrap_err().to_string();
+    assert!(error.contains("bpf_get_current_uid_gid"), "{error}");
 }

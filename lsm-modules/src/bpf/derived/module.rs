@@ -29,7 +29,7 @@ pub struct Programs<S, E> {
 }
 
 impl<S: InspectedSet, E> Programs<S, E> {
-    pub(in crate::bpf) fn new(
+    pub(crate) fn new(
         cx: &mut Init<S>,
         deny: Box<dyn Fn(Errno) -> E + Send + Sync>,
     ) -> Result<Inspecting<Self>, Error> {
