@@ -13,7 +13,6 @@ pub const OBJECT: &[u8] = include_bytes!("../bpf/programs/canvas.bpf.o");
 
 pub const PROBE_READ: i32 = 113;
 pub const PROBE_READ_STR: i32 = 115;
-pub const LSM_LEN: i32 = 0x4c53_0001;
 
 /// Every byte that a program must not see is this.
 pub const SECRET: u8 = b'~';
