@@ -57,6 +57,7 @@ fn deep_paths_have_a_limit_in_all() {
     let deep = "/a".repeat(1999);
     let watches: String = (0..1000).map(|n| format!("-w /{n}{deep}\n")).collect();
     let mut set = rules(&watches);
+    assert_eq!(set.warnings(), []);
     let error = set.apply("-w /more").unwrap_err().to_string();
     assert!(error.ends_with("2000000 components in all"), "{error}");
     set.apply(format!("-W /0{deep}\n-w /more")).unwrap();

@@ -262,6 +262,7 @@ fn a_folder_is_merged_as_by_augenrules() {
 fn rules_that_cannot_match_are_found() {
     for (text, reason) in [
         ("-a never,task\n-w /a", "silenced by never,task at line 1"),
+        ("-w /\n-w /\u{e9}/a", "shadowed by line 1"),
         ("-w /etc\n-w /etc/passwd -p w", "shadowed by line 1"),
         (
             "-a never,exit -S open\n-a always,exit -S open -F uid=0",

@@ -1,6 +1,6 @@
 //! Finds rules that can never match. It may miss one, but never blames a rule that can.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt::Display;
 use std::path::Path;
 
@@ -63,30 +63,46 @@ fn surprising(rule: &Rule) -> Option<String> {
 
 /// The rules so far, filed under something that any rule they shadow must have too.
 #[derive(Default)]
-struct Earlier<'a>(HashMap<Mark<'a>, Vec<&'a Listed>>);
+struct Earlier<'a> {
+    rules: HashMap<Mark<'a>, Vec<&'a Listed>>,
+    /// Of the watched paths, so that most ancestors of a deep path need no hashing.
+    lengths: BTreeSet<usize>,
+}
 
 #[derive(PartialEq, Eq, Hash)]
 enum Mark<'a> {
-    Watch(&'a Path),
+    Watch(&'a str),
     Equality(&'a Condition),
     None,
 }
 
 impl<'a> Earlier<'a> {
     fn add(&mut self, listed: &'a Listed) {
+        self.lengths.extend(watched(&listed.rule).map(str::len));
         let rarest = (watched(&listed.rule).map(Mark::Watch).into_iter())
             .chain(equalities(&listed.rule))
-            .min_by_key(|mark| self.0.get(mark).map_or(0, Vec::len));
-        (self.0.entry(rarest.unwrap_or(Mark::None)).or_default()).push(listed);
+            .min_by_key(|mark| self.rules.get(mark).map_or(0, Vec::len));
+        (self.rules.entry(rarest.unwrap_or(Mark::None)).or_default()).push(listed);
     }
 
     fn shadowing(&self, rule: &'a Rule) -> Option<String> {
-        let above = watched(rule).into_iter().flat_map(Path::ancestors);
+        let above = watched(rule).into_iter().flat_map(|path| {
+            let is_ancestor = move |&end: &usize| {
+                end == 1 || matches!(path.as_bytes().get(end), None | Some(b'/'))
+            };
+            (self
+                .lengths
+                .range(..=path.len())
+                .rev()
+                .copied()
+                .filter(is_ancestor))
+            .map(|end| &path[..end])
+        });
         let marks = (above.map(Mark::Watch).chain(equalities(rule))).chain([Mark::None]);
         // Several rules may each take some of its calls.
         let mut calls = rule.calls.clone();
         let mut origins = Vec::new();
-        let candidates = marks.filter_map(|mark| self.0.get(&mark)).flatten();
+        let candidates = marks.filter_map(|mark| self.rules.get(&mark)).flatten();
         for earlier in candidates.take(MOST_COMPARED) {
             if covers(&earlier.rule, rule) && calls.remove_all(&earlier.rule.calls) {
                 origins.push(earlier.origin.to_string());
@@ -99,8 +115,8 @@ impl<'a> Earlier<'a> {
     }
 }
 
-fn watched(rule: &Rule) -> Option<&Path> {
-    rule.watch.as_ref().map(|watch| Path::new(&watch.path))
+fn watched(rule: &Rule) -> Option<&str> {
+    rule.watch.as_ref().map(|watch| watch.path.as_str())
 }
 
 fn equalities(rule: &Rule) -> impl Iterator<Item = Mark<'_>> {
