@@ -206,7 +206,7 @@ impl<S: HookSet> Builder<S> {
     }
 
     /// Makes [`boot`](Self::boot) write no code and make no system call, and leave every hook on
-    /// the portable dispatcher.
+    /// the portable dispatcher. It does sleep if it has to wait for another thread's boot.
     pub fn portable(mut self) -> Self {
         self.options.portable = true;
         self

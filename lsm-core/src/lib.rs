@@ -140,7 +140,7 @@ pub use switch::Switch;
 /// |---|---|---|
 /// | `#[hook(unlikely)]` | A plain hook | It seldom has a module: its sites keep the call out of line, and are one no-op when it has none. |
 /// | `#[inspect(skip)]` | An argument | Observers, records and BPF programs do not see it. |
-/// | `#[inspect(skip)]` | A hook | Observers do not see its result. |
+/// | `#[inspect(skip_result)]` | A hook | Observers do not see its result. |
 pub use lsm_macros::hooks;
 
 /// `#[module(name = "x")]` goes on the `impl` of a hook trait, which holds only the hooks that the

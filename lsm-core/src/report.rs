@@ -43,8 +43,9 @@ impl Report {
     }
 
     /// Whether switches work without writing code. They do on the portable dispatcher, when the
-    /// host [asked](crate::Builder::gated_switches), and under an emulator that misses changes to
-    /// code it has already run.
+    /// host [asked](crate::Builder::gated_switches), when boot remapped without
+    /// [leave](crate::Builder::allow_remap) to do so under a filter, and under an emulator that
+    /// misses changes to code it has already run.
     pub fn gated_switches(&self) -> bool {
         self.gated_switches
     }

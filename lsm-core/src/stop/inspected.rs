@@ -8,6 +8,7 @@ use core::fmt::{self, Debug, Display};
 use core::marker::PhantomData;
 use core::ops::Deref;
 
+use super::shown::Lendable;
 use super::{Show, Shown};
 use crate::inspect::{Inspect, Value, with_value};
 
@@ -29,60 +30,41 @@ pub fn show_inspected<const N: usize>(
 }
 
 /// Shows the `T` inside a hook's result `R` by its description.
-pub struct ResultProbe<'a, R, T>(SharedDenial<'a, R, T>);
+pub struct ResultProbe<'a, R, T>(Denial<'a, R, T>);
 
 impl<'a, R, T> ResultProbe<'a, R, T> {
     /// The probe for `payload`.
     pub fn new(payload: &'a T) -> Self {
-        Self(SharedDenial(LocalDenial(Message(payload), PhantomData)))
+        Self(Denial(Message(payload), PhantomData))
     }
 }
 
 impl<R, T: Inspect> ResultProbe<'_, R, T> {
     /// Lends the result.
-    pub fn lend(&self, to: &mut dyn FnMut(Shown<'_>)) {
-        with_value(self.0.0.0.0, |value| to(Shown::inspected(value)));
+    pub fn __lsm_lend(&self, to: &mut dyn FnMut(Shown<'_>)) {
+        with_value(self.0.0.0, |value| to(Shown::inspected(value)));
     }
 }
 
 impl<'a, R, T> Deref for ResultProbe<'a, R, T> {
-    type Target = SharedDenial<'a, R, T>;
+    type Target = Denial<'a, R, T>;
 
     fn deref(&self) -> &Self::Target {
         &self.0
     }
 }
 
-/// Shows a denial by its message, to any thread.
-pub struct SharedDenial<'a, R, T>(LocalDenial<'a, R, T>);
+/// Shows a denial by its message.
+pub struct Denial<'a, R, T>(Message<'a, T>, PhantomData<R>);
 
-impl<E: Display + Sync> SharedDenial<'_, Result<(), E>, E> {
+impl<E: Display + Lendable> Denial<'_, Result<(), E>, E> {
     /// Lends the message.
-    pub fn lend(&self, to: &mut dyn FnMut(Shown<'_>)) {
-        to(Shown::shared(&self.0.0));
+    pub fn __lsm_lend(&self, to: &mut dyn FnMut(Shown<'_>)) {
+        to(Shown::lent(&self.0));
     }
 }
 
-impl<'a, R, T> Deref for SharedDenial<'a, R, T> {
-    type Target = LocalDenial<'a, R, T>;
-
-    fn deref(&self) -> &Self::Target {
-        &self.0
-    }
-}
-
-/// Shows a denial by its message, to this thread.
-pub struct LocalDenial<'a, R, T>(Message<'a, T>, PhantomData<R>);
-
-#[cfg(feature = "std")]
-impl<E: Display> LocalDenial<'_, Result<(), E>, E> {
-    /// Lends the message.
-    pub fn lend(&self, to: &mut dyn FnMut(Shown<'_>)) {
-        to(Shown::local(&self.0));
-    }
-}
-
-impl<R, T> Deref for LocalDenial<'_, R, T> {
+impl<R, T> Deref for Denial<'_, R, T> {
     type Target = NoResult;
 
     fn deref(&self) -> &NoResult {
@@ -105,7 +87,7 @@ pub struct NoResult;
 
 impl NoResult {
     /// Lends a hidden value.
-    pub fn lend(&self, to: &mut dyn FnMut(Shown<'_>)) {
+    pub fn __lsm_lend(&self, to: &mut dyn FnMut(Shown<'_>)) {
         to(Shown::HIDDEN);
     }
 }

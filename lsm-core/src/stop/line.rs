@@ -64,8 +64,9 @@ fn is_word(text: &str) -> bool {
     !text.is_empty() && text != HIDDEN && text.bytes().all(plain)
 }
 
-/// Whether `text` is one string literal, with nothing in it that a string's `Debug` would escape.
+/// Whether `text` is one string or byte-string literal, with nothing in it that a string's `Debug` would escape.
 fn is_quoted(text: &str) -> bool {
+    let text = text.strip_prefix('b').unwrap_or(text);
     let inside = text
         .strip_prefix('"')
         .and_then(|rest| rest.strip_suffix('"'));

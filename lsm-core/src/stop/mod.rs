@@ -59,7 +59,7 @@ impl<'a, S> Stop<'a, S> {
         self.arguments.iter().copied()
     }
 
-    /// What was in the module's `Err` or `Some`. `#[inspect(skip)]` on the hook hides it.
+    /// What was in the module's `Err` or `Some`. `#[inspect(skip_result)]` on the hook hides it.
     ///
     /// In an `inspect` set it is seen through `Inspect`, or else, if it is a denial, through `Display`.
     pub fn result(&self) -> Shown<'a> {

@@ -1,13 +1,14 @@
 //! Finds out whether a type can be printed, without asking that of the host.
 //!
-//! `#[hooks]` writes `Printable.probe(&argument).shown()`. Each probe has `shown` only if the type
-//! meets its bounds, and otherwise dereferences to the next, which asks for less.
+//! `#[hooks]` writes `Printable.__lsm_probe(&argument).__lsm_shown()`. Each probe has that method only
+//! if the type meets its bounds, and otherwise dereferences to the next, which asks for less. The names
+//! are odd so that no trait in the host's scope can have them.
 
 use core::fmt::Debug;
 use core::ops::Deref;
 
 use super::Shown;
-use super::shown::Redacted;
+use super::shown::{Lendable, Redacted};
 use crate::Inspect;
 
 /// Starts a probe.
@@ -16,8 +17,8 @@ pub struct Printable;
 
 impl Printable {
     /// The probe for `value`.
-    pub fn probe<'a, T>(&self, value: &'a T) -> Probe<'a, T> {
-        Probe(LocalProbe(Shared(Local(value))))
+    pub fn __lsm_probe<'a, T>(&self, value: &'a T) -> Probe<'a, T> {
+        Probe(DebugProbe(value))
     }
 }
 
@@ -27,83 +28,45 @@ pub struct Unprintable;
 
 impl Unprintable {
     /// Ignores `value`.
-    pub fn probe<T>(&self, _value: &T) -> Self {
+    pub fn __lsm_probe<T>(&self, _value: &T) -> Self {
         Self
     }
 
     /// Nothing.
-    pub fn shown(&self) -> Shown<'static> {
+    pub fn __lsm_shown(&self) -> Shown<'static> {
         Shown::HIDDEN
     }
 }
 
-/// Shows a value without its skipped fields, to any thread.
-pub struct Probe<'a, T>(LocalProbe<'a, T>);
+/// Shows a value by its description.
+pub struct Probe<'a, T>(DebugProbe<'a, T>);
 
-impl<'a, T: Inspect + Debug + Sync> Probe<'a, T> {
+impl<'a, T: Inspect + Lendable> Probe<'a, T> {
     /// The value.
-    pub fn shown(&self) -> Shown<'a> {
-        Shown::shared(Redacted::new(self.0.0.0.0))
+    pub fn __lsm_shown(&self) -> Shown<'a> {
+        Shown::lent(Redacted::new(self.0.0))
     }
 }
 
 impl<'a, T> Deref for Probe<'a, T> {
-    type Target = LocalProbe<'a, T>;
+    type Target = DebugProbe<'a, T>;
 
     fn deref(&self) -> &Self::Target {
         &self.0
     }
 }
 
-/// Shows a value without its skipped fields, to this thread.
-pub struct LocalProbe<'a, T>(Shared<'a, T>);
+/// Shows a value by its `Debug`.
+pub struct DebugProbe<'a, T>(&'a T);
 
-#[cfg(feature = "std")]
-impl<'a, T: Inspect + Debug> LocalProbe<'a, T> {
+impl<'a, T: Debug + Lendable> DebugProbe<'a, T> {
     /// The value.
-    pub fn shown(&self) -> Shown<'a> {
-        Shown::local(Redacted::new(self.0.0.0))
+    pub fn __lsm_shown(&self) -> Shown<'a> {
+        Shown::lent(self.0)
     }
 }
 
-impl<'a, T> Deref for LocalProbe<'a, T> {
-    type Target = Shared<'a, T>;
-
-    fn deref(&self) -> &Self::Target {
-        &self.0
-    }
-}
-
-/// Shows a value that any thread may print.
-pub struct Shared<'a, T>(Local<'a, T>);
-
-impl<'a, T: Debug + Sync> Shared<'a, T> {
-    /// The value.
-    pub fn shown(&self) -> Shown<'a> {
-        Shown::shared(self.0.0)
-    }
-}
-
-impl<'a, T> Deref for Shared<'a, T> {
-    type Target = Local<'a, T>;
-
-    fn deref(&self) -> &Self::Target {
-        &self.0
-    }
-}
-
-/// Shows a value that only this thread may print.
-pub struct Local<'a, T>(&'a T);
-
-#[cfg(feature = "std")]
-impl<'a, T: Debug> Local<'a, T> {
-    /// The value.
-    pub fn shown(&self) -> Shown<'a> {
-        Shown::local(self.0)
-    }
-}
-
-impl<T> Deref for Local<'_, T> {
+impl<T> Deref for DebugProbe<'_, T> {
     type Target = Unprintable;
 
     fn deref(&self) -> &Unprintable {

@@ -6,13 +6,13 @@ use core::fmt::{self, Debug};
 use core::panic::{RefUnwindSafe, UnwindSafe};
 
 use super::line;
-use crate::inspect::{Inspect, Type, Value, with_value};
+use crate::inspect::{Inspect, Value, with_value};
 
 /// An argument or a result, as an observer sees it.
 ///
-/// `Debug` is the value's own, except that a struct with [`Inspect`] prints what that describes.
-/// `Display` is the same as one word, or else quoted and escaped, and cut
-/// short after 1,024 bytes. Both give `_` if the value is [hidden](Self::is_hidden).
+/// `Debug` gives what [`Inspect`] describes, or if the type lacks that, the value's own `Debug`.
+/// `Display` is the same as one word, or else quoted and escaped, and cut short after 1,024 bytes.
+/// Both give `_` if the value is [hidden](Self::is_hidden).
 ///
 /// In a `#[hooks(Name, inspect)]` set, both print its [`value`](Self::value) instead.
 #[derive(Clone, Copy)]
@@ -22,25 +22,39 @@ pub struct Shown<'a>(Kind<'a>);
 enum Kind<'a> {
     Hidden,
     Inspected(Value<'a>),
-    Shared(&'a (dyn Debug + Sync)),
-    #[cfg(feature = "std")]
-    Local(Local<'a>),
+    Lent(Lent<'a>),
 }
 
-/// A value that is not `Sync`, which only the thread that called the hook can reach.
-#[cfg(feature = "std")]
+/// A value that need not be `Sync`, as only the thread that called the hook can reach it.
 #[derive(Clone, Copy)]
-struct Local<'a> {
+struct Lent<'a> {
     value: &'a dyn Debug,
+    #[cfg(feature = "std")]
     thread: usize,
 }
 
-// SAFETY: `Shown::printable` gives the reference to no thread but the one that lent it.
-#[cfg(feature = "std")]
-unsafe impl Send for Local<'_> {}
+// SAFETY: `Shown::printable` gives the reference to no thread but the one that lent it. Without
+// `std` it cannot tell, and the value is `Sync`.
+unsafe impl Send for Lent<'_> {}
 // SAFETY: as for `Send`.
+unsafe impl Sync for Lent<'_> {}
+
+pub use lendable::Lendable;
+
+/// Merely asking whether a type is `Sync` can fail to compile, so with `std` nothing does.
 #[cfg(feature = "std")]
-unsafe impl Sync for Local<'_> {}
+mod lendable {
+    /// A type that an observer can be lent.
+    pub trait Lendable {}
+    impl<T> Lendable for T {}
+}
+
+#[cfg(not(feature = "std"))]
+mod lendable {
+    /// A type that an observer can be lent.
+    pub trait Lendable: Sync {}
+    impl<T: Sync> Lendable for T {}
+}
 
 // A value can only be printed.
 impl UnwindSafe for Shown<'_> {}
@@ -54,18 +68,17 @@ impl<'a> Shown<'a> {
         Self(Kind::Inspected(value))
     }
 
-    pub(super) fn shared(value: &'a (dyn Debug + Sync)) -> Self {
-        Self(Kind::Shared(value))
+    pub(super) fn lent(value: &'a (impl Debug + Lendable)) -> Self {
+        Self(Kind::Lent(Lent {
+            value,
+            #[cfg(feature = "std")]
+            thread: crate::thread::token(),
+        }))
     }
 
-    #[cfg(feature = "std")]
-    pub(super) fn local(value: &'a dyn Debug) -> Self {
-        let thread = crate::thread::token();
-        Self(Kind::Local(Local { value, thread }))
-    }
-
-    /// Whether there is nothing to print. Either the value is skipped, or its type has no `Debug`,
-    /// or it is not `Sync` and this is not the thread that called the hook, or `std` is off.
+    /// Whether there is nothing to print. Either the value is skipped, or its type cannot be printed,
+    /// or this is not the thread that called the hook. Without `std`, any thread can print a value,
+    /// but only if it is `Sync`.
     pub fn is_hidden(&self) -> bool {
         self.printable().is_none()
     }
@@ -82,9 +95,9 @@ impl<'a> Shown<'a> {
         match self.0 {
             Kind::Inspected(ref value) => Some(value),
             Kind::Hidden => None,
-            Kind::Shared(value) => Some(value),
             #[cfg(feature = "std")]
-            Kind::Local(local) => (local.thread == crate::thread::token()).then_some(local.value),
+            Kind::Lent(lent) if lent.thread != crate::thread::token() => None,
+            Kind::Lent(lent) => Some(lent.value),
         }
     }
 }
@@ -110,7 +123,7 @@ impl fmt::Display for Shown<'_> {
     }
 }
 
-/// Prints a struct by its description, since its own `Debug` may show a skipped field.
+/// Prints a value by its description, since its own `Debug` may show a skipped field.
 #[repr(transparent)]
 pub(super) struct Redacted<T>(T);
 
@@ -121,15 +134,8 @@ impl<T> Redacted<T> {
     }
 }
 
-impl<T: Inspect + Debug> Debug for Redacted<T> {
+impl<T: Inspect> Debug for Redacted<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut ty = &T::TYPE;
-        while let Type::Option(inner) = ty {
-            ty = inner;
-        }
-        match ty {
-            Type::Struct { .. } => with_value(&self.0, |value| value.fmt(f)),
-            _ => self.0.fmt(f),
-        }
+        with_value(&self.0, |value| value.fmt(f))
     }
 }

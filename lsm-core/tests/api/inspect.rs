@@ -176,7 +176,7 @@ mod sets {
         fn owner(&self, key: &str) -> Option<Client<'_>>;
         fn name<'a>(&'a self, key: &'a str) -> Option<Cow<'a, str>>;
         fn title(&self) -> Option<Cow<'static, str>>;
-        #[inspect(skip)]
+        #[inspect(skip_result)]
         fn secret(&self) -> Option<&str>;
         fn closed(&self, client: Option<&Client<'_>>);
     }
@@ -289,7 +289,8 @@ mod sets {
         let builder = builder.on_stop(move |stop| lines.send(stop.to_string()).unwrap());
         let stack = builder.build().unwrap();
         assert!(stack.hooks().set(Some(&CLIENT), &[1]).is_err());
-        let expected = r#"answer denied set(client="{user=\"ann\"}", key=[1]): "{user=\"ann\"}""#;
+        let expected =
+            r#"answer denied set(client="{user=\"ann\"}", key=b"\x01"): "{user=\"ann\"}""#;
         assert_eq!(observed.recv().unwrap(), expected);
     }
 

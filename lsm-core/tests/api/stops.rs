@@ -6,7 +6,7 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::mpsc;
 use std::thread;
 
-use lsm_core::{Builder, Error, Stack, Stop, hooks, module};
+use lsm_core::{Builder, Error, Inspect, Stack, Stop, hooks, inspect, module};
 
 struct Opaque;
 
@@ -19,13 +19,26 @@ impl Debug for Raw<'_> {
     }
 }
 
+/// Described by its number alone.
+#[derive(Debug)]
+struct Session(u64, #[expect(dead_code)] &'static str);
+
+impl Inspect for Session {
+    const TYPE: inspect::Type = u64::TYPE;
+
+    fn inspect<'a>(&'a self, visitor: &mut impl inspect::Visitor<'a>) {
+        self.0.inspect(visitor);
+    }
+}
+
 #[hooks(Observed)]
 trait Hooks {
     fn login(&self, r#type: u8, user: &str, #[inspect(skip)] password: &str) -> Result<(), i32>;
     fn opaque(&self, value: &Opaque, callback: &dyn Fn()) -> Result<(), Opaque>;
     fn raw(&self, value: &Raw<'_>) -> Result<(), ()>;
     fn local(&self, value: &Cell<u8>) -> Option<&str>;
-    #[inspect(skip)]
+    fn session(&self, session: &Session, names: &[&str]) -> Result<(), ()>;
+    #[inspect(skip_result)]
     fn token(&self) -> Option<&str>;
 }
 
@@ -47,6 +60,10 @@ impl Hooks for Stopper {
 
     fn local(&self, _: &Cell<u8>) -> Option<&str> {
         Some("yes")
+    }
+
+    fn session(&self, _: &Session, _: &[&str]) -> Result<(), ()> {
+        Err(())
     }
 
     fn token(&self) -> Option<&str> {
@@ -99,6 +116,14 @@ fn a_stop_shows_what_can_be_printed_and_is_not_skipped() {
 }
 
 #[test]
+fn a_description_takes_the_place_of_debug() {
+    assert_eq!(
+        line(|stack| stack.hooks().session(&Session(7, "hunter2"), &["a"])),
+        r#"stopper denied session(session=7, names="[\"a\"]"): "()""#
+    );
+}
+
+#[test]
 fn debug_shows_no_arguments_and_a_stop_keeps_its_auto_traits() {
     fn debug(stop: impl Debug + Send + Sync + Unpin + UnwindSafe + RefUnwindSafe) -> String {
         format!("{stop:?}")
@@ -113,15 +138,16 @@ fn debug_shows_no_arguments_and_a_stop_keeps_its_auto_traits() {
 }
 
 #[test]
-fn a_value_that_is_not_sync_is_shown_only_on_its_own_thread() {
+fn a_value_that_is_not_sync_never_reaches_another_thread() {
     let local = |stack: &Stack<Observed>| stack.hooks().local(&Cell::new(3)).is_some();
-    let hidden = r#"stopper answered local(value=_): "yes""#;
     let elsewhere =
         |stop: Stop<'_, _>| thread::scope(|scope| scope.spawn(|| stop.to_string()).join().unwrap());
-    assert_eq!(seen(elsewhere, local), hidden);
-    if cfg!(feature = "std") {
-        assert_eq!(line(local), hidden.replace('_', r#""Cell { value: 3 }""#));
-    }
+    assert!(seen(elsewhere, local).starts_with("stopper answered local(value=_): "));
+    let value = if cfg!(feature = "std") { "3" } else { "_" };
+    assert_eq!(
+        line(local),
+        format!(r#"stopper answered local(value={value}): "yes""#)
+    );
 }
 
 #[test]
@@ -222,4 +248,58 @@ fn the_tracing_observer_warns_of_denials() {
             r#"DEBUG lsm | message=stopper answered token(): _ | module="stopper" | hook="token" | enforced=true"#,
         ]
     );
+}
+
+/// Looking for `Debug` must not stop a program from compiling.
+mod awkward_types {
+    use std::any::Any;
+    use std::fmt::{self, Debug};
+
+    use lsm_core::{Stack, hooks, module};
+
+    #[derive(Debug)]
+    struct Nested<'a, 'b: 'a>(#[expect(dead_code)] &'a &'b str);
+
+    struct Key<T>(T);
+
+    impl<T: Any> Debug for Key<T> {
+        fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            self.0.type_id().fmt(f)
+        }
+    }
+
+    #[expect(dead_code)]
+    trait Everywhere: Sized {
+        fn execute(self) {}
+        fn probe(&self) {}
+        fn shown(&self) {}
+    }
+
+    impl<T> Everywhere for T {}
+
+    #[hooks(Awkward)]
+    trait Hooks {
+        fn execute(&self, a: &Nested<'_, '_>, b: &Key<&str>, c: Option<&dyn Any>) -> Option<u8>;
+    }
+
+    struct Answer;
+
+    #[module(name = "answer")]
+    impl Hooks for Answer {
+        fn execute(&self, _: &Nested<'_, '_>, _: &Key<&str>, _: Option<&dyn Any>) -> Option<u8> {
+            Some(1)
+        }
+    }
+
+    #[test]
+    fn they_compile_and_show_what_they_can() {
+        let (sender, lines) = std::sync::mpsc::channel();
+        let builder = Stack::<Awkward>::builder().module(Answer);
+        let builder = builder.on_stop(move |stop| sender.send(stop.to_string()).unwrap());
+        let (stack, text) = (builder.build().unwrap(), String::from("x"));
+        let view = stack.hooks();
+        <Awkward as lsm_core::HookSet>::View::execute(&view, &Nested(&&*text), &Key(&*text), None);
+        let expected = r#"answer answered execute(a="Nested(\"x\")", b=_, c=None): 1"#;
+        assert_eq!(lines.try_recv().unwrap(), expected);
+    }
 }

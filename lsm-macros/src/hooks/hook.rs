@@ -25,7 +25,7 @@ pub(super) struct Hook<'a> {
     /// The user's lifetimes, then one for each that was elided.
     pub(super) lifetimes: Vec<LifetimeParam>,
     pub(super) unlikely: bool,
-    /// Whether the hook itself is marked `#[inspect(skip)]`.
+    /// Whether the hook is marked `#[inspect(skip_result)]`.
     pub(super) hides_result: bool,
 }
 
@@ -51,7 +51,7 @@ impl<'a> Hook<'a> {
             let advice = "an async hook is never patched, so it has no form to choose: remove this";
             return Err(syn::Error::new_spanned(attr, advice));
         }
-        let hides_result = take_marker(&mut method.attrs, "inspect", "skip")?.is_some();
+        let hides_result = take_marker(&mut method.attrs, "inspect", "skip_result")?.is_some();
 
         let receiver = method.sig.receiver().and_then(|r| r.lifetime().cloned());
         let receiver = receiver.filter(|lifetime| lifetime.ident != "_");

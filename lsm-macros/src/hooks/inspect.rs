@@ -3,10 +3,10 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::ext::IdentExt;
-use syn::visit::Visit;
-use syn::{ReturnType, Type};
+use syn::{ReturnType, Type, parse_quote};
 
 use super::hook::Hook;
+use super::lifetimes;
 use crate::syntax::bare;
 
 /// The method `Call::show`, where the hook can be stopped and has anything to show.
@@ -38,7 +38,7 @@ fn by_description(hook: &Hook<'_>) -> TokenStream {
         false => quote!(#core::__private::ResultProbe::<Self::Output, _>::new(__result)),
     };
     quote! {
-        #result.lend(&mut |__shown| {
+        #result.__lsm_lend(&mut |__shown| {
             #core::__private::show_inspected::<#count>(self, __shown, __show)
         });
     }
@@ -61,26 +61,31 @@ fn by_debug(hook: &Hook<'_>) -> TokenStream {
     quote!(__show(&[#(#arguments),*], #result);)
 }
 
-/// `value` as a `Shown`, which is hidden unless `ty` has `Debug`.
+/// `value` as a `Shown`, which is hidden unless `ty` has `Inspect` or `Debug`.
 fn shown(hook: &Hook<'_>, ty: &Type, value: &TokenStream) -> TokenStream {
     let core = &hook.args.core;
     let referent = match bare(ty) {
         Type::Reference(reference) => &reference.elem,
         other => other,
     };
-    if !may_hold_lifetimes(referent) {
-        return quote!(#core::__private::Printable.probe(#value).shown());
+    // Behind a reference, `dyn Trait` has that reference's lifetime.
+    if !lifetimes::may_hold(referent) && !matches!(bare(referent), Type::TraitObject(_)) {
+        return quote!(#core::__private::Printable.__lsm_probe(#value).__lsm_shown());
+    }
+    // An impl for `Wrapper<T>` may need `T: 'static`, and no question here can find that out.
+    if lifetimes::lends_to_unknown_type(ty) {
+        return quote!(#core::Shown::HIDDEN);
     }
     // Method look-up ignores lifetimes, so it would choose an impl such as `Debug for dyn Trait`,
     // which is only for `'static`, and the program would then not compile. So ask for all of them.
-    let binders = hook.lifetimes.iter().map(|param| &param.lifetime);
+    let ty = lifetimes::unified(ty, &hook.lifetimes, &parse_quote!('__any));
     quote!({
         struct __LsmAny;
-        impl __LsmAny where for<'__any, #(#binders),*> &'__any (#ty,): ::core::fmt::Debug {
-            fn probe<'__value, __Value>(&self, value: &'__value __Value)
+        impl __LsmAny where for<'__any> &'__any (#ty,): ::core::fmt::Debug {
+            fn __lsm_probe<'__value, __Value>(&self, value: &'__value __Value)
                 -> #core::__private::Probe<'__value, __Value>
             {
-                #core::__private::Printable.probe(value)
+                #core::__private::Printable.__lsm_probe(value)
             }
         }
         impl ::core::ops::Deref for __LsmAny {
@@ -89,24 +94,6 @@ fn shown(hook: &Hook<'_>, ty: &Type, value: &TokenStream) -> TokenStream {
                 &#core::__private::Unprintable
             }
         }
-        __LsmAny.probe(#value).shown()
+        __LsmAny.__lsm_probe(#value).__lsm_shown()
     })
-}
-
-fn may_hold_lifetimes(ty: &Type) -> bool {
-    struct Finder(bool);
-    impl Visit<'_> for Finder {
-        fn visit_lifetime(&mut self, lifetime: &syn::Lifetime) {
-            self.0 |= lifetime.ident != "static";
-        }
-        fn visit_type_trait_object(&mut self, _: &syn::TypeTraitObject) {
-            self.0 = true;
-        }
-        fn visit_macro(&mut self, _: &syn::Macro) {
-            self.0 = true;
-        }
-    }
-    let mut finder = Finder(false);
-    finder.visit_type(ty);
-    finder.0
 }

@@ -158,7 +158,7 @@ fn implementation(hook: &Hook<'_>, hooks_trait: &Ident) -> TokenStream {
     let allowed = attributes(&hook.method.attrs, &["allow"]);
     quote! {
         #(#allowed)*
-        pub const fn #name<__Module: #hooks_trait>(&self)
+        pub const fn #name<__Module: #hooks_trait>(self)
             -> #core::__private::Implementation<#set, __Module>
         {
             #core::__private::Implementation::#kind::<#call<_, _>>()

@@ -51,4 +51,10 @@ trait LeakyHooks {
     fn login(&self, #[inspect(hide)] password: &str);
 }
 
+#[hooks(Ambiguous)]
+trait AmbiguousHooks {
+    #[inspect(skip)]
+    fn login(&self, password: &str);
+}
+
 fn main() {}
