@@ -112,6 +112,32 @@ fn modes_and_flags_are_in_the_kernels_form() {
 }
 
 #[test]
+fn a_mapping_has_the_personality_that_the_details_give() {
+    struct Personality(Option<u32>);
+    impl lsm_modules::TaskDetails for Personality {
+        fn personality(&self, _: &lsm_modules::Task) -> Option<u32> {
+            self.0
+        }
+    }
+    let [mut old, mut unknown] = [task(), task()];
+    old.details = Some(std::sync::Arc::new(Personality(Some(0x40_0000))));
+    unknown.details = Some(std::sync::Arc::new(Personality(None)));
+    for object in on_each_engine("linux_hooks") {
+        for (task, asked, expected) in [(&old, Prot::READ, [1, 5]), (&unknown, Prot::WRITE, [2, 2])]
+        {
+            let call: Call<'_> = &|s| s.hooks().mmap_file(task, None, asked, MapFlags::PRIVATE);
+            assert_eq!(seen(&object, "mmap_file", call), expected);
+        }
+        let stack = stack();
+        let _link = object.attach(&stack).unwrap();
+        let verdict = stack
+            .hooks()
+            .mmap_file(&unknown, None, Prot::READ, MapFlags::PRIVATE);
+        assert_eq!(verdict, Err(Errno::EPERM));
+    }
+}
+
+#[test]
 fn a_change_of_attributes_has_the_kernels_bits() {
     let (now, then) = (
         Some(SetTime::Now),

@@ -4,8 +4,9 @@
 
 use std::mem::offset_of;
 
+use super::encoding::protection;
 use super::subject::{Actor, Entry, Exec, Node, Subject, detail, parent};
-use crate::{Binprm, Dentry, File, Iattr, Inode, SockAddr, Socket, Task, TaskDetails};
+use crate::{Binprm, Dentry, File, Iattr, Inode, Prot, SockAddr, Socket, Task, TaskDetails};
 
 /// What is true of an argument on every call.
 #[derive(Clone, Copy)]
@@ -81,6 +82,9 @@ pub struct Unknown;
 
 /// The flags of the system call that a task is in.
 pub struct CallFlags<'a>(pub &'a Task);
+
+/// What a task's mapping will allow, given what it asked for.
+pub struct Granted<'a>(pub &'a Task, pub Prot);
 
 /// An object that may be an earlier argument too, whose address it then has.
 #[repr(transparent)]
@@ -183,6 +187,10 @@ arguments! {
     u64: Facts { is_word: true, ..PLAIN }, |it| Subject::Int(*it);
     CallFlags<'_>: PLAIN, |it| {
         detail(it.0, TaskDetails::call_flags).map_or(Subject::Unknown, Subject::Int)
+    };
+    Granted<'_>: PLAIN, |it| {
+        let granted = protection(it.1, || it.0.subject().personality());
+        granted.map_or(Subject::Unknown, |prot| Subject::Int(prot.bits().into()))
     };
     &[u8]: PLAIN, |it| Subject::Text(it);
 

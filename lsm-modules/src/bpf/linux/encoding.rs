@@ -1,7 +1,7 @@
 //! The numbers that Linux 6.12 has where the host's types say the same thing another way.
 
 use crate::{Access, Dev, Family, FileType, Iattr, Inode, Mode, OpenFlags, Prot, Protocol};
-use crate::{SetTime, SockType, Socket, Task};
+use crate::{SetTime, SockType, Socket};
 
 /// In a `kuid_t` or a `kgid_t`: leave it as it is.
 pub const NO_ID: u32 = u32::MAX;
@@ -45,14 +45,15 @@ pub fn directory_mode(mode: Mode) -> u32 {
     mode.0 & 0o1777
 }
 
-/// What a mapping will allow, which may be more than was asked for.
-#[inline(always)]
-pub fn protection(asked: Prot, task: &Task) -> Prot {
+/// What a mapping will allow, which may be more than was asked for. `None` if that depends on a
+/// personality that is unknown.
+pub fn protection(asked: Prot, personality: impl FnOnce() -> Option<u32>) -> Option<Prot> {
     const READ_IMPLIES_EXEC: u32 = 0x40_0000;
-    match task.personality & READ_IMPLIES_EXEC != 0 && asked.contains(Prot::READ) {
+    let may_gain = asked.contains(Prot::READ) && !asked.contains(Prot::EXEC);
+    Some(match may_gain && personality()? & READ_IMPLIES_EXEC != 0 {
         true => asked | Prot::EXEC,
         false => asked,
-    }
+    })
 }
 
 /// The set-id bits that a change of owner clears, whether or not they are set.

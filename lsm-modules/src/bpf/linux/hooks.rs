@@ -5,7 +5,7 @@ use std::sync::Arc;
 use lsm_core::module;
 
 use super::argument::{Above, Attributes, CallFlags, Child, Execing, Named, NewSocket, Null};
-use super::argument::{Opening, Received, Sent, Shared, Through, Unknown};
+use super::argument::{Granted, Opening, Received, Sent, Shared, Through, Unknown};
 use super::called::Called;
 use super::encoding::{self, NO_ID, int_size};
 use super::signature::{self as linux, Block};
@@ -270,13 +270,12 @@ impl Hooks for Bpf {
     }
 
     fn mmap_file(&self, task: &Task, file: Option<&File>, prot: Prot, flags: MapFlags) -> Verdict {
-        let given = encoding::protection(prot, task);
-        let [asked, given, flags] = [prot.bits(), given.bits(), flags.bits()].map(u64::from);
+        let [asked, flags] = [prot.bits(), flags.bits()].map(u64::from);
         self.run(linux::mmap_file::new(
             task,
             file.into(),
             asked,
-            given,
+            Granted(task, prot),
             flags,
         ))
     }

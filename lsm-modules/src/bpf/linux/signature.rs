@@ -9,7 +9,7 @@ use lsm_core::HookId;
 
 use self::Returns::{Nothing, Verdict, VerdictOr};
 use super::argument::{Above, Attributes, CallFlags, Child, Execing, Mapped, Named, NewSocket};
-use super::argument::{Null, Open, Opening, Received, Sent, Shared, Through, Unknown};
+use super::argument::{Granted, Null, Open, Opening, Received, Sent, Shared, Through, Unknown};
 use super::id::MOST_ARGS;
 use super::slot::Slot;
 use super::source::{Kind, Member, Type, int, link, pointer};
@@ -287,7 +287,7 @@ signatures! {
     mmap_file(&'a Task) -> Verdict, {
         file: FILE => Mapped<'a>,
         reqprot: ULONG => u64,
-        prot: ULONG => u64,
+        prot: ULONG => Granted<'a>,
         flags: ULONG => u64,
     }
     task_alloc(&'a Task) -> Verdict, {

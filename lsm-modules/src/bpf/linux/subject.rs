@@ -145,6 +145,14 @@ impl<'a> Subject<'a> {
         }
     }
 
+    pub fn personality(&self) -> Option<u32> {
+        let task = self.task()?;
+        match task.details {
+            Some(_) => detail(task, TaskDetails::personality),
+            None => Some(task.personality),
+        }
+    }
+
     pub fn parent_task(&self) -> Self {
         let Some(task) = self.task().filter(|task| task.ppid != Pid(0)) else {
             return Self::Unknown;

@@ -4,7 +4,6 @@ use super::files::FILE;
 use super::scalars::{CAPS, KGID, KUID, PID, word_at};
 use crate::bpf::linux::source::{Kind, Record, Step, Type};
 use crate::bpf::linux::source::{bytes, int, link, part, pointer, record, stored};
-use crate::bpf::linux::subject::Subject;
 use crate::{Namespace, Task, TaskDetails};
 
 /// A member of `struct cred`, from the field of `Cred`.
@@ -52,17 +51,9 @@ pub static TASK: Record = record("task_struct", &[
     int("loginuid", KUID, |s| Some(s.task()?.loginuid.0.into()))
         .stored(stored!(Task.loginuid).if_described()),
     int("sessionid", Type::UINT, |s| Some(s.task()?.session.unwrap_or(u32::MAX).into())),
-    int("personality", Type::UINT, personality),
+    int("personality", Type::UINT, |s| s.personality().map(u64::from)),
     link("nsproxy", pointer!(NSPROXY), Kind::Nsproxy),
 ]);
-
-fn personality(subject: &Subject<'_>) -> Option<u64> {
-    let task = subject.task()?;
-    match task.details {
-        Some(_) => subject.detail(TaskDetails::personality).map(u64::from),
-        None => Some(task.personality.into()),
-    }
-}
 
 #[rustfmt::skip]
 pub static MM: Record = record("mm_struct", &[
