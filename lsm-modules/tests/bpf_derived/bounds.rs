@@ -74,3 +74,21 @@ fn a_string_ends_with_its_nul_and_a_slice_with_its_last_byte() {
         }
     });
 }
+
+#[test]
+fn a_helper_that_reads_past_the_end_faults_and_gives_no_zeros() {
+    for (helper, size, offset) in [(PROBE_READ, 24, 0), (PROBE_READ_STR, 8, 20)] {
+        let code = reader(Some(helper), size);
+        let key = [load(1, 1, 8)];
+        let stack = stack::<Security>();
+        for &engine in ENGINES {
+            let object = program_for::<Security>(&[&key[..], &code].concat(), engine);
+            let _link = object.attach_to(&stack).unwrap();
+            let data = [u64::to_le_bytes(offset), [0; 8], [0; 8], [0; 8]];
+            object.set_global("data", data.as_flattened()).unwrap();
+            let set = |key| stack.hooks().mmap_file(&requests()[0].0, "", key, 5);
+            assert_eq!(set("a key that is long enough for both"), Ok(()));
+            assert_eq!(set("sys:a"), Err(Errno::EPERM));
+        }
+    }
+}

@@ -3,12 +3,12 @@
 use super::machine::{Machine, Outcome, with_buffer};
 use crate::Errno;
 use crate::bpf::engine::error::Fault;
-use crate::bpf::engine::schema::Caller;
+use crate::bpf::engine::schema::{Caller, view_at};
 
 pub fn probe_read(m: &mut Machine<'_>, to: u64, size: u64, from: u64) -> Outcome {
     let size = m.size(size)?;
     if size > m.probe(from)? {
-        return m.fail(to, size, Errno::EFAULT);
+        return unreadable(m, to, size, from);
     }
     with_buffer(size, |bytes| {
         if size > 0 {
@@ -16,6 +16,15 @@ pub fn probe_read(m: &mut Machine<'_>, to: u64, size: u64, from: u64) -> Outcome
         }
         m.write(to, size, bytes).map(|()| 0)
     })
+}
+
+/// Linux can read on past an argument's end, so programs seldom test for the error there. They would
+/// judge zeros in place of its start.
+fn unreadable(m: &mut Machine<'_>, to: u64, size: usize, from: u64) -> Outcome {
+    match view_at(from).and_then(|(view, _)| m.arguments.open(view)) {
+        Some(_) => Err(Fault::OutOfBounds),
+        None => m.fail(to, size, Errno::EFAULT),
+    }
 }
 
 /// Lends the string at `from`, cut to `most` bytes; or `None` if it runs into unreadable memory.
@@ -42,7 +51,7 @@ pub fn probe_read_str(m: &mut Machine<'_>, to: u64, size: u64, from: u64) -> Out
     let size = m.size(size)?;
     with_string(m, from, size.saturating_sub(1), |m, text| match text {
         Some(text) => m.write_string(to, size, text),
-        None => m.fail(to, size, Errno::EFAULT),
+        None => unreadable(m, to, size, from),
     })
 }
 
