@@ -8,12 +8,17 @@ use lsm_modules::bpf::{Interface, Object};
 
 /// The object, or clang's complaint. `source` has the macros of the standard hooks' tests.
 pub fn compile<S: InspectedSet>(source: &str) -> Result<Vec<u8>, String> {
+    compile_with::<S>("-g", source)
+}
+
+/// The same with other `options` than `-g`.
+pub fn compile_with<S: InspectedSet>(options: &str, source: &str) -> Result<Vec<u8>, String> {
     let folder = tempfile::tempdir().unwrap();
     let path = |name| folder.path().join(name);
     fs::write(path("vmlinux.h"), Interface::of::<S>().unwrap().header()).unwrap();
     let common = include_str!("../bpf/programs/common.h");
     fs::write(path("program.c"), [common, source].join("\n")).unwrap();
-    let options = "-O2 -g -target bpfel -Wall -Werror -c program.c";
+    let options = format!("-O2 {options} -target bpfel -Wall -Werror -c program.c");
     let mut clang = Command::new("clang-19");
     let output = clang
         .args(options.split(' '))

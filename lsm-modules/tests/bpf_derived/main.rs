@@ -12,6 +12,7 @@ mod changes;
 mod clang;
 #[cfg(feature = "bpf-jit")]
 mod differential;
+mod positions;
 mod values;
 
 use lsm_core::inspect::{InspectedSet, Inspecting};

@@ -1,9 +1,10 @@
 //! What CO-RE cannot adjust: the position of each argument, the type of each field and the number of
-//! each enum value. To CO-RE, all pointers are alike, and so are all integers.
+//! each enum value. To CO-RE, all pointers are alike, and so are all integers. Nor can it adjust a
+//! read that names no field, so each field's offset counts too.
 //!
 //! The header of a hook set that may change puts these in each object, as lines of text.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use aya_obj::btf::BtfKind;
 
@@ -20,8 +21,13 @@ pub fn lines(host: &Btf<'_>) -> impl Iterator<Item = String> {
         .map(|(name, prototype)| format!("hook {name} = ({})", parameters(host, prototype)));
     let values = host.types().flat_map(|ty| values(host, ty));
     let fields = host.types().flat_map(|ty| fields(host, ty));
+    let offsets = host.types().flat_map(|ty| offsets(host, ty));
     hooks
-        .chain(values.map(|(key, value)| format!("{key} = {value}")))
+        .chain(
+            values
+                .chain(offsets)
+                .map(|(key, value)| format!("{key} = {value}")),
+        )
         .chain(fields.map(|(key, ty)| format!("{key} = {ty}")))
 }
 
@@ -30,11 +36,14 @@ pub struct Pins<'a> {
     all: HashMap<&'a str, &'a str>,
     /// The keys of each enum's values.
     enums: HashMap<&'a str, Vec<&'a str>>,
+    /// The keys of each struct's offsets.
+    structs: HashMap<&'a str, Vec<&'a str>>,
 }
 
 impl<'a> Pins<'a> {
     pub fn parse(section: &'a [u8]) -> Option<Self> {
         let (mut all, mut enums) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
+        let mut structs = HashMap::<_, Vec<_>>::new();
         // Linking objects together joins their sections.
         let lines = str::from_utf8(section).ok()?.split(['\n', '\0']);
         for line in lines.filter(|line| !line.is_empty()) {
@@ -45,11 +54,18 @@ impl<'a> Pins<'a> {
                 None => {
                     if let Some(rest) = key.strip_prefix("enum ") {
                         enums.entry(rest.split_once(' ')?.0).or_default().push(key);
+                    } else if let Some(rest) = key.strip_prefix("offset ") {
+                        let name = rest.split_once(' ')?.0;
+                        structs.entry(name).or_default().push(key);
                     }
                 }
             }
         }
-        Some(Self { all, enums })
+        Some(Self {
+            all,
+            enums,
+            structs,
+        })
     }
 
     /// How the host's hook differs from the one that the object was built for.
@@ -100,6 +116,25 @@ impl<'a> Pins<'a> {
         }
         differences
     }
+
+    /// The structs of a hook in which a field has moved or gone, and those that lead to them.
+    pub fn moved<'h>(&self, host: &Btf<'h>, hook: &str) -> HashSet<&'h str> {
+        let name = |ty: Type<'_>| host.string(ty.name).unwrap_or_default();
+        let has_moved = |&ty: &Type<'_>| {
+            let now: HashMap<_, _> = offsets(host, ty).collect();
+            let mut keys = self.structs.get(name(ty)).into_iter().flatten();
+            keys.any(|&key| now.get(key).copied() != self.all[key].parse().ok())
+        };
+        let prototypes = host.hooks().filter(|&(name, _)| name == hook);
+        let types = Vec::from_iter(prototypes.flat_map(|(_, ty)| reachable(host, ty)));
+        let moved: HashSet<_> = types.iter().copied().filter(has_moved).map(name).collect();
+        if moved.is_empty() {
+            return moved;
+        }
+        let is_moved = |ty| moved.contains(name(ty));
+        let leads = |&ty: &Type<'h>| is_moved(ty) || reachable(host, ty).into_iter().any(is_moved);
+        types.into_iter().filter(leads).map(name).collect()
+    }
 }
 
 fn values(host: &Btf<'_>, ty: Type<'_>) -> impl Iterator<Item = (String, i64)> {
@@ -113,6 +148,14 @@ fn fields(host: &Btf<'_>, ty: Type<'_>) -> impl Iterator<Item = (String, String)
     ty.members().map(move |member| {
         let key = format!("struct {} {}", name(ty.name), name(member.name));
         (key, spell(host, member.ty).trim_end().into())
+    })
+}
+
+fn offsets(host: &Btf<'_>, ty: Type<'_>) -> impl Iterator<Item = (String, i64)> {
+    let name = |offset| host.string(offset).unwrap_or_default();
+    ty.members().map(move |member| {
+        let key = format!("offset {} {}", name(ty.name), name(member.name));
+        (key, i64::from(member.bit_offset / 8))
     })
 }
 
@@ -153,9 +196,10 @@ fn spell(host: &Btf<'_>, mut id: u32) -> String {
     stars
 }
 
-/// The enums and structs that a hook's parameters lead to.
-fn reachable<'a>(host: &Btf<'a>, prototype: Type<'a>) -> Vec<Type<'a>> {
-    let mut pending: Vec<_> = prototype.parameters().map(|(_, ty)| ty).collect();
+/// The enums and structs that a hook's parameters, or a struct's members, lead to.
+fn reachable<'a>(host: &Btf<'a>, from: Type<'a>) -> Vec<Type<'a>> {
+    let mut pending: Vec<_> = from.parameters().map(|(_, ty)| ty).collect();
+    pending.extend(from.members().map(|member| member.ty));
     let (mut seen, mut found) = (BTreeSet::new(), Vec::new());
     while let Some(id) = pending.pop() {
         let Some(ty) = host.get(id).filter(|_| seen.insert(id)) else {

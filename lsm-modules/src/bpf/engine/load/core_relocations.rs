@@ -91,6 +91,20 @@ impl<'a> Relocations<'a> {
         Some(self.supported.get(&at)?.describe(self.btf)?.0)
     }
 
+    /// The type of the field whose offset the instruction at this place holds.
+    pub fn field_type(&self, at: Key) -> Option<u32> {
+        let is_offset = |r: &&Relocation| r.kind == kind::BPF_CORE_FIELD_BYTE_OFFSET;
+        let relocation = self.supported.get(&at).filter(is_offset)?;
+        let mut indexes = self.btf.string(relocation.access)?.split(':').skip(1);
+        indexes.try_fold(relocation.root, |id, index| {
+            let ty = self.btf.resolve(id)?;
+            match ty.array() {
+                Some((element, _)) => Some(element),
+                None => Some(ty.member(index.parse().ok()?)?.ty),
+            }
+        })
+    }
+
     /// The struct from whose start the instruction at this place holds a field's offset.
     pub fn record(&self, at: Key) -> Option<&'a str> {
         let relocation = self.supported.get(&at)?;

@@ -28,6 +28,8 @@ pub struct Linked<'a> {
     pub unresolved: Vec<(usize, String)>,
     /// Instructions that hold the offset of a field, and the name of its struct.
     pub records: Vec<(usize, &'a str)>,
+    /// The same instructions, whatever holds the field, and its type in the object's BTF.
+    pub fields: Vec<(usize, u32)>,
     starts: HashMap<Key, usize>,
     /// Functions that have been copied in, but not relocated yet.
     pending: Vec<(Key, usize, usize)>,
@@ -80,6 +82,8 @@ impl<'a> Linker<'a> {
         }
         let record = self.core.and_then(|core| core.record(at));
         linked.records.extend(record.map(|name| (pc, name)));
+        let field = self.core.and_then(|core| core.field_type(at));
+        linked.fields.extend(field.map(|ty| (pc, ty)));
         match symbol {
             Some(symbol) if symbol.section.is_none() => {
                 let reason = format!("`{}` is not defined in the object", symbol.name);

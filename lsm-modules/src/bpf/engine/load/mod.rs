@@ -5,6 +5,7 @@ mod data;
 mod elf;
 mod host;
 mod link;
+mod positions;
 mod relocate;
 mod review;
 mod survey;

@@ -11,7 +11,7 @@ use super::elf::{Elf, Role, Section};
 use super::host::Host;
 use super::link::{Linked, Linker};
 use super::relocate::{self, Functions};
-use super::review;
+use super::{positions, review};
 use crate::bpf::engine::btf::Btf;
 use crate::bpf::engine::check::{Examined, Source};
 use crate::bpf::engine::environment::Environment;
@@ -117,7 +117,8 @@ impl Survey {
             total += linked.raw.len();
             let most = limits::OBJECT_INSTRUCTIONS;
             Error::check_limit("instructions in an object", total, most)?;
-            programs.extend(findings.examine(entry, &linked, host, pins.as_ref(), &env));
+            let built = (btf.as_ref(), pins.as_ref());
+            programs.extend(findings.examine(entry, &linked, host, built, &env));
         }
         object.warnings = findings.warnings;
         Ok(Self {
@@ -182,7 +183,7 @@ impl Findings {
         &Entry { name, hook, key }: &Entry<'_>,
         linked: &Linked<'_>,
         host: &Host<'_>,
-        pins: Option<&Pins<'_>>,
+        (types, pins): (Option<&Btf<'_>>, Option<&Pins<'_>>),
         env: &Environment,
     ) -> Option<Candidate> {
         let (hook_name, views) = hook.map_or(("", &NoViews as _), |hook| host.hooks[hook]);
@@ -199,6 +200,13 @@ impl Findings {
             .flat_map(|pins| pins.differences(&host.btf, hook_name, words))
         {
             self.obstruct(Error::Unsupported(format!("program `{name}`: {why}")));
+        }
+        let moved = pins.map(|pins| pins.moved(&host.btf, hook_name));
+        let (moved, target) = (moved.unwrap_or_default(), (&host.btf, hook_name));
+        if let Some(pc) = positions::first_read(linked, &examined, types, target, &moved) {
+            let reason = "the host has moved fields of a struct that it may read by position, as a \
+                          whole copy or a build without CO-RE does: rebuild it with the host's header";
+            self.obstruct(source.refuse(pc, reason.into()));
         }
         let is_excused = |pc: usize| {
             let insn = examined.code.insns[pc];

@@ -1,0 +1,164 @@
+//! Reads that name no field, in a host that has moved its fields.
+
+use lsm_core::{Inspect, hooks};
+use lsm_modules::Errno;
+use lsm_modules::bpf::{Interface, Loader};
+
+use crate::clang::compile_with;
+use crate::stack;
+
+macro_rules! host {
+    ($version:ident, $limits:tt, $client:tt) => {
+        #[allow(dead_code)]
+        mod $version {
+            use super::*;
+
+            #[derive(Default, Inspect)]
+            pub struct Limits $limits
+
+            #[derive(Default, Inspect)]
+            pub struct Client $client
+
+            #[hooks(Security, inspect)]
+            pub trait Hooks {
+                fn set(&self, client: &Client, key: &str) -> Result<(), Errno>;
+            }
+        }
+    };
+}
+
+host!(first, { low: u64, high: u64 },
+    { id: u64, age: u64, name: String, own: Limits, shared: Option<Limits> });
+host!(appended, { low: u64, high: u64 },
+    { id: u64, age: u64, name: String, own: Limits, shared: Option<Limits>, more: u64 });
+host!(outer, { low: u64, high: u64 },
+    { age: u64, id: u64, name: String, own: Limits, shared: Option<Limits> });
+host!(inner, { high: u64, low: u64 },
+    { id: u64, age: u64, name: String, own: Limits, shared: Option<Limits> });
+host!(both, { pub high: u64, pub low: u64 },
+    { pub shared: Option<Limits>, pub own: Limits, pub name: String, pub age: u64, pub id: u64 });
+
+const PRELUDE: &str = r#"
+    #ifndef NO_MAPS
+    RING(events, 4096);
+    MAP(known, HASH, struct limits, __u8, 4);
+    #endif
+    struct walk { struct client *c; const char *key; __u64 sum; };
+    #define FUNCTION static __noinline __attribute__((unused))
+    FUNCTION __u64 low(struct limits *l) { return l->low; }
+    FUNCTION __u64 word(void *of) { return *(__u64 *)of; }
+    FUNCTION struct limits *shared(struct client *c) { return c->shared; }
+    FUNCTION long by_name(__u64 i, struct walk *w) { w->sum += w->c->id + w->key[i]; return 0; }
+    FUNCTION long by_place(__u64 i, struct walk *w) { w->sum += ((__u64 *)w->c)[i]; return 0; }
+"#;
+
+fn build(options: &str, body: &str) -> Vec<u8> {
+    let head = r#"SEC("lsm/set") int BPF_PROG(p, struct client *c, const char *key)"#;
+    let options = format!("{options} -Wno-unused");
+    compile_with::<first::Security>(&options, &format!("{PRELUDE} {head} {{ {body} }}")).unwrap()
+}
+
+/// Whether it loads in `first`, `appended`, `outer` and `inner`. `lsm bpf check` must agree.
+fn loads(object: &[u8]) -> [bool; 4] {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, object).unwrap();
+    let hosts = [
+        Interface::of::<first::Security>(),
+        Interface::of::<appended::Security>(),
+        Interface::of::<outer::Security>(),
+        Interface::of::<inner::Security>(),
+    ];
+    hosts.map(Result::unwrap).map(|host| {
+        let error = host.load(&Loader::new(), object).err();
+        if let Some(error) = &error {
+            assert!(error.to_string().contains("by position"), "{error}");
+        }
+        let report = Loader::new().check_against(host.btf(), &file).unwrap();
+        assert_eq!(report.obstacles.is_empty(), error.is_none());
+        error.is_none()
+    })
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn a_read_by_position_is_refused_once_its_struct_has_changed() {
+    let of_client = [
+        ("-g0 -DNO_MAPS", "return c->id > 1 ? -1 : 0;"),
+        (
+            "-g -DBPF_NO_PRESERVE_ACCESS_INDEX",
+            "return c->id > 1 ? -1 : 0;",
+        ),
+        (
+            "-g",
+            "struct client copy = *c; return word(&copy) > 1 ? -1 : 0;",
+        ),
+        (
+            "-g",
+            "__u64 w[2]; bpf_probe_read_kernel(w, 16, c); return w[0] ? -1 : 0;",
+        ),
+        (
+            "-g",
+            "return bpf_ringbuf_output(&events, c, sizeof(*c), 0);",
+        ),
+        ("-g", "return word(c) ? -1 : 0;"),
+        (
+            "-g",
+            "struct walk w = { c, key }; bpf_loop(2, by_place, &w, 0); return w.sum ? -1 : 0;",
+        ),
+    ];
+    for (options, body) in of_client {
+        let expected = [true, true, false, false];
+        assert_eq!(loads(&build(options, body)), expected, "{options} {body}");
+    }
+    let of_limits = [
+        "struct limits copy = c->own; return word(&copy) ? -1 : 0;",
+        "struct limits copy = *c->shared; return word(&copy) ? -1 : 0;",
+        "return bpf_map_lookup_elem(&known, &c->own) ? 0 : -1;",
+        "return *(__u64 *)BPF_CORE_READ(c, shared) ? -1 : 0;",
+        "return *(__u64 *)shared(c) ? -1 : 0;",
+    ];
+    for body in of_limits {
+        assert_eq!(
+            loads(&build("-g", body)),
+            [true, true, true, false],
+            "{body}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn reads_by_name_load_however_they_are_written() {
+    let body = r#"
+        struct walk w = { c, key };
+        char name[8];
+        __u64 length = 0;
+
+        bpf_loop(2, by_name, &w, 0);
+        while (length < 100 && c->name[length])
+            length++;
+        bpf_probe_read_kernel_str(name, sizeof(name), BPF_CORE_READ(c, name));
+        bpf_ringbuf_output(&events, &c->age, 8, 0);
+        bpf_printk("%s %llu", key, c->id);
+        return w.sum == 2 + 'a' + 'b' && length == 3 && name[0] == 'a' && low(&c->own) == 2 &&
+            low(shared(c)) == 4 && BPF_CORE_READ(c, shared, high) == 5 && c->own.high == 3 &&
+            !bpf_strncmp(c->name, 4, "ann") ? -EACCES : 0;
+    "#;
+    let limits = |low, high| both::Limits { low, high };
+    let client = both::Client {
+        id: 1,
+        age: 9,
+        name: "ann".into(),
+        own: limits(2, 3),
+        shared: Some(limits(4, 5)),
+    };
+    let (host, stack) = (Interface::of::<both::Security>(), stack::<both::Security>());
+    let host = host.unwrap();
+    for options in ["-g -mcpu=v1", "-g -mcpu=v3", "-g -mcpu=v4", "-g -O1"] {
+        let object = build(options, body);
+        assert_eq!(loads(&object), [true; 4], "{options}");
+        let object = host.load(&Loader::new(), &object).unwrap();
+        let _link = object.attach_to(&stack).unwrap();
+        assert_eq!(stack.hooks().set(&client, "ab"), Err(Errno::EACCES));
+    }
+}
