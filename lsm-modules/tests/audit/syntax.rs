@@ -153,6 +153,7 @@ fn errors_name_the_line_and_the_cause() {
         ),
         ("-a always,exit -S 1023", "call numbers end at 1022"),
         ("-a always,exit -F arch=vax", "unknown architecture `vax`"),
+        ("-a always,exit -F arch!=s390x", "s390x, so it takes only ="),
         (
             "-a always,exit -F uid=no-such-user",
             "unknown user `no-such-user`",
@@ -294,6 +295,7 @@ fn rules_that_cannot_match_are_found() {
             "-a always,exit -F arch=s390x -S open",
             "no call here comes from s390x",
         ),
+        ("-a always,exit -F ARCH=PPC", "no call here comes from ppc"),
         ("-a possible,exit", "obsolete"),
         ("-l -k key # list", "-l is skipped"),
         ("-q /a,/b", "-q is skipped"),

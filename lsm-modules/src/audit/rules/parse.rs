@@ -194,7 +194,9 @@ impl<'a> Draft<'a> {
 
     fn other_machine(&self) -> Option<&'static str> {
         self.parts.iter().find_map(|part| match part {
-            Part::Field(("arch", Op::Equal, text)) => value::other_machine(text),
+            Part::Field((name, Op::Equal, text)) if name.eq_ignore_ascii_case("arch") => {
+                value::other_machine(text)
+            }
             _ => None,
         })
     }

@@ -143,6 +143,12 @@ pub(super) fn arch(text: &str, machine: Arch) -> Result<Arch, String> {
         "aarch64" | "armv8l" => Ok(Arch::Aarch64),
         "arm" | "armeb" | "armv5tejl" | "armv5tel" | "armv6l" | "armv7l" => Ok(Arch::Arm),
         _ => arch_code(text).and_then(Arch::from_code).ok_or_else(|| {
+            // auditctl would read the rule's calls by that machine's numbers.
+            if let Some(name) = other_machine(text) {
+                return format!(
+                    "no call here comes from {name}, so it takes only =; drop the test"
+                );
+            }
             let text = quoted(text);
             format!("unknown architecture {text}; use b64, b32, x86_64, i386, aarch64 or arm")
         }),
