@@ -75,3 +75,23 @@ fn the_user_list_sees_the_sender() {
     );
     assert_eq!(records.try_recv(), None);
 }
+
+#[test]
+fn a_test_of_the_task_never_drops_a_message_without_a_sender() {
+    let never = "-a never,user -F msgtype=TRUSTED_APP";
+    let own = format!("-F pid={}", std::process::id());
+    for (text, is_kept) in [
+        (format!("-a always,user {own}\n{never}"), true),
+        (format!("-a never,user {own}"), true),
+        (
+            format!("-a always,user {own} -F msgtype=USER_AUTH\n{never}"),
+            false,
+        ),
+    ] {
+        let (log, records) = Log::to_consumer();
+        let _host = Host::with(Config::new(log.clone()).rules(rules(&text)));
+        while records.try_recv().is_some() {}
+        log.write(None, &Message::new(Outcome::Failure));
+        assert_eq!(records.try_recv().is_some(), is_kept, "{text}");
+    }
+}

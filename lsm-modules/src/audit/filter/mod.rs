@@ -21,7 +21,7 @@ pub(super) use gate::{Gate, GatePlan};
 use watches::Watches;
 
 use super::calls::{self, CALLS, CallSet, Classes};
-use super::rules::{Action, Condition, Enabled, Rule, Settings};
+use super::rules::{Action, Condition, Enabled, Field, Rule, Settings};
 use crate::record::RecordType;
 use crate::{FileId, Inode, PathRole, Syscall, Task, TouchedPath};
 
@@ -329,9 +329,12 @@ impl Filter {
     /// Whether the exclude list, or for a program's message the user list, drops a record.
     pub(super) fn drops(&self, task: Option<&Task>, kind: RecordType, labels: &dyn Labels) -> bool {
         let facts = self.facts(task, Some(kind), labels);
-        // A label that cannot be had here must not cost a record that it would have kept.
-        let may_keep =
-            |check: &Check| matches!(check.condition, Condition::Label(..)) && labels.is_blind();
+        // A label or a task that cannot be had here must not cost a record that it would have kept.
+        let may_keep = |check: &Check| match check.condition {
+            Condition::Number(Field::MsgType, ..) => false,
+            Condition::Label(..) if labels.is_blind() => true,
+            _ => task.is_none(),
+        };
         let drops = |list: &[PlainRule]| {
             let first = list.iter().find(|rule| {
                 let keeps = rule.action == Action::Always;
