@@ -49,9 +49,10 @@ impl Log {
     /// holds 8,192 records and a sender waits up to a minute for room, unless audit rules say
     /// otherwise.
     ///
-    /// A forked child has no such thread, so there a sender writes to `out` itself, and nothing is
-    /// left queued at an `exec` or `_exit`. If the fork came during a write, the child's records
-    /// are counted as [lost](LossCause::Forked): [flush](Self::flush) before you fork.
+    /// A forked child has no such thread, so there a sender writes to `out` itself, however long
+    /// that takes, or leaves that to another of the child's threads that is already writing. If the
+    /// fork came during a write, the child's records are counted as [lost](LossCause::Forked):
+    /// [flush](Self::flush) before you fork.
     ///
     /// # Errors
     ///
@@ -76,6 +77,7 @@ impl Log {
     /// and `ses` are `sender`'s, or else this process's, with no login.
     ///
     /// The user and exclude lists and the limits apply, so this can wait for room in the backlog.
+    /// Without a `sender`, a rule's test of the task never drops the record.
     pub fn write(&self, sender: Option<&Task>, message: &Message) {
         self.submit(sender, message.kind, message.body(sender));
     }
@@ -119,6 +121,8 @@ impl Log {
     /// Releases the senders that wait for room in the backlog, and lets none wait again, so that a
     /// blocked writer cannot keep the host from ending. What does not fit is counted as lost.
     /// Dropping the last clone then waits a second at most, and counts what is left as lost too.
+    ///
+    /// It cannot release a forked child's sender that is itself inside the writer.
     pub fn stop_waiting(&self) {
         self.0.shared.local().backlog.stop_waiting();
     }
@@ -245,6 +249,7 @@ impl Sender {
 
     fn is_writer_thread(&self) -> bool {
         matches!(&self.sink, Sink::Writer(writer) if writer.thread().id() == thread::current().id())
+            || self.shared.is_writing_here()
     }
 }
 

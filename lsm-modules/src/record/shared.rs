@@ -1,9 +1,10 @@
 //! What a log's senders share with its reader.
 
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, PoisonError, RwLock, Weak};
-use std::{io, process};
+use std::{io, process, ptr};
 
 use super::backlog::Backlog;
 use super::process::PerProcess;
@@ -12,6 +13,11 @@ use super::{Auditor, Loss, LossCause, Record};
 
 /// Records per write: enough to amortise the call, few enough that waiting senders get room soon.
 const BATCH: usize = 256;
+
+thread_local! {
+    /// The log that this thread is writing out, in a forked child.
+    static WRITING: Cell<*const Shared> = const { Cell::new(ptr::null()) };
+}
 
 pub(super) struct Shared {
     local: PerProcess<Local>,
@@ -76,6 +82,8 @@ impl Shared {
     /// Does that work in a forked child, unless another sender is doing it and so will go on.
     pub(super) fn write_queued(&self, local: &Local) {
         let Some(writer) = &local.writer else { return };
+        // Nothing below unwinds: the panics of the writer and the handlers are caught.
+        let outer = WRITING.replace(self);
         while local.backlog.has_queued()
             && let Some(turn) = writer.try_turn()
         {
@@ -83,6 +91,12 @@ impl Shared {
             let outcome = turn.write(&batch);
             self.settle(local, &batch, outcome);
         }
+        WRITING.set(outer);
+    }
+
+    /// Whether the caller is a writer or a loss handler that `write_queued` has called.
+    pub(super) fn is_writing_here(&self) -> bool {
+        ptr::eq(WRITING.get(), self)
     }
 
     fn settle(

@@ -342,3 +342,22 @@ fn a_forked_child_can_drop_its_log_and_read_its_consumer() {
         assert_eq!(iter::from_fn(|| consumer.try_recv()).count(), 2);
     });
 }
+
+#[test]
+fn a_handler_in_a_forked_child_does_not_wait_for_itself() {
+    let (log, _) = log_to(|_| Err(io::ErrorKind::StorageFull.into()));
+    let (own, (flushed, outcomes)) = (log.clone(), mpsc::channel());
+    let settings = format!("{ONE_RECORD}-b 1\n--backlog_wait_time 600000");
+    static HOST: OnceLock<Host> = OnceLock::new();
+    let config = (Config::new(log.clone()).rules(rules(&settings))).on_loss(move |_| {
+        make_calls(HOST.get().unwrap(), 9, 1);
+        flushed.send(own.flush().unwrap_err().kind()).unwrap();
+    });
+    let host = HOST.get_or_init(|| Host::with(config));
+    in_child(|| {
+        make_calls(host, 8, 1);
+        assert_eq!(outcomes.try_recv(), Ok(io::ErrorKind::Deadlock));
+        assert_eq!(log.lost(), 2);
+        assert_eq!(log.flush().unwrap_err().kind(), io::ErrorKind::StorageFull);
+    });
+}
