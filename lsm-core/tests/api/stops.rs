@@ -260,6 +260,14 @@ mod awkward_types {
     #[derive(Debug)]
     struct Nested<'a, 'b: 'a>(#[expect(dead_code)] &'a &'b str);
 
+    struct Pair<'a, 'b>(#[expect(dead_code)] &'a str, #[expect(dead_code)] &'b str);
+
+    impl<'a> Debug for Pair<'a, 'a> {
+        fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("pair")
+        }
+    }
+
     struct Key<T>(T);
 
     impl<T: Any> Debug for Key<T> {
@@ -280,6 +288,7 @@ mod awkward_types {
     #[hooks(Awkward)]
     trait Hooks {
         fn execute(&self, a: &Nested<'_, '_>, b: &Key<&str>, c: Option<&dyn Any>) -> Option<u8>;
+        fn swap(&self, pair: &mut Pair<'_, '_>) -> Option<u8>;
     }
 
     struct Answer;
@@ -299,7 +308,8 @@ mod awkward_types {
         let (stack, text) = (builder.build().unwrap(), String::from("x"));
         let view = stack.hooks();
         <Awkward as lsm_core::HookSet>::View::execute(&view, &Nested(&&*text), &Key(&*text), None);
-        let expected = r#"answer answered execute(a="Nested(\"x\")", b=_, c=None): 1"#;
+        let expected = r#"answer answered execute(a=_, b=_, c=None): 1"#;
         assert_eq!(lines.try_recv().unwrap(), expected);
+        assert_eq!(view.swap(&mut Pair("a", &text)), None);
     }
 }

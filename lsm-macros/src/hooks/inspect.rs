@@ -72,7 +72,8 @@ fn shown(hook: &Hook<'_>, ty: &Type, value: &TokenStream) -> TokenStream {
     if !lifetimes::may_hold(referent) && !matches!(bare(referent), Type::TraitObject(_)) {
         return quote!(#core::__private::Printable.__lsm_probe(#value).__lsm_shown());
     }
-    // An impl for `Wrapper<T>` may need `T: 'static`, and no question here can find that out.
+    // An impl for `Wrapper<T>` may need `T: 'static`, and one for `Pair<'a, 'b>` may need `'b: 'a`.
+    // No question here can find that out.
     if lifetimes::lends_to_unknown_type(ty) {
         return quote!(#core::Shown::HIDDEN);
     }

@@ -65,7 +65,8 @@ pub(super) fn may_hold(ty: &Type) -> bool {
     finder.0
 }
 
-/// Whether `ty` has a borrow in a type argument, as `Key<&str>` has, of a type that is not `std`'s.
+/// Whether `ty` gives a type that is not `std`'s a borrow in a type argument, as `Key<&str>` does, or
+/// several lifetimes, as `Pair<'_, '_>` does.
 pub(super) fn lends_to_unknown_type(ty: &Type) -> bool {
     const KNOWN: &[&str] = &[
         "Arc", "BTreeMap", "BTreeSet", "Box", "Cell", "Cow", "HashMap", "HashSet", "Mutex",
@@ -78,7 +79,9 @@ pub(super) fn lends_to_unknown_type(ty: &Type) -> bool {
                 && !KNOWN.iter().any(|name| segment.ident == name)
             {
                 let borrows = |argument: &GenericArgument| matches!(argument, GenericArgument::Type(ty) if may_hold(ty));
+                let is_free = |argument: &&GenericArgument| matches!(argument, GenericArgument::Lifetime(lifetime) if lifetime.ident != "static");
                 self.0 |= inside.args.iter().any(borrows);
+                self.0 |= inside.args.iter().filter(is_free).count() > 1;
             }
             visit::visit_path_segment(self, segment);
         }
