@@ -2,7 +2,7 @@
 //!
 //! Whatever can block runs on a thread of its own, so that `SIGTERM` always ends the server.
 
-use std::sync::mpsc::{self, SyncSender};
+use std::sync::mpsc;
 use std::time::Duration;
 use std::{io, thread};
 
@@ -30,29 +30,34 @@ pub struct Control {
 impl Control {
     /// Returns once a signal says to stop, or the mount has gone.
     pub fn obey(self, signals: &mut Signals) -> io::Result<()> {
-        let reopen = on_request("reopen", move || self.reopen_log())?;
-        let reload = on_request("reload", move || self.reload())?;
-        for signal in signals {
-            // If it is full, a run that has yet to begin will serve this signal too.
-            let _ = match signal {
-                SIGUSR1 => reopen.try_send(()),
-                SIGHUP => reload.try_send(()),
-                _ => break,
-            };
+        let (reload, reloads) = mpsc::sync_channel(1);
+        spawn("reload", move || {
+            reloads.iter().for_each(|()| self.reload())
+        })?;
+        let (reopen, reopenings) = mpsc::channel();
+        spawn("reopen", move || {
+            for signal in reopenings {
+                if let Err(error) = self.log.reopen() {
+                    say(format_args!(
+                        "the audit log stays in its old file: {error:#}"
+                    ));
+                }
+                if signal == SIGHUP {
+                    // If it is full, a reload that has yet to begin will serve this signal too.
+                    let _ = reload.try_send(());
+                }
+            }
+        })?;
+        for signal in signals
+            .forever()
+            .take_while(|signal| [SIGHUP, SIGUSR1].contains(signal))
+        {
+            let _ = reopen.send(signal);
         }
         Ok(())
     }
 
-    fn reopen_log(self) {
-        if let Err(error) = self.log.reopen() {
-            say(format_args!(
-                "the audit log stays in its old file: {error:#}"
-            ));
-        }
-    }
-
     fn reload(self) {
-        self.reopen_log();
         // Clients need not wait for the reading, and the files may lie in the mount itself.
         let loaded = Loaded::read_again(self.args, self.log);
         match loaded.and_then(|loaded| self.server.reload(loaded)) {
@@ -89,11 +94,9 @@ impl Control {
     }
 }
 
-/// Starts a thread that runs `job` for each request.
-fn on_request(name: &str, job: impl Fn() + Send + 'static) -> io::Result<SyncSender<()>> {
-    let (sender, requests) = mpsc::sync_channel(1);
+fn spawn(name: &str, job: impl FnOnce() + Send + 'static) -> io::Result<()> {
     thread::Builder::new()
         .name(name.into())
-        .spawn(move || requests.iter().for_each(|()| job()))?;
-    Ok(sender)
+        .spawn(job)
+        .map(drop)
 }

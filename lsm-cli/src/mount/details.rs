@@ -13,7 +13,7 @@ use lsm_modules::{
 };
 use rustix::fs::{AtFlags, StatxFlags, statfs, statx};
 
-use super::caller::{StartTime, Thread};
+use super::caller::{StartTime, Thread, namespaces};
 use super::server::Server;
 
 /// Where the version 2 hierarchy is mounted: alone, or beside version 1.
@@ -116,9 +116,8 @@ impl Details {
         Some(fs::metadata(Path::new(root).join(path)).ok()?.ino())
     }
 
-    fn shares(&self, kind: Namespace) -> bool {
-        let own = self.server.proc.own.namespace(kind);
-        own.is_some() && own == self.thread().and_then(|thread| thread.namespace(kind))
+    fn inside<T: Send>(&self, kind: Namespace, ask: fn() -> Option<T>) -> Option<T> {
+        namespaces::inside(kind, &self.thread()?, &self.server.proc.own, ask)
     }
 }
 
@@ -127,12 +126,16 @@ impl TaskDetails for Details {
         self.thread()?.namespace(kind)
     }
 
+    fn net_cookie(&self, _: &Task) -> Option<u64> {
+        self.inside(Namespace::Net, namespaces::net_cookie)
+    }
+
     fn cgroup_id(&self, _: &Task) -> Option<u64> {
         *self.cgroup.get_or_init(|| self.find_cgroup())
     }
 
     fn uts_name(&self, _: &Task) -> Option<&UtsName> {
-        let find = || self.shares(Namespace::Uts).then(UtsName::current);
+        let find = || self.inside(Namespace::Uts, || Some(UtsName::current()));
         self.uts_name.get_or_init(find).as_ref()
     }
 

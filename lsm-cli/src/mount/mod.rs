@@ -57,13 +57,15 @@ use tree::Tree;
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     messages::start()?;
     // Said here, since `main` would wait for a standard error that nobody reads.
-    Ok(match serve(Box::leak(Box::new(args))) {
+    let status = match serve(Box::leak(Box::new(args))) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             messages::say(format_args!("{error:#}"));
             ExitCode::FAILURE
         }
-    })
+    };
+    messages::finish();
+    Ok(status)
 }
 
 fn serve(args: &'static Args) -> anyhow::Result<()> {

@@ -114,6 +114,42 @@ fn a_program_sees_the_callers_program_parent_and_namespaces() {
 
 #[test]
 #[ignore = "needs root, /dev/fuse, clang-19 and libbpf's headers"]
+fn a_program_sees_the_host_name_and_network_of_a_container() {
+    let site = site_with(&[(
+        "container",
+        r#"SEC("lsm/file_open") int BPF_PROG(tell)
+        {
+            struct nsproxy *spaces = bpf_get_current_task_btf()->nsproxy;
+            char host[65];
+            bpf_probe_read_kernel_str(host, sizeof(host), spaces->uts_ns->name.nodename);
+            bpf_printk("%s %llu", host, spaces->net_ns->net_cookie);
+            return 0;
+        }"#,
+    )]);
+    let teller = r#"
+        #include <stdio.h>
+        #include <sys/socket.h>
+        #include <sys/utsname.h>
+        int main(void)
+        {
+            struct utsname names;
+            unsigned long long cookie;
+            socklen_t len = sizeof(cookie);
+            uname(&names);
+            getsockopt(socket(AF_UNIX, SOCK_DGRAM, 0), SOL_SOCKET, SO_NETNS_COOKIE, &cookie, &len);
+            printf("lsm: container.o: %s %llu\n", names.nodename, cookie);
+            return !fopen("mnt/file", "r");
+        }"#;
+    fs::write(site.path("tell.c"), teller).unwrap();
+    let _server = site.mount("--bpf container.o");
+    site.sh(r#"
+        cc tell.c -o tell; ./tell >expected
+        unshare --uts --net sh -c 'hostname box; ./tell' >>expected
+        grep -q box expected; diff expected stderr"#);
+}
+
+#[test]
+#[ignore = "needs root, /dev/fuse, clang-19 and libbpf's headers"]
 fn task_storage_lasts_as_long_as_the_thread() {
     let site = site_with(&[(
         "twice",

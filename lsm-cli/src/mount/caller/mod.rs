@@ -1,5 +1,6 @@
 //! Who sent a request. FUSE gives a thread, a user and a group; `/proc` has the rest.
 
+pub mod namespaces;
 mod status;
 mod thread;
 mod waiting;
