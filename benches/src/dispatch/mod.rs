@@ -211,7 +211,8 @@ impl Cell {
 
 /// A cell of the caller's `SHAPE`, whose iteration evaluates each `$call` at a site of its own.
 ///
-/// Memory may change after each, or the compiler would read a `Vec` once for a whole row of sites.
+/// Memory may change after each, so that no module's work is merged with the next site's. A peer's
+/// `Vec` is still read once for the whole row, which favours it.
 macro_rules! cell {
     ($dispatcher:expr, $state:expr, |$name:pat_param, $task:ident, $file:ident, $mask:ident| $($call:expr;)*) => {{
         let state = $state;

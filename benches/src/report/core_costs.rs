@@ -156,6 +156,15 @@ fn slots_off() -> Result<Vec<Measured>> {
     slot_off!("after two modules", [Fixed, Fixed, Off], two);
     slot_off!("after a lone module", [Fixed, Off], one);
 
+    let built_in = boot!(#[hooks(Security, builtin(Module<OFF>))], [Off], require_patched);
+    add(
+        "A hook's only module built in and off",
+        "patched",
+        built_in,
+        none,
+        Some(3),
+    );
+
     let only = "A hook's only module off";
     add(only, "patched", boot!([Off]), none, Some(0));
     add(

@@ -128,6 +128,8 @@ pub fn print(pace: Pace, chart_file: Option<&Path>) -> Result<()> {
 
 fn ratio(times: &Grid<Samples>, ours: Dispatcher, peer: Peer, shape: Shape) -> Option<Ratio> {
     let theirs = match peer {
+        // With no module the other peers leave next to no code, and a ratio would be to the loop.
+        _ if shape.modules == 0 && !matches!(peer, Peer::One(Tracing | AsyncTrait)) => None,
         Peer::One(peer) => times.get(peer, shape),
         Peer::Best => [Enum, Direct, Boxed, List]
             .into_iter()

@@ -11,7 +11,7 @@ use core::ptr;
 use core::sync::atomic::{AtomicBool, Ordering};
 
 use super::list::{End, List, Then};
-use super::word::{AtomicWord, Entry, Wire, Wiring, Word};
+use super::word::{AtomicWord, Ending, Entry, Wire, Wiring, Word};
 use crate::call::{Call, Invoke, PlainCall};
 use crate::chains::{Chains, Cursor};
 use crate::module::{Describe, implements};
@@ -135,38 +135,10 @@ impl<S: HookSet> RouteTable<S> {
     }
 }
 
-/// The types in a list that implement one hook.
-#[derive(Clone, Copy)]
-pub enum Implementers {
-    None,
-    /// The type at this index.
-    One(usize),
-    Several,
-}
-
-impl Implementers {
-    /// For the list with one more type at its front.
-    const fn behind(self, front_implements: bool) -> Self {
-        match (front_implements, self) {
-            (true, Self::None) => Self::One(0),
-            (true, _) => Self::Several,
-            (false, Self::One(index)) => Self::One(index + 1),
-            (false, unchanged) => unchanged,
-        }
-    }
-
-    const fn lone(self) -> Option<Entry> {
-        match self {
-            Self::One(index) => Entry::at(index),
-            _ => None,
-        }
-    }
-}
-
 /// A list whose types can all take the call `C`.
 pub trait InLine<'m, C: Call>: List {
-    /// Which of them implement the hook.
-    const IMPLEMENTERS: Implementers;
+    /// The index of the last that implements the hook.
+    const LAST: Option<usize>;
 
     /// Calls each module that `word` says is on, until one stops the chain, and gives its address.
     ///
@@ -182,7 +154,7 @@ pub trait InLine<'m, C: Call>: List {
 }
 
 impl<C: Call> InLine<'_, C> for End {
-    const IMPLEMENTERS: Implementers = Implementers::None;
+    const LAST: Option<usize> = None;
 
     #[inline(always)]
     unsafe fn run(
@@ -201,7 +173,11 @@ where
     M: Describe<<C::Set as HookSet>::Hooks>,
     Rest: InLine<'m, C>,
 {
-    const IMPLEMENTERS: Implementers = Rest::IMPLEMENTERS.behind(implements::<M, C>());
+    const LAST: Option<usize> = match Rest::LAST {
+        Some(index) => Some(index + 1),
+        None if implements::<M, C>() => Some(0),
+        None => None,
+    };
 
     #[inline(always)]
     unsafe fn run(
@@ -232,46 +208,56 @@ pub fn call<'m, C: PlainCall<'m>, L: InLine<'m, C>, const HOOKS: usize, const EN
     routes: &'static Routes<C::Set, L, HOOKS, ENTRIES>,
     mut call: C,
 ) -> C::Output {
-    if const { patch::PATCHES && matches!(L::IMPLEMENTERS, Implementers::None) } {
+    if const { patch::PATCHES && L::LAST.is_none() } {
         return patch::call(call);
     }
     let route = &routes.hooks[C::INDEX];
     let word = route.word.load();
-    // A small module's time goes on branches, so the usual case of a lone type takes only one.
-    if const { L::IMPLEMENTERS.lone().is_some() } {
-        if L::IMPLEMENTERS
-            .lone()
-            .is_some_and(|entry| word.is_settled_with(entry))
-        {
-            // SAFETY: both are from one route of the list `L`.
-            return match unsafe { L::run(&mut call, word, &route.modules, 0) } {
-                ControlFlow::Continue(()) => C::Output::proceed(),
-                ControlFlow::Break((module, outcome)) => stopped(Stopped {
+    macro_rules! run {
+        ($word:expr) => {
+            // SAFETY: this word runs no entry that the route's own does not, and the list is `L`.
+            let ran = unsafe { L::run(&mut call, $word, &route.modules, 0) };
+            if let ControlFlow::Break((module, outcome)) = ran {
+                return stopped(Stopped {
                     call,
                     module,
                     outcome,
-                }),
-            };
+                });
+            }
+        };
+    }
+    // A small module's time goes on branches, so the last entry shares one with the test for the rest.
+    if let Some(last) = const { last_entry(L::LAST) } {
+        run!(word.without(last));
+        match word.ending(last) {
+            Ending::Last => {
+                run!(Word::only(last));
+                return C::Output::proceed();
+            }
+            Ending::Nothing => return C::Output::proceed(),
+            Ending::Unsettled if word.runs(last) => {
+                run!(Word::only(last));
+            }
+            Ending::Unsettled => {}
         }
-        unlikely();
-    }
-    // SAFETY: both are from one route of the list `L`.
-    let in_line = unsafe { L::run(&mut call, word, &route.modules, 0) };
-    if let ControlFlow::Break((module, outcome)) = in_line {
-        return stopped(Stopped {
-            call,
-            module,
-            outcome,
-        });
-    }
-    if word.is_settled() {
-        return C::Output::proceed();
+    } else {
+        run!(word);
+        if word.is_settled() {
+            return C::Output::proceed();
+        }
     }
     unlikely();
     if word.is_booted() {
         patch::call_rest(call)
     } else {
         portable::call(call)
+    }
+}
+
+const fn last_entry(index: Option<usize>) -> Option<Entry> {
+    match index {
+        Some(index) => Entry::at(index),
+        None => None,
     }
 }
 

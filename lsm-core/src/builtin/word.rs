@@ -5,14 +5,13 @@ use alloc::vec::Vec;
 use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use crate::module::Position;
+use crate::outcome::unlikely;
 
-// Each bit is set for the less usual case, so that one instruction can test several.
-const UNBOOTED: usize = 1 << 0;
-/// A module may be on besides those in line.
-const UNSETTLED: usize = 1 << 1;
-/// Then comes a bit for each entry, which is clear while its module is on.
-const FIRST_ENTRY_BIT: usize = 2;
-const NO_ENTRY_RUNS: usize = (1 << GENERATION_BIT) - (1 << FIRST_ENTRY_BIT);
+const BOOTED: usize = 1 << 0;
+/// Then comes a bit for each entry, which is set while its module is on.
+const FIRST_ENTRY_BIT: usize = 1;
+/// A module may be on besides those in line. It is the sign of the word's lower half.
+const UNSETTLED: usize = 1 << (FIRST_ENTRY_BIT + Entry::COUNT);
 /// The upper half counts changes, so that of two racing switches the one with stale flags tries again.
 const GENERATION_BIT: usize = usize::BITS as usize / 2;
 
@@ -21,7 +20,7 @@ const GENERATION_BIT: usize = usize::BITS as usize / 2;
 pub(crate) struct Entry(usize);
 
 impl Entry {
-    const COUNT: usize = GENERATION_BIT - FIRST_ENTRY_BIT;
+    const COUNT: usize = GENERATION_BIT - 2;
 
     #[inline(always)]
     pub(super) const fn at(index: usize) -> Option<Self> {
@@ -54,7 +53,7 @@ pub struct Word(usize);
 impl Word {
     #[inline(always)]
     pub(super) fn is_booted(self) -> bool {
-        self.0 & UNBOOTED == 0
+        self.0 & BOOTED != 0
     }
 
     #[inline(always)]
@@ -64,21 +63,50 @@ impl Word {
 
     #[inline(always)]
     pub(super) fn runs(self, entry: Entry) -> bool {
-        self.0 & entry.bit() == 0
+        self.0 & entry.bit() != 0
     }
 
-    /// Whether `entry` runs, and no module that is not in line.
+    /// A word in which `entry` runs, and no other.
     #[inline(always)]
-    pub(super) fn is_settled_with(self, entry: Entry) -> bool {
-        self.0 & (entry.bit() | UNSETTLED) == 0
+    pub(super) fn only(entry: Entry) -> Self {
+        Self(entry.bit())
     }
+
+    #[inline(always)]
+    pub(super) fn without(self, entry: Entry) -> Self {
+        Self(self.0 & !entry.bit())
+    }
+
+    /// What is left to do once the entries before `last` have run. One test tells all three apart.
+    #[inline(always)]
+    pub(super) fn ending(self, last: Entry) -> Ending {
+        let state = ((self.0 & (last.bit() | UNSETTLED)) << (32 - GENERATION_BIT)) as i32;
+        if state > 0 {
+            return Ending::Last;
+        }
+        unlikely();
+        if state == 0 {
+            Ending::Nothing
+        } else {
+            Ending::Unsettled
+        }
+    }
+}
+
+/// How a call goes on when it comes to the last built-in type that implements its hook.
+pub(super) enum Ending {
+    /// That entry runs, and nothing after it.
+    Last,
+    Nothing,
+    /// That entry may run, and so may modules that are not in line.
+    Unsettled,
 }
 
 pub(super) struct AtomicWord(AtomicUsize);
 
 impl AtomicWord {
     pub(super) const fn unbooted() -> Self {
-        Self(AtomicUsize::new(UNBOOTED | UNSETTLED | NO_ENTRY_RUNS))
+        Self(AtomicUsize::new(UNSETTLED))
     }
 
     #[inline(always)]
@@ -115,12 +143,10 @@ impl Wiring {
         let next = |old: usize| {
             let generation = ((old >> GENERATION_BIT) + 1) << GENERATION_BIT;
             let on = self.wires.iter().filter(is_on);
-            Some(
-                on.fold(generation | NO_ENTRY_RUNS, |word, wire| match wire.entry {
-                    Some(entry) => word & !entry.bit(),
-                    None => word | UNSETTLED,
-                }),
-            )
+            Some(on.fold(generation | BOOTED, |word, wire| match wire.entry {
+                Some(entry) => word | entry.bit(),
+                None => word | UNSETTLED,
+            }))
         };
         _ = self
             .word

@@ -13,8 +13,8 @@ use object::{Endianness, elf};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
-use std::{env, fs};
+use std::time::Duration;
+use std::{env, fs, io, mem};
 
 const USAGE: &str = "usage: scale [--sites N]
 
@@ -144,8 +144,8 @@ fn print_boots(builds: &[Build]) -> Result<()> {
 fn compilation(builds: &[Build]) -> Table {
     let mut table = Table::new([
         "Host",
-        "Compile the library, s",
-        "Compile the program, s",
+        "Compile the library, CPU s",
+        "Compile the program, CPU s",
         "Code, KiB",
     ]);
     for (title, build, program) in programs(builds) {
@@ -204,7 +204,7 @@ impl<'a> Package<'a> {
 
     fn build(&self, selection: &[&str]) -> Result<Duration> {
         eprintln!("Compiling {} {}", self.host.name, selection.join(" "));
-        let start = Instant::now();
+        let before = time_of_children()?;
         let status = Command::new(env!("CARGO"))
             .args(["build", "--release", "--offline", "--quiet", "--target-dir"])
             .arg(&self.target)
@@ -217,7 +217,7 @@ impl<'a> Package<'a> {
             "{} did not compile",
             self.folder.display()
         );
-        Ok(start.elapsed())
+        Ok(time_of_children()? - before)
     }
 
     fn program(&self, sites: usize) -> Result<Program> {
@@ -244,6 +244,22 @@ impl<'a> Package<'a> {
             path,
         })
     }
+}
+
+/// The processor time of the children waited for so far. Unlike the time that passes, it does not
+/// depend on how many cores the compiler gets.
+#[allow(unsafe_code)]
+fn time_of_children() -> io::Result<Duration> {
+    // SAFETY: `rusage` holds only integers.
+    let mut usage: libc::rusage = unsafe { mem::zeroed() };
+    // SAFETY: the call writes only `usage`.
+    if unsafe { libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage) } != 0 {
+        return Err(io::Error::last_os_error());
+    }
+    let duration = |time: libc::timeval| {
+        Duration::from_secs(time.tv_sec as u64) + Duration::from_micros(time.tv_usec as u64)
+    };
+    Ok(duration(usage.ru_utime) + duration(usage.ru_stime))
 }
 
 /// A compiled host.

@@ -8,6 +8,7 @@ mod behaviour;
 #[path = "../fixture.rs"]
 mod fixture;
 mod in_line;
+mod lone;
 #[path = "../property.rs"]
 mod property;
 #[path = "../signatures.rs"]
