@@ -26,6 +26,7 @@ use super::ops::create::NewMode;
 use super::replies::{Reply, UNCACHED};
 use super::request::{self, Op};
 use super::server::Server;
+use super::source::shorten_proc_paths;
 use super::turns::Lane;
 
 pub struct Fuse {
@@ -36,6 +37,7 @@ pub struct Fuse {
 
 impl Fuse {
     fn take_turn(&self, lane: Lane, data: &[u8], job: impl FnOnce(&[u8]) + Send + 'static) {
+        shorten_proc_paths();
         let serve = AssertUnwindSafe(|| self.server.turns.serve(lane, data, job));
         if let Err(panic) = catch_unwind(serve) {
             self.signals.close();

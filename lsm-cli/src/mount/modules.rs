@@ -6,8 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::{Arc, RwLock};
 
-use anyhow::Context;
-use lsm_core::{HookId, Stack};
+use anyhow::{Context, anyhow};
+use lsm_core::{Error, HookId, Stack};
 use lsm_modules::audit::{self, Audit, RuleSet};
 use lsm_modules::bpf::{self, Link, Object};
 use lsm_modules::capability::Capability;
@@ -97,7 +97,8 @@ impl Modules {
         let stack = args
             .required_modules()
             .fold(builder, |builder, name| builder.require(name))
-            .boot_stack()?;
+            .boot_stack()
+            .map_err(for_operators)?;
 
         let mut sids = HashMap::new();
         if let Some(selinux) = stack.module::<Selinux>() {
@@ -173,6 +174,16 @@ impl Modules {
             Some((selinux, &sid)) => selinux.set_task_sid(task, sid).map_err(io::Error::other),
             None => Ok(()),
         }
+    }
+}
+
+/// The library's advice on an unknown name is for whoever builds the program.
+fn for_operators(error: Error) -> anyhow::Error {
+    match error {
+        Error::UnknownModule { name, known, .. } => {
+            anyhow!("unknown module {name:?}; there are: {}", known.join(", "))
+        }
+        other => other.into(),
     }
 }
 

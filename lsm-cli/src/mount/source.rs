@@ -1,5 +1,6 @@
 //! The served directory, reached only from its descriptor.
 
+use std::cell::Cell;
 use std::fs::{self, Metadata};
 use std::io;
 use std::mem::MaybeUninit;
@@ -9,8 +10,25 @@ use std::path::Path;
 use std::sync::Arc;
 
 use lsm_modules::FileId;
+use nix::sched::{CloneFlags, unshare};
 use rustix::fs::{AtFlags, Mode, OFlags, RawDir, ResolveFlags, StatxAttributes, StatxFlags};
 use rustix::io::Errno;
+
+const FD_DIRECTORY: &str = "/proc/self/fd";
+
+thread_local! {
+    static IS_IN_FD_DIRECTORY: Cell<Option<bool>> = const { Cell::new(None) };
+}
+
+/// Gives this thread a working directory of its own, from which a [`Backing::proc_path`] is one
+/// step. It must use no other relative path.
+pub fn shorten_proc_paths() {
+    if IS_IN_FD_DIRECTORY.get().is_none() {
+        let moved =
+            unshare(CloneFlags::CLONE_FS).is_ok() && rustix::process::chdir(FD_DIRECTORY).is_ok();
+        IS_IN_FD_DIRECTORY.set(Some(moved));
+    }
+}
 
 /// An inode of the served directory. Holding it keeps it the same, whatever becomes of its name.
 pub struct Backing(fs::File);
@@ -28,7 +46,10 @@ impl Backing {
     /// A path to this very inode, for calls that take no `O_PATH` descriptor. It ends at a
     /// symbolic link rather than following it.
     pub fn proc_path(&self) -> String {
-        format!("/proc/self/fd/{}", self.0.as_raw_fd())
+        match IS_IN_FD_DIRECTORY.get() {
+            Some(true) => self.0.as_raw_fd().to_string(),
+            _ => format!("{FD_DIRECTORY}/{}", self.0.as_raw_fd()),
+        }
     }
 
     pub fn reopen(&self, flags: OFlags) -> io::Result<Self> {

@@ -10,6 +10,11 @@ use std::time::Duration;
 use lsm_modules::Uid;
 
 pub const THREADS: usize = 16;
+/// The kernel wakes the thread that has waited longest, whose caches are coldest. So only this many
+/// wait for it, and the others rest until they are needed.
+const LISTENERS: usize = 4;
+/// A resting thread cannot see the mount go, so it listens again after this long.
+const REST: Duration = Duration::from_millis(200);
 
 /// Whose request it is. A user's requests by name do not queue behind its reads, writes and syncs,
 /// since the kernel may keep a directory locked against others until they are answered.
@@ -25,13 +30,21 @@ type Job = Box<dyn FnOnce() + Send>;
 pub struct Turns {
     state: Mutex<State>,
     idle: Condvar,
+    needed: Condvar,
 }
 
 #[derive(Default)]
 struct State {
     lanes: HashMap<Lane, Queue>,
     running: usize,
+    resting: usize,
     is_closed: bool,
+}
+
+impl State {
+    fn listening(&self) -> usize {
+        THREADS - self.running - self.resting
+    }
 }
 
 #[derive(Default)]
@@ -62,11 +75,24 @@ impl Turns {
         }
         queue.running += 1;
         state.running += 1;
+        if state.listening() == 0 {
+            self.needed.notify_one();
+        }
         drop(guard);
 
         job(data);
         while let Some(job) = self.next(lane) {
             job();
+        }
+        self.rest_if_spare();
+    }
+
+    fn rest_if_spare(&self) {
+        let mut state = self.state();
+        if state.listening() > LISTENERS && !state.is_closed {
+            state.resting += 1;
+            let woken = self.needed.wait_timeout(state, REST);
+            woken.expect("a request panicked").0.resting -= 1;
         }
     }
 
