@@ -12,6 +12,7 @@ use tempfile::TempDir;
 
 /// Gives scripts `alice COMMAND` and `bob COMMAND`. Only Alice is in group 2000. `trace FLAGS`
 /// attaches strace to the server until `untrace`; `hold CALL` stops each thread that makes the call.
+/// strace is ended with `SIGKILL`, since its own detaching can hang on a server that is exiting.
 const PRELUDE: &str = r#"
 set -eu -o pipefail
 umask 022
@@ -24,10 +25,10 @@ reload() { local n; n=$(grep -c '^lsm: reload' stderr || true); kill -HUP "$(cat
 await() { local end=$((SECONDS + 60)); until "$@"; do (( SECONDS < end )) || { echo "never: $*" >&2; exit 1; }; sleep 0.02; done; }
 is_traced() { ! grep -qx 'TracerPid:.0' /proc/"$(<server.pid)"/task/*/status; }
 trace() { strace -qq -f -o trace "$@" -p "$(<server.pid)" &>/dev/null & tracer=$!; await is_traced; }
-untrace() { kill $tracer; wait $tracer || true; tracer=; }
+untrace() { kill -KILL $tracer; wait $tracer 2>/dev/null || true; tracer=; }
 hold() { trace -e trace=$1 -e inject=$1:delay_enter=120s; }
 held() { (( $(grep -c '(' trace) >= $1 )); }
-trap '[[ -z ${tracer-} ]] || kill $tracer 2>/dev/null || true' EXIT
+trap '[[ -z ${tracer-} ]] || kill -KILL $tracer 2>/dev/null || true' EXIT
 export -f refused denied label await
 "#;
 
