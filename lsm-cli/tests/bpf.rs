@@ -77,6 +77,71 @@ fn check_lists_an_object_or_says_what_it_lacks() {
 }
 
 #[test]
+fn check_gives_a_line_for_each_obstacle_and_takes_the_loaders_options() {
+    let check = |options: &[&str], name| {
+        let path = format!("{MODULES}/tests/bpf/programs/{name}.bpf.o");
+        lsm_bpf(&[&["check", &path], options].concat(), "")
+    };
+    let errors = check(&[], "refused.everything").unwrap_err();
+    assert_eq!(errors.lines().count(), 7, "{errors}");
+    assert!(check(&[], "warned.mixed").is_err());
+    let listing = check(&["--skip-other-programs"], "warned.mixed").unwrap();
+    assert_eq!(listing, "program always: hook file_open, 2 instructions\n");
+    let listing = check(&["--set", "networks[10.0.0.0/8]=1"], "tables").unwrap();
+    assert!(listing.contains("map tasks: task_storage, value 8 bytes\n"));
+    let error = check(&["--set", "networks[::/0]=1"], "tables").unwrap_err();
+    assert!(error.contains("`::` is given for 4 bytes"), "{error}");
+}
+
+#[test]
+fn check_judges_by_a_hosts_btf() {
+    use lsm_core::{Inspect, hooks};
+    use lsm_modules::{Errno, bpf::Interface};
+
+    #[derive(Inspect)]
+    pub struct Client {
+        user: u32,
+    }
+    #[derive(Inspect)]
+    pub struct Document {
+        owner: u32,
+    }
+    #[hooks(Matching, inspect)]
+    pub trait MatchingHooks {
+        fn open(&self, client: &Client, document: &Document) -> Result<(), Errno>;
+    }
+    #[hooks(Lacking, inspect)]
+    pub trait LackingHooks {
+        fn open(&self, client: &Client) -> Result<(), Errno>;
+    }
+
+    let check = |btf: &[u8]| {
+        let file = tempfile::NamedTempFile::with_suffix(".btf").unwrap();
+        std::fs::write(&file, btf).unwrap();
+        let object = format!("{MODULES}/../benches/src/bin/bpf/own.bpf.o");
+        lsm_bpf(
+            &["check", "--btf", file.path().to_str().unwrap(), &object],
+            "",
+        )
+    };
+    let btf = Interface::of::<Matching>().unwrap().btf();
+    assert!(
+        check(btf)
+            .unwrap()
+            .starts_with("program two_fields: hook open")
+    );
+    let errors = check(Interface::of::<Lacking>().unwrap().btf()).unwrap_err();
+    assert_eq!(
+        errors.matches("unknown field `owner`").count(),
+        2,
+        "{errors}"
+    );
+    for other in [&b""[..], b"#include", &btf[..btf.len() / 2]] {
+        assert!(check(other).unwrap_err().contains(".btf: not the BTF"));
+    }
+}
+
+#[test]
 fn header_prints_the_types_and_the_hooks() {
     let header = lsm_bpf(&["header"], "").unwrap();
     assert!(header.contains("struct file {\n\tstruct path f_path;\n"));

@@ -6,7 +6,7 @@
 mod asm;
 #[path = "../../../lsm-modules/tests/bpf/generate.rs"]
 mod generate;
-#[allow(dead_code, unexpected_cfgs)]
+#[allow(dead_code)]
 #[path = "../../../lsm-modules/tests/bpf/host.rs"]
 mod host;
 

@@ -66,6 +66,7 @@ pub(super) fn set(args: &Args, declaration: &ItemTrait, hooks: &[Hook<'_>]) -> T
         let receiver = signature.receiver().map(|receiver| receiver.self_token);
         methods.extend(quote! {
             #(#attrs)*
+            #[inline(always)]
             #signature {
                 <_ as #verdict>::from_verdict(#inspector::check(&#receiver.0, &#packed))
             }

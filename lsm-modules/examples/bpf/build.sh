@@ -27,7 +27,7 @@ done
 for version in v1 v2 v3 v4; do
     compile "$tests/eperm.c" "$tests/eperm.$version.bpf.o" "-mcpu=$version"
 done
-for name in refused sections; do
+for name in refused warned; do
     for case in $(sed -n 's/^#if CASE_//p' "$tests/$name.c"); do
         compile "$tests/$name.c" "$tests/$name.$case.bpf.o" "-mcpu=$cpu" "-DCASE_$case"
     done

@@ -9,7 +9,7 @@ pub const fn insn(code: u8, dst: u8, src: u8, offset: i16, imm: i32) -> Insn {
     [code, src << 4 | dst, a, b, c, d, e, f]
 }
 
-pub fn set(dst: u8, imm: i32) -> Insn {
+pub const fn set(dst: u8, imm: i32) -> Insn {
     insn(0xb7, dst, 0, 0, imm)
 }
 

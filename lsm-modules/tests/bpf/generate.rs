@@ -13,8 +13,14 @@ use crate::asm::*;
 use crate::host::{file, task};
 
 const FUEL: u32 = 3000;
-/// What fills the body of `canvas.bpf.c`.
-const BLANK: Insn = insn(0xb7, 0, 0, 0, 0x0c0f_fee0);
+/// What fills the program of `canvas.bpf.c`, and its callback.
+const BLANKS: [Insn; 2] = [set(0, 0x0c0f_fee0), set(0, 0x0c0f_fee1)];
+/// Where they keep addresses in their frames.
+const TABLES: [i16; 6] = [-8, -16, -24, -264, -272, -280];
+const PERF: i16 = -288;
+const TASKS: i16 = -296;
+const OUTER: i16 = -304;
+const CALLBACK: i16 = -312;
 const EDGES: [u64; 8] = [0, 1, 31, 64, 1 << 31, u32::MAX as u64, 1 << 63, u64::MAX];
 
 /// Gives a number below its argument.
@@ -26,6 +32,8 @@ struct Generator<'a> {
     choose: Choose<'a>,
     /// For a hook: the frame's first six words hold the maps and the global data.
     in_hook: bool,
+    /// It seldom does what the quick form cannot.
+    quick: bool,
     code: Vec<Insn>,
     /// Calls to patch, and the function of each.
     calls: Vec<(usize, usize)>,
@@ -88,7 +96,8 @@ impl Generator<'_> {
 
     /// Points `to` at some memory.
     fn pointer(&mut self, to: u8, writable: bool) {
-        match self.below(if self.in_hook { 6 } else { 4 }) {
+        let in_frame = self.quick && writable && self.below(8) != 0;
+        match self.below(if self.in_hook { 6 } else { 4 }) * u64::from(!in_frame) {
             0 | 1 => {
                 let depth = self.pick(&[-80, -88, -96, -160, -512]);
                 self.code.extend([copy(to, 10), add(to, depth)]);
@@ -106,7 +115,7 @@ impl Generator<'_> {
                 self.code.extend(path.iter().map(|&at| load(to, to, at)));
             }
         }
-        match self.below(40) {
+        match self.below(if self.quick { 200 } else { 40 }) {
             0..10 => {
                 let index = self.register();
                 self.code
@@ -126,7 +135,12 @@ impl Generator<'_> {
     }
 
     fn access(&mut self) {
-        let (kind, value, size) = (self.below(7), self.register(), self.pick(&[0, 8, 16, 24]));
+        let kinds = if self.quick { 6 } else { 7 };
+        let (kind, value, size) = (
+            self.below(kinds),
+            self.register(),
+            self.pick(&[0, 8, 16, 24]),
+        );
         self.pointer(1, kind >= 3);
         let offset = match self.below(24) {
             0 => self.below(200) as i16 - 100,
@@ -154,7 +168,7 @@ impl Generator<'_> {
             );
             return self.code.extend([copy(1, argument), set(2, 5), call]);
         }
-        let (map, size) = (self.pick(&[-8, -16, -24]), self.pick(&[0, 1, 2, 4, 8, 12]));
+        let (map, size) = (self.pick(&TABLES), self.pick(&[0, 1, 2, 4, 8, 12]));
         let key = [
             insn(0x62, 10, 0, -56, self.below(5) as i32),
             copy(2, 10),
@@ -162,13 +176,45 @@ impl Generator<'_> {
         ];
         let keep_unless_null = [insn(0x15, 0, 0, 1, 0), copy(7, 0)];
         let number = self.pick(&[
-            1, 1, 2, 2, 3, 6, 14, 15, 16, 35, 113, 113, 115, 130, 131, 147,
+            1, 1, 1, 2, 2, 2, 3, 6, 14, 15, 16, 25, 35, 113, 113, 115, 130, 131, 147, 156, 157,
+            164, 177, 181, 182,
         ]);
+        let number = match self.quick {
+            true => self.pick(&[1, 1, 1, 35, 113, number]),
+            false => number,
+        };
         match number {
             1..=3 => {
                 self.pointer(3, true);
-                self.code.extend([load(1, 10, map), set(4, size % 3)]);
+                self.code.push(load(1, 10, map));
+                if !self.quick && self.below(4) == 0 {
+                    self.code.extend([copy(9, 3), load(1, 10, OUTER)]);
+                    self.code.extend(key);
+                    self.code.extend([helper(1), copy(3, 9), load(1, 10, map)]);
+                    self.code.extend([insn(0x15, 0, 0, 1, 0), copy(1, 0)]);
+                }
+                self.code.push(set(4, size % 3));
                 self.code.extend(key);
+            }
+            25 => {
+                self.pointer(4, false);
+                (self.code).extend([load(2, 10, PERF), set(3, size % 3), set(5, size)]);
+            }
+            156 | 157 => {
+                self.code.extend([helper(158), copy(2, 0)]);
+                self.pointer(3, true);
+                self.code.extend([load(1, 10, TASKS), set(4, size % 3)]);
+            }
+            // A hash map's order differs from one load to the next.
+            164 | 181 => {
+                let array = load(1, 10, self.pick(&[-16, -24]));
+                let over = if number == 164 { array } else { set(1, size) };
+                self.code
+                    .extend([over, load(2, 10, CALLBACK), copy(3, 6), set(4, 0)]);
+            }
+            177 => {
+                self.pointer(3, true);
+                (self.code).extend([load(1, 10, -48), set(2, 32), set(4, 2 * size)]);
             }
             6 => {
                 self.pointer(4, false);
@@ -191,7 +237,7 @@ impl Generator<'_> {
             }
         }
         self.code.push(helper(number));
-        if number == 1 {
+        if number == 1 || number == 156 {
             self.code.extend(keep_unless_null);
         } else if number == 131 {
             let release = helper(self.pick(&[132, 133, 14]));
@@ -250,6 +296,7 @@ fn generator(choose: Choose<'_>, in_hook: bool, functions: u64) -> Generator<'_>
     Generator {
         choose,
         in_hook,
+        quick: false,
         code,
         calls,
         functions,
@@ -292,42 +339,73 @@ pub fn compare_functions(choose: Choose<'_>) -> bool {
     compare_bytecode(&g.code)
 }
 
-/// Compares the engines on a hook's program, and says whether it ran to its end.
-pub fn compare_in_hook(choose: Choose<'_>, canvas: &[u8], stack: &Stack<Security>) -> bool {
+/// The body of the canvas's program, or of its callback.
+fn hook_function(choose: Choose<'_>, quick: bool, most_steps: u64, start: Insn) -> Vec<Insn> {
     let mut g = generator(choose, true, 1);
+    g.quick = quick;
     g.code
         .extend((2..8).map(|r| store(10, -8 * (i16::from(r) - 1), r)));
+    g.code.extend([copy(7, 6), copy(6, 1), start]);
+    g.body(most_steps);
     g.code
-        .extend([copy(7, 6), copy(6, 1), load(8, 1, 8), load(9, 7, 0)]);
-    g.body(24);
-    g.code
-        .extend([load(1, 10, -40), store(1, 24, 0), set(0, 0), EXIT]);
+}
+
+/// Compares the engines on a hook's program, and says whether it ran to its end.
+pub fn compare_in_hook(choose: Choose<'_>, canvas: &[u8], stack: &Stack<Security>) -> bool {
+    let quick = choose(3) == 0;
+    let mut program = hook_function(choose, quick, if quick { 12 } else { 24 }, load(8, 1, 8));
+    match quick {
+        // With nothing written, the errno shows what happened.
+        true => program.extend([insn(0x97, 0, 0, 0, 4093), insn(0x87, 0, 0, 0, 0), EXIT]),
+        false => program.extend([load(1, 10, -40), store(1, 24, 0), set(0, 0), EXIT]),
+    }
+    let mut callback = hook_function(choose, false, 6, add(8, 1));
+    callback.extend([
+        load(1, 10, -40),
+        store(1, 16, 0),
+        insn(0x57, 0, 0, 0, 1),
+        EXIT,
+    ]);
     let mut bytes = canvas.to_vec();
-    let start = bytes.windows(8).position(|insn| insn == BLANK).unwrap();
-    bytes[start..][..8 * g.code.len()].copy_from_slice(g.code.as_flattened());
+    for (blank, code) in BLANKS.iter().zip([&program, &callback]) {
+        let start = bytes.windows(8).position(|insn| insn == blank).unwrap();
+        bytes[start..][..8 * code.len()].copy_from_slice(code.as_flattened());
+    }
 
     let (task, file) = (task(), file("/usr/lib/libc.so", 5));
-    let outcome = same_on_both(&g.code, |loader| {
-        let object = loader.load(&bytes).unwrap();
+    let outcome = same_on_both(&[program, callback].concat(), |loader| {
+        let entries = ["table[1]=a", "array[2]=b", "recent[3]=c", "wide[{4}]=d"];
+        let loader = entries.into_iter().fold(loader, Loader::assign);
+        // The analysis may have lost sight of the callback.
+        let object = loader.load(&bytes).map_err(|error| error.to_string())?;
         let _link = object.attach(stack).unwrap();
         let verdicts = [Some(&file), None, Some(&file)].map(|file| {
-            stack
-                .hooks()
-                .mmap_file(&task, file, Prot::READ, MapFlags::SHARED)
+            let verdict = (stack.hooks()).mmap_file(&task, file, Prot::READ, MapFlags::SHARED);
+            (verdict, object.programs()[0].faults().collect::<Vec<_>>())
         });
-        let faults: Vec<_> = object.programs()[0].faults().collect();
-        (verdicts, faults, contents(&object), object.take_trace())
+        Ok::<_, String>((verdicts, contents(&object), object.take_trace()))
     });
-    outcome.0[0].is_ok()
+    if let Err(error) = &outcome {
+        assert!(error.contains("a function by name"), "{error}");
+    }
+    outcome.is_ok_and(|([(_, faults), ..], ..)| faults.is_empty())
 }
 
 fn contents(object: &Object) -> Vec<Option<Vec<u8>>> {
     let mut contents = vec![object.global("data")];
     for map in object.maps() {
-        if map.kind() == MapKind::RingBuffer {
-            contents.extend(map.drain(Duration::ZERO).unwrap().into_iter().map(Some));
-        } else {
-            contents.extend((0..5_u32).map(|key| map.get(&key.to_le_bytes()).unwrap()));
+        match map.kind() {
+            MapKind::RingBuffer | MapKind::PerfEventArray => {
+                contents.extend(map.drain(Duration::ZERO).unwrap().into_iter().map(Some));
+            }
+            MapKind::TaskStorage | MapKind::HashOfMaps => {}
+            _ => {
+                let indexes = |_| (0..5_u32).map(|key| key.to_le_bytes().into()).collect();
+                let mut keys = map.keys().unwrap_or_else(indexes);
+                keys.sort();
+                contents.extend(keys.iter().map(|key| map.get(key).unwrap()));
+                contents.extend(keys.into_iter().map(Some));
+            }
         }
     }
     contents

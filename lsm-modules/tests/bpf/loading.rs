@@ -54,6 +54,7 @@ fn what_is_missing_is_listed_at_once_and_each_thing_once() {
         "`bpf_send_signal`",
         "`f_pos`",
     ];
+    assert_eq!(obstacles("refused.extern").len(), 1);
     let found = obstacles("refused.everything");
     assert_eq!(found.len(), expected.len(), "{found:#?}");
     for (found, expected) in found.iter().zip(expected) {
@@ -73,13 +74,13 @@ fn optional_programs_and_on_request_other_types_are_left_out() {
     let names = |object: &Object| -> Vec<String> {
         object.programs().iter().map(|p| p.name().into()).collect()
     };
-    let optional = Object::load(&object_file("sections.optional")).unwrap();
+    let optional = Object::load(&object_file("warned.optional")).unwrap();
     assert_eq!(names(&optional), ["always"]);
     assert_eq!(
         optional.warnings(),
         ["program `spare`: not loaded: `?lsm/file_open` is optional"]
     );
-    let mixed = object_file("sections.mixed");
+    let mixed = object_file("warned.mixed");
     assert!(refusal(&mixed).contains("tracepoint/sched"));
     let mixed = Loader::new().skip_other_programs().load(&mixed).unwrap();
     assert_eq!(names(&mixed), ["always"]);
@@ -87,6 +88,23 @@ fn optional_programs_and_on_request_other_types_are_left_out() {
         panic!("{:?}", mixed.warnings());
     };
     assert!(tidy.starts_with("program `tidy`: not loaded") && odd.contains("`odd`"));
+}
+
+#[test]
+fn a_pointer_that_stands_for_an_object_is_warned_of() {
+    let object = Object::load(&object_file("warned.pointers")).unwrap();
+    let about_pointers = (object.warnings().iter()).filter(|line| line.contains("a pointer to an"));
+    let programs: Vec<_> = about_pointers.filter_map(|l| l.split('`').nth(1)).collect();
+    assert_eq!(programs, ["as_key", "as_value"]);
+}
+
+#[test]
+fn objects_built_with_the_first_released_header_load() {
+    let loader = Loader::new().engine(Engine::Interpreter);
+    let hooks = loader.load(include_bytes!("programs/every_hook.released.o"));
+    assert!(hooks.unwrap().program("on_file_open").is_some());
+    let maps = loader.load(include_bytes!("programs/maps.released.o"));
+    assert_eq!(maps.unwrap().maps().len(), 6);
 }
 
 #[test]

@@ -1,21 +1,26 @@
 //! The BPF engines beside rbpf, and a hook with a program beside a native module.
 //!
-//! `cargo run --release -p benches --features bpf-jit --bin bpf`
+//! `cargo run --release -p benches --features bpf-jit --bin bpf`. With `--counts` it only counts
+//! instructions, and fails if a hook takes too many or compiling takes too much memory.
 
+mod compile;
+mod native;
 mod objects;
+mod own;
 
-use std::collections::HashMap;
-use std::hash::{BuildHasherDefault, Hasher};
+use std::env;
 use std::hint::black_box;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use benches::{Case, Table, callgrind, machine, timing};
-use lsm_core::{Stack, hooks, module};
-use lsm_modules::bpf::{self, Engine, Link, Loader, Program};
-use lsm_modules::{Errno, File, Security, Task};
+use lsm_core::Stack;
+use lsm_modules::bpf::{self, Engine, Interface, Link, Loader, Object, Program};
+use lsm_modules::{Errno, Security};
 
+use native::{Native, Policies};
 use objects::{POLICIES, USER, file, task};
+use own::{Own, client, document};
 
 /// `return memory.first == memory.second ? 0 : -1`, for two `u32` fields.
 const TWO_FIELDS: [[u8; 8]; 6] = [
@@ -26,52 +31,18 @@ const TWO_FIELDS: [[u8; 8]; 6] = [
     [0xb7, 0x00, 0, 0, 0xff, 0xff, 0xff, 0xff], // r0 = -1
     [0x95, 0x00, 0, 0, 0, 0, 0, 0],             // exit
 ];
+const NATIVE: &str = "Native module";
 const OWNERS: std::ops::Range<u32> = USER..USER + 500;
 
-/// A hook set of its own, so that the native policies are booted and patched in the same process.
-#[hooks(Native)]
-trait NativeHooks {
-    fn two_fields(&self, task: &Task, file: &File) -> Result<(), Errno>;
-    fn map_lookup(&self, task: &Task, file: &File) -> Result<(), Errno>;
-}
-
-/// About the cheapest hash there is: the baseline need not resist chosen keys.
-#[derive(Default)]
-struct Multiply(u64);
-
-impl Hasher for Multiply {
-    fn write(&mut self, bytes: &[u8]) {
-        bytes.iter().for_each(|&byte| self.write_u32(byte.into()));
-    }
-
-    fn write_u32(&mut self, value: u32) {
-        self.0 = (self.0 ^ u64::from(value)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    }
-
-    fn finish(&self) -> u64 {
-        self.0
-    }
-}
-
-struct Policies(HashMap<u32, Option<Errno>, BuildHasherDefault<Multiply>>);
-
-#[module(name = "policies")]
-impl NativeHooks for Policies {
-    fn two_fields(&self, task: &Task, file: &File) -> Result<(), Errno> {
-        (file.inode.uid() == task.cred.fsuid)
-            .then_some(())
-            .ok_or(Errno::EPERM)
-    }
-
-    fn map_lookup(&self, _: &Task, file: &File) -> Result<(), Errno> {
-        let errno = self.0.get(&file.inode.uid().0).ok_or(Errno::EPERM)?;
-        errno.map_or(Ok(()), Err)
-    }
-}
+/// How many times the native module's instructions the whole hook may take.
+const MOST_FOR_TWO_FIELDS: f64 = 3.5;
+const MOST_FOR_A_LOOKUP: f64 = 4.0;
 
 fn main() -> Result<()> {
-    let policies = Policies(OWNERS.map(|owner| (owner, None)).collect());
+    let policies = Policies::new(OWNERS);
     Stack::<Native>::builder().module(policies).boot()?;
+    let builder = Stack::<Own>::builder();
+    (builder.module_with(|cx| bpf::Config::new().init_for(cx, |errno| errno))).boot()?;
     let builder = Stack::<Security>::builder().module_with(|cx| bpf::Config::new().init(cx));
     let backend = builder.boot()?.backend();
 
@@ -93,34 +64,83 @@ fn main() -> Result<()> {
         })?,
         engine_case("This JIT, checked", |memory| jit.run(memory).ok())?,
         engine_case("This interpreter", |memory| interpreter.run(memory).ok())?,
-        hook_case("Native module", None, Native::two_fields)?,
-        program_case("JIT", Engine::Jit, "two_fields")?,
-        program_case(
+        hook_case(NATIVE, || None, task(), file, Native::two_fields)?,
+        standard_case("JIT", Engine::Jit, "two_fields")?,
+        standard_case(
             "JIT, by `BPF_CORE_READ`",
             Engine::Jit,
             "two_fields_core_read",
         )?,
-        program_case("Interpreter", Engine::Interpreter, "two_fields")?,
-        hook_case("Native module", None, Native::map_lookup)?,
-        program_case("JIT", Engine::Jit, "map_lookup")?,
-        program_case("Interpreter", Engine::Interpreter, "map_lookup")?,
+        standard_case("JIT, and count the call", Engine::Jit, "two_fields_counted")?,
+        standard_case("Interpreter", Engine::Interpreter, "two_fields")?,
+        hook_case(NATIVE, || None, task(), file, Native::map_lookup)?,
+        standard_case("JIT", Engine::Jit, "map_lookup")?,
+        standard_case("Interpreter", Engine::Interpreter, "map_lookup")?,
+        hook_case(
+            NATIVE,
+            || None,
+            client(USER),
+            document,
+            Native::own_two_fields,
+        )?,
+        own_case("two_fields")?,
+        hook_case(
+            NATIVE,
+            || None,
+            client(USER),
+            document,
+            Native::own_map_lookup,
+        )?,
+        own_case("map_lookup")?,
     ];
+    // The limit is for a group's second case.
     let groups = [
-        ("A program that compares two fields", 0..3),
-        ("The whole hook: compare two fields", 3..7),
-        ("The whole hook: look up in a map", 7..10),
+        ("A program that compares two fields", 0..3, 1.0),
+        (
+            "A standard hook: compare two fields",
+            3..8,
+            MOST_FOR_TWO_FIELDS,
+        ),
+        (
+            "A standard hook: look up in a map",
+            8..11,
+            MOST_FOR_A_LOOKUP,
+        ),
+        (
+            "A host's own hook: compare two fields",
+            11..13,
+            MOST_FOR_TWO_FIELDS,
+        ),
+        (
+            "A host's own hook: look up in a map",
+            13..15,
+            MOST_FOR_A_LOOKUP,
+        ),
     ];
-    let counts = callgrind::available().then(|| callgrind::count(&mut cases, 1000));
+    let only_counts = env::args().any(|argument| argument == "--counts");
+    let counts =
+        (only_counts || callgrind::available()).then(|| callgrind::count(&mut cases, 1000));
     let counts = counts.transpose()?;
+    println!("{}", compile::table()?);
+    if only_counts && let Some(counts) = counts {
+        let mut within_limits = true;
+        for (title, group, most) in groups {
+            let [first, second] = [0, 1].map(|case| counts[group.start + case].instructions);
+            println!("{title}: {second:.0} instructions against {first:.0}");
+            within_limits &= second <= most * first;
+        }
+        ensure!(within_limits, "a program costs more than it should");
+        return Ok(());
+    }
     // Long slices, so that attaching and detaching in each is lost in it.
     let times = timing::interleave_slices(
         &mut cases,
-        Duration::from_secs(12),
+        Duration::from_secs(15),
         Duration::from_millis(3),
     );
 
     println!("{}; dispatch: {backend}\n", machine());
-    for (title, group) in groups {
+    for (title, group, _) in groups {
         let mut table = Table::new([title, "Instructions", "ns", "Against the first"]);
         for case in group.clone() {
             let count = counts.as_ref().map(|counts| counts[case].instructions);
@@ -149,42 +169,50 @@ fn engine_case<'a>(name: &str, run: impl Fn(&mut [u8]) -> Option<u64> + 'a) -> R
     }))
 }
 
-fn program_case(name: &str, engine: Engine, program: &str) -> Result<Case<'static>> {
-    let object = Loader::new().engine(engine).load(POLICIES)?;
-    for owner in OWNERS {
-        let owners = object.map("owners").context("no map")?;
-        owners.insert(&owner.to_le_bytes(), &[0; 4])?;
-    }
-    let program = object.program(program).context("no program")?.clone();
-    hook_case(name, Some(program), Security::file_open)
+fn program(object: &Object, name: &str) -> Result<Program> {
+    OWNERS
+        .into_iter()
+        .try_for_each(|owner| object.assign(&format!("owners[{owner}]=0")))?;
+    Ok(object.program(name).context("no program")?.clone())
 }
 
-/// The programs share one hook, so each is attached only while its case runs.
-fn hook_case(
+fn standard_case(name: &str, engine: Engine, policy: &str) -> Result<Case<'static>> {
+    let program = program(&Loader::new().engine(engine).load(POLICIES)?, policy)?;
+    let attach = move || program.attach(Stack::booted()?).ok();
+    hook_case(name, attach, task(), file, Security::file_open)
+}
+
+fn own_case(policy: &str) -> Result<Case<'static>> {
+    let loader = Loader::new().engine(Engine::Jit);
+    let program = program(
+        &Interface::of::<Own>()?.load(&loader, own::POLICIES)?,
+        policy,
+    )?;
+    let attach = move || program.attach_to(Stack::<Own>::booted()?).ok();
+    hook_case("JIT", attach, client(USER), document, Own::open)
+}
+
+/// The programs share a hook, so each is attached only while its case runs.
+fn hook_case<S: 'static, O: 'static>(
     name: &str,
-    program: Option<Program>,
-    hook: impl Fn(&Task, &File) -> Result<(), Errno> + 'static,
+    attach: impl Fn() -> Option<Link> + 'static,
+    subject: S,
+    owned_by: fn(u32) -> O,
+    hook: impl Fn(&S, &O) -> Result<(), Errno> + 'static,
 ) -> Result<Case<'static>> {
-    let attach = move || -> Option<Link> {
-        let stack = Stack::<Security>::booted().expect("main has booted it");
-        Some(
-            program
-                .as_ref()?
-                .attach(stack)
-                .expect("bpf is in the order"),
-        )
-    };
-    let (task, own, link) = (task(), file(USER), attach());
-    let verdicts = [hook(&task, &own), hook(&task, &file(0))];
+    let (own, link) = (owned_by(USER), attach());
+    let verdicts = [hook(&subject, &own), hook(&subject, &owned_by(0))];
     ensure!(
         verdicts == [Ok(()), Err(Errno::EPERM)],
         "{name} gives {verdicts:?}"
     );
+    let attaches = link.is_some();
     drop(link);
     Ok(Case::new(name, move |calls| {
-        let _link = attach();
+        let link = attach();
+        assert_eq!(link.is_some(), attaches);
         for _ in 0..calls {
-            black_box(hook(black_box(&task), black_box(&own)).is_ok());
+            black_box(hook(black_box(&subject), black_box(&own)).is_ok());
         }
     }))
 }

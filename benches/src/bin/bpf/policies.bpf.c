@@ -23,6 +23,18 @@ int BPF_PROG(two_fields_core_read, struct file *file)
 	return BPF_CORE_READ(file, f_inode, i_uid.val) == BPF_CORE_READ(task, cred, fsuid.val) ? 0 : -EPERM;
 }
 
+__u64 calls;
+
+// A write takes a program off the quick path.
+SEC("lsm/file_open")
+int BPF_PROG(two_fields_counted, struct file *file)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	calls++;
+	return file->f_inode->i_uid.val == task->cred->fsuid.val ? 0 : -EPERM;
+}
+
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1024);

@@ -15,8 +15,8 @@ pub const ITEMS: u32 = 1 << (AREA_SHIFT - 32);
 
 const _: () = assert!(FIRST_MAP + MAPS < 0x80, "addresses are positive");
 const _: () = assert!(limits::MAP_SLOTS <= ITEMS as u64 && limits::MAP_BYTES <= 1 << 32);
-const _: () =
-    assert!(limits::RESERVATIONS <= ITEMS as usize && limits::FUNCTIONS <= ITEMS as usize);
+const _: () = assert!(limits::RESERVATIONS <= ITEMS as usize);
+const _: () = assert!(limits::FUNCTIONS <= ITEMS as usize);
 
 /// A read this close to NULL through an argument pointer gives zero.
 pub const NULL_PAGE: u64 = 4096;

@@ -14,7 +14,7 @@ use super::error::Error;
 use super::program::Program;
 use super::schema::{Args, Schema};
 use crate::Errno;
-use crate::rcu::Rcu;
+use crate::rcu::{Guard, Rcu};
 
 /// What a module holds.
 #[derive(Clone)]
@@ -48,17 +48,18 @@ impl Chain {
         Self { quick, programs }
     }
 
-    /// Out of line, because a machine takes pages of the stack.
+    /// Out of line, because a machine takes pages of the stack. It takes the guard, so that a hook
+    /// has nothing to do afterwards.
     ///
     /// # Safety
     ///
     /// `args` must be a block for the programs' hook.
     #[cold]
     #[inline(never)]
-    unsafe fn finish(&self, answer: Answer, args: Args<'_>) -> Result<(), Errno> {
-        let alone = self.programs.len() == 1;
+    unsafe fn finish(chain: Guard<'_, Self>, answer: Answer, args: Args<'_>) -> Result<(), Errno> {
+        let alone = chain.programs.len() == 1;
         // SAFETY: the caller's promise.
-        self.programs.iter().try_for_each(|(_, program)| unsafe {
+        chain.programs.iter().try_for_each(|(_, program)| unsafe {
             program.finish(if alone { answer } else { program.quick()(args) }, args)
         })
     }
@@ -99,16 +100,17 @@ impl Attachments {
     ///
     /// # Safety
     ///
-    /// `args` must be a block for that hook of the schema.
+    /// `hook` must be a place in the schema, and `args` a block for that hook.
     #[inline(always)]
     pub unsafe fn call(&self, hook: usize, args: Args<'_>) -> Result<(), Errno> {
-        let chain = self.hooks[hook].chain.read();
+        // SAFETY: the caller promises a hook of the schema, and each has a place here.
+        let chain = unsafe { self.hooks.get_unchecked(hook) }.chain.read();
         // SAFETY: the caller's promise. `attach` admits only programs for this schema and hook, and
         // the chain keeps them alive.
         unsafe {
             match (chain.quick)(args) {
                 Answer::ZERO => Ok(()),
-                answer => chain.finish(answer, args),
+                answer => Chain::finish(chain, answer, args),
             }
         }
     }

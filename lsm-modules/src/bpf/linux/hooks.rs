@@ -58,13 +58,16 @@ impl Bpf {
 const NO_OPTIONS: u64 = 0;
 const NOT_KERNEL: u64 = 0;
 
+// A hook is little more than a call to compiled code, so a frame of its own would be a tenth of it.
 #[module(name = "bpf")]
 impl Hooks for Bpf {
+    #[inline(always)]
     fn capable(&self, task: &Task, cap: Cap) -> Verdict {
         let cap = cap.get().into();
         self.run(linux::capable::new(task, task, Unknown, cap, NO_OPTIONS))
     }
 
+    #[inline(always)]
     fn d_instantiate(&self, dentry: &Dentry<'_>, _stored: Option<&[u8]>) -> Verdict {
         self.run(linux::d_instantiate::new(
             Unknown,
@@ -73,6 +76,7 @@ impl Hooks for Bpf {
         ))
     }
 
+    #[inline(always)]
     fn inode_init_security(
         &self,
         task: &Task,
@@ -85,17 +89,20 @@ impl Hooks for Bpf {
         ))
     }
 
+    #[inline(always)]
     fn inode_getsecctx(&self, inode: &Inode) -> Option<Arc<str>> {
         self.observe(linux::inode_getsecctx::new(
             Unknown, inode, Unknown, Unknown,
         ))
     }
 
+    #[inline(always)]
     fn inode_permission(&self, task: &Task, dentry: &Dentry<'_>, mask: Access) -> Verdict {
         let mask = encoding::permission_mask(mask, dentry.inode).into();
         self.run(linux::inode_permission::new(task, dentry.inode, mask))
     }
 
+    #[inline(always)]
     fn inode_create(&self, task: &Task, dir: &Inode, path: &[u8], mode: Mode) -> Verdict {
         let (new, mode) = (
             Child::new(dir, path, None),
@@ -105,6 +112,7 @@ impl Hooks for Bpf {
         self.run_any(linux::inode_create::new(task, dir, new, mode))
     }
 
+    #[inline(always)]
     fn inode_mkdir(&self, task: &Task, dir: &Inode, path: &[u8], mode: Mode) -> Verdict {
         let (new, asked) = (Child::new(dir, path, None), mode.permissions().into());
         self.run_any(linux::path_mkdir::new(task, Above(new), new, asked))?;
@@ -112,6 +120,7 @@ impl Hooks for Bpf {
         self.run_any(linux::inode_mkdir::new(task, dir, new, mode))
     }
 
+    #[inline(always)]
     fn inode_mknod(&self, task: &Task, dir: &Inode, path: &[u8], mode: Mode, dev: Dev) -> Verdict {
         let (new, mode) = (Child::new(dir, path, None), mode.0.into());
         let (asked, dev) = (encoding::user_dev(dev), encoding::kernel_dev(dev));
@@ -125,30 +134,35 @@ impl Hooks for Bpf {
         self.run_any(linux::inode_mknod::new(task, dir, new, mode, dev.into()))
     }
 
+    #[inline(always)]
     fn inode_symlink(&self, task: &Task, dir: &Inode, path: &[u8], target: &[u8]) -> Verdict {
         let new = Child::new(dir, path, None);
         self.run_any(linux::path_symlink::new(task, Above(new), new, target))?;
         self.run_any(linux::inode_symlink::new(task, dir, new, target))
     }
 
+    #[inline(always)]
     fn inode_link(&self, task: &Task, old: &Dentry<'_>, dir: &Inode, path: &[u8]) -> Verdict {
         let (old, new) = (old.into(), Child::new(dir, path, None));
         self.run_any(linux::path_link::new(task, old, Above(new), new))?;
         self.run_any(linux::inode_link::new(task, old, dir, new))
     }
 
+    #[inline(always)]
     fn inode_unlink(&self, task: &Task, dir: &Inode, dentry: &Dentry<'_>) -> Verdict {
         let old = Child::of(dir, dentry);
         self.run_any(linux::path_unlink::new(task, Above(old), old))?;
         self.run_any(linux::inode_unlink::new(task, dir, old))
     }
 
+    #[inline(always)]
     fn inode_rmdir(&self, task: &Task, dir: &Inode, dentry: &Dentry<'_>) -> Verdict {
         let old = Child::of(dir, dentry);
         self.run_any(linux::path_rmdir::new(task, Above(old), old))?;
         self.run_any(linux::inode_rmdir::new(task, dir, old))
     }
 
+    #[inline(always)]
     fn inode_rename(
         &self,
         task: &Task,
@@ -173,14 +187,17 @@ impl Hooks for Bpf {
         ))
     }
 
+    #[inline(always)]
     fn inode_readlink(&self, task: &Task, dentry: &Dentry<'_>) -> Verdict {
         self.run(linux::inode_readlink::new(task, dentry.into()))
     }
 
+    #[inline(always)]
     fn inode_getattr(&self, task: &Task, dentry: &Dentry<'_>) -> Verdict {
         self.run(linux::inode_getattr::new(task, dentry.into()))
     }
 
+    #[inline(always)]
     fn inode_setattr(&self, task: &Task, dentry: &Dentry<'_>, attr: &Iattr) -> Verdict {
         let name = Named::from(dentry);
         match (attr.size, attr.through_file) {
@@ -204,10 +221,12 @@ impl Hooks for Bpf {
         self.run_any(linux::inode_setattr::new(task, Unknown, name, attr))
     }
 
+    #[inline(always)]
     fn ismaclabel(&self, name: &[u8]) -> Option<()> {
         self.observe(linux::ismaclabel::new(Unknown, name))
     }
 
+    #[inline(always)]
     fn inode_getxattr(&self, task: &Task, dentry: &Dentry<'_>, name: &XattrName<'_>) -> Verdict {
         self.run(linux::inode_getxattr::new(
             task,
@@ -216,10 +235,12 @@ impl Hooks for Bpf {
         ))
     }
 
+    #[inline(always)]
     fn inode_listxattr(&self, task: &Task, dentry: &Dentry<'_>) -> Verdict {
         self.run(linux::inode_listxattr::new(task, dentry.into()))
     }
 
+    #[inline(always)]
     fn inode_setxattr(
         &self,
         task: &Task,
@@ -234,6 +255,7 @@ impl Hooks for Bpf {
         ))
     }
 
+    #[inline(always)]
     fn inode_post_setxattr(
         &self,
         task: &Task,
@@ -248,15 +270,18 @@ impl Hooks for Bpf {
         ));
     }
 
+    #[inline(always)]
     fn inode_removexattr(&self, task: &Task, dentry: &Dentry<'_>, name: &XattrName<'_>) -> Verdict {
         let (dentry, name) = (dentry.into(), name.as_bytes());
         self.run(linux::inode_removexattr::new(task, Unknown, dentry, name))
     }
 
+    #[inline(always)]
     fn file_open(&self, task: &Task, file: &File) -> Verdict {
         self.run(linux::file_open::new(task, Opening(file.into())))
     }
 
+    #[inline(always)]
     fn file_permission(&self, task: &Task, file: &File, mask: Access) -> Verdict {
         self.run(linux::file_permission::new(
             task,
@@ -265,10 +290,12 @@ impl Hooks for Bpf {
         ))
     }
 
+    #[inline(always)]
     fn file_release(&self, task: &Task, file: &File) {
         let _ = self.run(linux::file_release::new(task, file.into()));
     }
 
+    #[inline(always)]
     fn mmap_file(&self, task: &Task, file: Option<&File>, prot: Prot, flags: MapFlags) -> Verdict {
         let [asked, flags] = [prot.bits(), flags.bits()].map(u64::from);
         self.run(linux::mmap_file::new(
@@ -280,19 +307,23 @@ impl Hooks for Bpf {
         ))
     }
 
+    #[inline(always)]
     fn task_alloc(&self, task: &Task, child: &Task) -> Verdict {
         self.run(linux::task_alloc::new(task, child, CallFlags(task)))
     }
 
+    #[inline(always)]
     fn task_kill(&self, task: &Task, target: &Task, signal: Signal) -> Verdict {
         let (target, signal) = (Shared(target), signal.0.into());
         self.run(linux::task_kill::new(task, target, Unknown, signal, Null))
     }
 
+    #[inline(always)]
     fn task_getsecctx(&self, task: &Task) -> Option<Arc<str>> {
         self.observe(linux::task_getsecctx::new(Unknown, task))
     }
 
+    #[inline(always)]
     fn bprm_creds_for_exec(&self, task: &Task, bprm: &mut Binprm) -> Verdict {
         let stage = 0;
         self.run(linux::bprm_creds_for_exec::new(
@@ -301,6 +332,7 @@ impl Hooks for Bpf {
         ))
     }
 
+    #[inline(always)]
     fn bprm_check_security(&self, task: &Task, bprm: &Binprm) -> Verdict {
         // Linux checks a script, and then each interpreter.
         for stage in 0..=bprm.interpreters.len() {
@@ -313,6 +345,7 @@ impl Hooks for Bpf {
         self.run_any(linux::bprm_creds_from_file::new(task, exec, program))
     }
 
+    #[inline(always)]
     fn bprm_committing_creds(&self, task: &Task, bprm: &Binprm) {
         let exec = Exec::last(task, bprm);
         let [before, after] = [false, true].map(|committed| Execing {
@@ -324,6 +357,7 @@ impl Hooks for Bpf {
         let _ = self.run_any(linux::bprm_committed_creds::new(after, exec));
     }
 
+    #[inline(always)]
     fn socket_create(&self, task: &Task, socket: &Socket) -> Verdict {
         let family = encoding::family(socket).0.into();
         let (kind, protocol) = (socket.kind.get().into(), socket.protocol.0.into());
@@ -336,16 +370,19 @@ impl Hooks for Bpf {
         ))
     }
 
+    #[inline(always)]
     fn socket_bind(&self, task: &Task, socket: &Socket, address: &SockAddr) -> Verdict {
         let len = address.as_bytes().len() as u64;
         self.run(linux::socket_bind::new(task, socket, address, len))
     }
 
+    #[inline(always)]
     fn socket_connect(&self, task: &Task, socket: &Socket, address: &SockAddr) -> Verdict {
         let len = address.as_bytes().len() as u64;
         self.run(linux::socket_connect::new(task, socket, address, len))
     }
 
+    #[inline(always)]
     fn socket_sendmsg(
         &self,
         task: &Task,
@@ -361,6 +398,7 @@ impl Hooks for Bpf {
         ))
     }
 
+    #[inline(always)]
     fn socket_recvmsg(&self, task: &Task, socket: &Socket, size: usize) -> Verdict {
         let (size, flags) = (int_size(size), CallFlags(task));
         self.run(linux::socket_recvmsg::new(
@@ -368,6 +406,7 @@ impl Hooks for Bpf {
         ))
     }
 
+    #[inline(always)]
     fn syscall_exit(&self, task: &Task, call: &Syscall<'_>) {
         let (number, result) = (call.number.into(), call.exit().cast_unsigned());
         let _ = self.run(linux::syscall_exit::new(task, number, result));

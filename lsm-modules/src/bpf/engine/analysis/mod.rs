@@ -5,6 +5,7 @@
 //! and tells the JIT where each access probably lands. Memory safety does not rest on it: the JIT
 //! checks a constant address as it compiles, and any other as it runs.
 
+mod calls;
 pub mod known;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,11 +14,9 @@ use self::known::{Known, State};
 use super::address::{self, Area};
 use super::environment::Environment;
 use super::isa::decode::Code;
-use super::isa::helper::{Helper, Iteration};
 use super::isa::insn::{Access, AluOp, Condition, Insn, Reg};
-use super::limits::{CALL_DEPTH, FRAME_BYTES};
-use super::maps::MapKind;
-use super::schema::{self, Field, HostHelper, Views};
+use super::limits::CALL_DEPTH;
+use super::schema::{self, Field, Views};
 use super::size::Size;
 
 /// What holds every time an instruction runs.
@@ -57,6 +56,8 @@ pub struct Analysis {
     pub reads: BTreeMap<usize, (u64, Size)>,
     /// The view from whose start an instruction loads, or to whose start it adds.
     pub bases: BTreeMap<usize, u32>,
+    /// Instructions that put a pointer to an argument into a map, or look one up there.
+    pub kept_pointers: BTreeSet<usize>,
 }
 
 /// A program starts with this in r1, and the length of its input in r2.
@@ -103,6 +104,7 @@ fn pass(
             depths: vec![0; count],
             reads: BTreeMap::new(),
             bases: BTreeMap::new(),
+            kept_pointers: BTreeSet::new(),
         },
     };
     let mut arguments = [Known::Const(0); 5];
@@ -209,6 +211,10 @@ impl Analyser<'_> {
             }
             Insn::Store { to, src } => {
                 let address = self.address(pc, state, to);
+                if matches!(address.area(), Some(Area::Map(_))) && state.operand(src).is_argument()
+                {
+                    self.result.kept_pointers.insert(pc);
+                }
                 state.store(address, to.size, state.operand(src));
                 return Fact::At(address);
             }
@@ -275,100 +281,6 @@ impl Analyser<'_> {
         Fact::None
     }
 
-    fn call(&mut self, function: usize, arguments: [Known; 5], state: &mut State) {
-        let arguments = arguments.map(|argument| match argument {
-            Known::Frame(_) => argument.blur(),
-            _ => argument,
-        });
-        let start = self.code.functions[function].start;
-        self.reach(start, &State::entry(arguments));
-        state.blur_spills();
-    }
-
-    /// Follows a helper into its callback, if it has one that is known.
-    fn callback(&mut self, number: i32, state: &mut State) -> Option<usize> {
-        let iteration = Iteration::new(number).filter(|_| self.code.in_hook)?;
-        let [over, Known::Const(callback), context, ..] = state.arguments() else {
-            return None;
-        };
-        let (function, _) = address::split(callback);
-        let index = function as usize;
-        if callback != Area::Function.item(function) || index >= self.code.functions.len() {
-            return None;
-        }
-        let (any, zero) = (Known::Nothing, Known::Const(0));
-        let arguments = match iteration {
-            Iteration::Loop => [any, context, zero, zero, zero],
-            Iteration::ForEach => [over, any, self.value_of(over), context, zero],
-        };
-        self.call(index, arguments, state);
-        state.returned(Known::Nothing);
-        Some(index)
-    }
-
-    /// A pointer to a value of the map that `handle` names.
-    fn value_of(&self, handle: Known) -> Known {
-        let Known::Const(handle) = handle else {
-            return Known::Nothing;
-        };
-        let map = self.env.map(handle).filter(|(_, map)| map.slots != 0);
-        map.map_or(Known::Nothing, |(index, _)| Known::Near(Area::Map(index)))
-    }
-
-    fn host_helper(&self, number: u32, state: &mut State) -> Fact {
-        let arguments = state.arguments();
-        match self.views.and_then(|views| views.helper(number)) {
-            Some(HostHelper::Gives(field)) => {
-                state.returned(known(field));
-                return Fact::Gives(field);
-            }
-            Some(HostHelper::Runs {
-                writes: Some((buffer, size)),
-            }) => {
-                state.overwrite(arguments[buffer], arguments[size]);
-            }
-            _ => {}
-        }
-        state.returned(Known::Nothing);
-        Fact::None
-    }
-
-    fn helper(&mut self, pc: usize, helper: Helper, state: &mut State) -> Fact {
-        let [first, second, third, ..] = state.arguments();
-        if let Helper::ProbeRead | Helper::ProbeReadStr = helper {
-            let size = match second {
-                Known::Const(len) => Size::from_bytes(len),
-                _ => None,
-            };
-            self.note_read(pc, third, size.unwrap_or(Size::Byte));
-        }
-        if let (Helper::ProbeRead, Known::Frame(to), Known::Const(len)) = (helper, first, second)
-            && let Some(size) = Size::from_bytes(len)
-            && in_frame(to, size)
-            && let Some(field) = self.field(third, size)
-        {
-            state.store(first, size, known(field));
-            state.returned(Known::Const(0));
-            return Fact::Copies { field, size, to };
-        }
-        if let Helper::ProbeRead | Helper::ProbeReadStr = helper {
-            state.overwrite(first, second);
-        }
-        state.returned(match helper {
-            Helper::Lookup | Helper::TaskStorageGet | Helper::InodeStorageGet => {
-                self.value_of(first)
-            }
-            _ => Known::Nothing,
-        });
-        if let (Helper::Lookup, Known::Const(handle), Known::Frame(key)) = (helper, first, second)
-            && let Some((map, storage)) = self.env.map(handle)
-            && let MapKind::Hash | MapKind::LruHash | MapKind::Array = storage.shape.kind
-        {
-            return Fact::Finds { map, key };
-        }
-        Fact::None
-    }
-
     fn address(&mut self, pc: usize, state: &State, access: Access) -> Known {
         let address = state[access.base].offset(access.offset);
         self.note_depth(pc, address);
@@ -421,16 +333,4 @@ impl Analyser<'_> {
             _ => None,
         }
     }
-}
-
-fn known(field: Field) -> Known {
-    match field {
-        Field::Const(value) => Known::Const(value),
-        Field::Pointer { to, .. } => Known::OrNull(to),
-        Field::Stored(_) | Field::Call { .. } => Known::Nothing,
-    }
-}
-
-fn in_frame(offset: i16, size: Size) -> bool {
-    (-(FRAME_BYTES as i16)..=-(size as i16)).contains(&offset)
 }

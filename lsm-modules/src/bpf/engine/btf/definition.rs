@@ -4,6 +4,9 @@ use aya_obj::btf::BtfKind;
 
 use super::read::{Btf, Type};
 
+/// libbpf knows about a dozen.
+const MOST_MEMBERS: usize = 64;
+
 #[derive(Default)]
 pub struct Definition {
     pub kind: u32,
@@ -31,8 +34,14 @@ impl Definition {
 
     fn read_level(btf: &Btf<'_>, id: u32, outermost: bool) -> Result<Self, String> {
         let record = btf.resolve(id).filter(|ty| ty.kind == BtfKind::Struct);
+        let record = record.ok_or("its definition is not a struct")?;
+        if record.member(MOST_MEMBERS).is_some() {
+            return Err(format!(
+                "its definition has more than {MOST_MEMBERS} members"
+            ));
+        }
         let mut map = Self::default();
-        for member in record.ok_or("its definition is not a struct")?.members() {
+        for member in record.members() {
             let name = btf.string(member.name).unwrap_or_default();
             let target = pointee(btf, member.ty);
             let number = || {

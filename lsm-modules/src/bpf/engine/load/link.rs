@@ -116,6 +116,10 @@ impl<'a> Linker<'a> {
             None if raw.code == CALL && raw.imm == POISON => {
                 if let Some(what) = self.core.and_then(|core| core.describe(at)) {
                     linked.poison(pc, false, format!("unknown {what}"));
+                } else if let Some((_, reason)) = linked.unresolved.last().filter(|l| l.0 + 1 == pc)
+                {
+                    // The second half of a constant.
+                    linked.poison(pc, false, reason.clone());
                 }
             }
             None => {}

@@ -227,6 +227,13 @@ impl Findings {
                 self.warn(name, &doubt);
             }
         }
+        if let Some(pc) = examined.analysis.kept_pointers.first() {
+            let why = "it is the same for every object, so use the object's number or storage";
+            self.warn(
+                name,
+                &format!("instruction {pc} gives a map a pointer to an argument: {why}"),
+            );
+        }
         Some(Candidate {
             name: name.into(),
             hook: hook?,
