@@ -9,16 +9,16 @@ pub type Quick = unsafe extern "C" fn(Args<'_>) -> Answer;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(transparent)]
-pub struct Answer(pub u64);
+pub struct Answer(pub i32);
 
 impl Answer {
     pub const ZERO: Self = Self(0);
-    /// Any other is the low half of r0.
-    pub const NONE: Self = Self(u64::MAX);
+    /// Any other is the low half of r0. A program that returns this one just runs twice.
+    pub const NONE: Self = Self(i32::MIN);
 
     #[inline(always)]
     pub fn result(self) -> Option<i32> {
-        (self != Self::NONE).then_some(self.0 as i32)
+        (self != Self::NONE).then_some(self.0)
     }
 }
 

@@ -154,6 +154,9 @@ macro_rules! signatures {
                 #[inline(always)]
                 pub fn new(current: $current, $($parameter: $ty),*) -> Self {
                     const { assert!(Self::SLOTS.len() <= MOST_ARGS) };
+                    // Otherwise LLVM copies it and the next argument in one wide load, which stalls:
+                    // the call site has just stored them one by one.
+                    let current = std::hint::black_box(current);
                     Self { current, $($parameter,)* lifetime: PhantomData }
                 }
             }

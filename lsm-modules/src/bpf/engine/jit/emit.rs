@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::mem::offset_of;
 use std::ops::Range;
 
-use cranelift_codegen::ir::types::I64;
+use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{self, Block, InstBuilder, MemFlagsData, SigRef, Type, Value};
 use cranelift_codegen::isa::CallConv;
 use cranelift_frontend::{FunctionBuilder, Variable};
@@ -50,7 +50,11 @@ pub enum Role {
 
 impl Role {
     pub fn signature(self, convention: CallConv) -> ir::Signature {
-        signature(convention, if self == Self::Callee { 6 } else { 1 }, 1)
+        let mut signature = signature(convention, if self == Self::Callee { 6 } else { 1 }, 1);
+        if self == Self::Quick {
+            signature.returns = vec![ir::AbiParam::new(I32)];
+        }
+        signature
     }
 }
 

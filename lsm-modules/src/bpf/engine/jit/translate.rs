@@ -123,10 +123,10 @@ impl Translator<'_> {
                 continue;
             }
             if analysis.leaders[pc] {
-                let block = self.block(pc);
                 if falls_through {
-                    self.b.ins().jump(block, &[]);
+                    self.go_to(pc);
                 }
+                let block = self.block(pc);
                 self.b.switch_to_block(block);
             }
             falls_through = self.instruction(pc, facts[pc]);
@@ -137,7 +137,7 @@ impl Translator<'_> {
         for (fault, block) in std::mem::take(&mut self.exits) {
             self.b.switch_to_block(block);
             if self.is_quick() {
-                let none = self.constant(Answer::NONE.0);
+                let none = self.b.ins().iconst(I32, i64::from(Answer::NONE.0));
                 self.b.ins().return_(&[none]);
                 continue;
             }
@@ -261,12 +261,7 @@ impl Translator<'_> {
                 return false;
             }
             (Insn::Exit, _) => {
-                let mut result = self.get(Reg::RESULT);
-                if self.is_quick() {
-                    let low = arithmetic::narrow(&mut self.b, Size::Word, result);
-                    result = arithmetic::widen(&mut self.b, Size::Word, false, low);
-                }
-                self.b.ins().return_(&[result]);
+                self.leave();
                 return false;
             }
         }
@@ -280,8 +275,24 @@ impl Translator<'_> {
             }
             self.spend(jump_cost(pc, target));
         }
-        let block = self.block(target);
+        self.go_to(target);
+    }
+
+    fn go_to(&mut self, pc: usize) {
+        // Clang gives a function one exit. A return is no longer than the jump to it.
+        if self.is_quick() && matches!(self.unit.program.code.insns[pc], Insn::Exit) {
+            return self.leave();
+        }
+        let block = self.block(pc);
         self.b.ins().jump(block, &[]);
+    }
+
+    fn leave(&mut self) {
+        let mut result = self.get(Reg::RESULT);
+        if self.is_quick() {
+            result = arithmetic::narrow(&mut self.b, Size::Word, result);
+        }
+        self.b.ins().return_(&[result]);
     }
 
     fn spend(&mut self, fuel: u32) {
