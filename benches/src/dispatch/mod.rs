@@ -141,23 +141,39 @@ impl Request {
         // One by one: the fields of a tuple would be loaded again in every iteration.
         let (state, mask) = (black_box(state), black_box(self.mask));
         let (task, file) = (black_box(&self.task), black_box(&self.file));
-        start_cache_line();
-        // Counted down last: before a site, which changes the flags, it would need a separate test.
+        if iterations == 0 {
+            return Ok(());
+        }
         let mut left = iterations;
-        while left != 0 {
+        start_cache_line();
+        loop {
             call(state, task, file, mask)?;
             black_box(());
+            // Last, since before a site, which changes the flags, it would need a separate test.
             left -= 1;
+            if left == 0 {
+                return Ok(());
+            }
         }
-        Ok(())
     }
 }
 
 /// A loop of a few cycles can double its time by straddling a cache line, so all start alike.
+///
+/// The compiler sets up a few registers after this, then pads to 16 bytes. So this stops 15 short.
 #[allow(unsafe_code)]
 #[inline(always)]
 fn start_cache_line() {
-    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: the assembler pads code with no-ops.
+    unsafe {
+        std::arch::asm!(
+            ".p2align 6",
+            ".nops 49",
+            options(nomem, nostack, preserves_flags)
+        );
+    }
+    #[cfg(target_arch = "aarch64")]
     // SAFETY: the assembler pads code with no-ops.
     unsafe {
         std::arch::asm!(".p2align 6", options(nomem, nostack, preserves_flags));
