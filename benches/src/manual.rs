@@ -20,6 +20,7 @@ pages! {
     modules: "docs/modules.md",
     mount: "docs/mount.md",
     own_hooks: "docs/own-hooks.md",
+    patching: "docs/patching.md",
     performance: "docs/performance.md",
     security: "docs/security.md",
     selinux: "docs/selinux.md",
