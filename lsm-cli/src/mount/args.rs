@@ -43,7 +43,7 @@ pub struct Args {
     /// A BPF object whose programs to attach; may be repeated
     #[arg(long, value_name = "FILE.o")]
     pub bpf: Vec<PathBuf>,
-    /// Set MAP[KEY] or a global variable, in each object that has it; may be repeated
+    /// Set a map's entry or a global variable, in each object that has it; may be repeated
     #[arg(long, value_name = "NAME[KEY]=VALUE", requires = "bpf")]
     pub bpf_set: Vec<String>,
     /// Leave out the objects' programs of other types, such as tracepoints

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use lsm_core::Blobs;
 
 use super::argument::{Above, Attributes, CallFlags, Child, Execing, NewSocket, Null, Opening};
-use super::argument::{Sent, Shared, Through, Unknown};
+use super::argument::{Granted, Sent, Shared, Through, Unknown};
 use super::layout::{KINDS, LAYOUTS};
 use super::signature::{self as linux, Block, HOOKS};
 use super::subject::Exec;
@@ -71,7 +71,8 @@ fn fields_agree_with_reads() {
         Null,
     ));
     for file in [Some(file), None] {
-        compare(linux::mmap_file::new(task, file.into(), 1 << 40 | 1, 2, 3));
+        let (file, granted) = (file.into(), Granted(task, Prot::WRITE));
+        compare(linux::mmap_file::new(task, file, 1 << 40 | 1, granted, 3));
     }
     compare(linux::inode_init_security::new(
         task,
