@@ -92,3 +92,29 @@ fn a_helper_that_reads_past_the_end_faults_and_gives_no_zeros() {
         }
     }
 }
+
+#[test]
+fn a_helper_that_runs_off_the_programs_own_memory_faults_too() {
+    let stack = stack::<Security>();
+    let verdict = |engine, from: &[Insn], number| {
+        let read = [copy(1, 10), add(1, -64), set(2, 16), helper(number)];
+        // No NUL ends the frame or `data`.
+        let fill = [set(0, -1), store(10, -8, 0), store(6, 24, 0)];
+        let code = [&fill, from, &read, &[EXIT]].concat();
+        let object = program_for::<Security>(&code, engine);
+        let _link = object.attach_to(&stack).unwrap();
+        stack.hooks().mmap_file(&requests()[0].0, "", "", 5)
+    };
+    // Across the end of the frame and of `data`, after `data`, and before the context.
+    let outside = [(10, -8), (6, 24), (6, 40), (1, -8)];
+    for &engine in ENGINES {
+        for number in [PROBE_READ, PROBE_READ_STR] {
+            for (base, offset) in outside {
+                let found = verdict(engine, &[copy(3, base), add(3, offset)], number);
+                assert_eq!(found, Err(Errno::EPERM), "{number}: r{base}{offset:+}");
+            }
+            let wild = verdict(engine, &set64(3, 0x7fff_0000_0000), number);
+            assert_eq!(wild.map_err(Errno::get), Err(libc::EFAULT));
+        }
+    }
+}

@@ -30,7 +30,7 @@ fn point(rng: &mut Rng, code: &mut Vec<Insn>) -> i16 {
     }
     match rng.u8(..24) {
         // A test for NULL, after which the analysis knows the address.
-        0..10 => code.extend([insn(0x55, 3, 0, 1, 0), copy(3, 7)]),
+        0..10 | 16..20 => code.extend([insn(0x55, 3, 0, 1, 0), copy(3, 7)]),
         // Adding a zero that it cannot know.
         10..13 => code.extend([load(4, 6, 8), insn(0x0f, 3, 4, 0, 0)]),
         13..15 => code.extend([store(10, -40, 3), load(3, 10, -40)]),
@@ -49,7 +49,10 @@ fn generate(rng: &mut Rng) -> Vec<Insn> {
     let mut code = vec![copy(7, 1), copy(8, 2), set(9, 1)];
     for _ in 0..rng.u8(1..7) {
         let room = point(rng, &mut code);
-        let (mode, size) = rng.choice([(16, 1), (8, 2), (0, 4), (24, 8)]).unwrap();
+        let sizes = [(16, 1), (8, 2), (0, 4), (24, 8)];
+        let fitting = sizes.partition_point(|&(_, size)| size <= room);
+        let choices = if rng.u8(..8) == 0 { 4 } else { fitting };
+        let (mode, size) = sizes[rng.usize(..choices)];
         let offset = match rng.u8(..16) {
             0 => rng.i16(-2..room + 2),
             1..5 => rng.i16(0..=(room - size).max(0)),

@@ -83,6 +83,11 @@ impl Area {
     }
 }
 
+/// Whether `address` is in an area, or a negative offset from the start of one.
+pub fn is_near_an_area(address: u64) -> bool {
+    Area::of(address).is_some() || Area::of(address.wrapping_add(1 << 31)).is_some()
+}
+
 /// The item that `address` is in, and the offset into it.
 #[inline]
 pub fn split(address: u64) -> (u32, usize) {

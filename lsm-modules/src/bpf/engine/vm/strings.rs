@@ -2,8 +2,9 @@
 
 use super::machine::{Machine, Outcome, with_buffer};
 use crate::Errno;
+use crate::bpf::engine::address;
 use crate::bpf::engine::error::Fault;
-use crate::bpf::engine::schema::{Caller, view_at};
+use crate::bpf::engine::schema::Caller;
 
 pub fn probe_read(m: &mut Machine<'_>, to: u64, size: u64, from: u64) -> Outcome {
     let size = m.size(size)?;
@@ -18,12 +19,12 @@ pub fn probe_read(m: &mut Machine<'_>, to: u64, size: u64, from: u64) -> Outcome
     })
 }
 
-/// Linux can read on past an argument's end, so programs seldom test for the error there. They would
-/// judge zeros in place of its start.
+/// Linux can read on past the end of an argument, a map's value or a frame, so programs seldom test
+/// for the error there. They would judge zeros in place of its start.
 fn unreadable(m: &mut Machine<'_>, to: u64, size: usize, from: u64) -> Outcome {
-    match view_at(from).and_then(|(view, _)| m.arguments.open(view)) {
-        Some(_) => Err(Fault::OutOfBounds),
-        None => m.fail(to, size, Errno::EFAULT),
+    match address::is_near_an_area(from) {
+        true => Err(Fault::OutOfBounds),
+        false => m.fail(to, size, Errno::EFAULT),
     }
 }
 
