@@ -9,7 +9,7 @@ use super::error::Error;
 use super::isa::decode::{self, Code, Invalid, Raw};
 use super::isa::helper::{self, Iteration};
 use super::isa::insn::Insn;
-use super::schema::{Hook, Views, view_at};
+use super::schema::{Hook, Views};
 use super::{address::Area, limits};
 
 /// A program before it is checked.
@@ -32,18 +32,6 @@ pub struct Checked {
 pub struct Examined {
     pub code: Code,
     pub analysis: Analysis,
-}
-
-impl Examined {
-    /// How many words of its context the program may read.
-    pub fn context_words(&self) -> usize {
-        let reads = self.analysis.reads.values();
-        let ends = reads.filter_map(|&(address, size)| match view_at(address)? {
-            (0, offset) => Some((offset + size.bytes()).div_ceil(8)),
-            _ => None,
-        });
-        ends.max().unwrap_or(0)
-    }
 }
 
 impl Source<'_> {

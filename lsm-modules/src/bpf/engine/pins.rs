@@ -71,9 +71,14 @@ impl<'a> Pins<'a> {
     /// How the host's hook differs from the one that the object was built for.
     ///
     /// The host may have added values to an enum. It may have added parameters at the end too, if
-    /// the program is known to read no more than `words_read` words of its context: the word after
-    /// the parameters is the previous result.
-    pub fn differences(&self, host: &Btf<'_>, hook: &str, words_read: usize) -> Vec<String> {
+    /// the program `keeps_to` as many words of its context as there were: the word after the
+    /// parameters is the previous result.
+    pub fn differences(
+        &self,
+        host: &Btf<'_>,
+        hook: &str,
+        keeps_to: impl FnOnce(usize) -> bool,
+    ) -> Vec<String> {
         let Some((_, prototype)) = host.hooks().find(|&(name, _)| name == hook) else {
             return Vec::new();
         };
@@ -89,7 +94,7 @@ impl<'a> Pins<'a> {
             .split_terminator(", ")
             .take(count)
             .eq(then.split_terminator(", "));
-        if then != now && !(is_prefix && words_read <= count) {
+        if then != now && !(is_prefix && keeps_to(count)) {
             differences.push(format!(
                 "it was built for other arguments: `{hook}({then})` is now `{hook}({now})`"
             ));

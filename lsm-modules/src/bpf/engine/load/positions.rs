@@ -3,7 +3,7 @@
 //!
 //! It follows the pointers to structs whose fields have moved. Adding a relocated offset makes one
 //! the address of a field, and any other read through it is by position. In doubt, a value counts
-//! as such a pointer.
+//! as such a pointer. The context is followed in the same way once a hook has gained parameters.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::BitOr;
@@ -15,6 +15,7 @@ use crate::bpf::engine::address::Area;
 use crate::bpf::engine::analysis::Fact;
 use crate::bpf::engine::btf::Btf;
 use crate::bpf::engine::check::Examined;
+use crate::bpf::engine::environment::Environment;
 use crate::bpf::engine::isa::helper::{Helper, Iteration};
 use crate::bpf::engine::isa::insn::{AluOp, Insn, Operand, REGISTERS, Reg};
 use crate::bpf::engine::limits::FRAME_BYTES;
@@ -28,7 +29,7 @@ const MOST_PASSES: usize = 32;
 /// object's.
 pub fn first_read(
     linked: &Linked<'_>,
-    examined: &Examined,
+    (examined, env): (&Examined, &Environment),
     types: Option<&Btf<'_>>,
     (host, hook): (&Btf<'_>, &str),
     moved: &HashSet<&str>,
@@ -39,22 +40,21 @@ pub fn first_read(
     let (_, prototype) = host.hooks().find(|&(name, _)| name == hook)?;
     let parameters = prototype.parameters();
     let field = |&(pc, ty)| Some((pc, Depths::of_address(types?, ty, moved)));
-    let mut tracer = Tracer {
-        examined,
-        parameters: (parameters.map(|(_, ty)| Depths::of_address(host, ty, moved))).collect(),
-        fields: linked.fields.iter().filter_map(field).collect(),
-        memory: Memory::EMPTY,
-        states: HashMap::new(),
-        pending: BTreeSet::new(),
-    };
-    for _ in 0..MOST_PASSES {
-        let before = tracer.memory;
-        let found = tracer.pass().err();
-        if found.is_some() || tracer.memory == before {
-            return found;
-        }
-    }
-    Some(0)
+    let parameters = parameters.map(|(_, ty)| Depths::of_address(host, ty, moved));
+    let fields = linked.fields.iter().filter_map(field).collect();
+    Tracer::new(examined, env, (parameters.collect(), Depths::NONE), fields).first_read()
+}
+
+/// Whether the program is sure to read no more than the first `words` of its context.
+pub fn keeps_to(
+    linked: &Linked<'_>,
+    (examined, env): (&Examined, &Environment),
+    words: usize,
+) -> bool {
+    let context = (vec![Depths::NONE; words], Depths::MOVED);
+    let fields = linked.fields.iter().map(|&(pc, _)| (pc, Depths::NONE));
+    let tracer = Tracer::new(examined, env, context, fields.collect());
+    tracer.first_read().is_none()
 }
 
 /// Bit `n` is set if following a pointer `n` times may give the address of a moved struct.
@@ -63,6 +63,7 @@ struct Depths(u8);
 
 impl Depths {
     const NONE: Self = Self(0);
+    const MOVED: Self = Self(1);
 
     /// For the address of a value of type `id`.
     fn of_address(btf: &Btf<'_>, mut id: u32, moved: &HashSet<&str>) -> Self {
@@ -109,6 +110,8 @@ enum Kind {
     /// An address in the current frame, or in a caller's.
     Frame(i16),
     Outer(i16),
+    /// A small number, or a map whose values have this many bytes.
+    Length(u16),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -116,6 +119,11 @@ struct Value(Kind, Depths);
 
 impl Value {
     const PLAIN: Self = Self(Kind::Other, Depths::NONE);
+
+    fn length(bytes: impl TryInto<u16>) -> Self {
+        let kind = bytes.try_into().map_or(Kind::Other, Kind::Length);
+        Self(kind, Depths::NONE)
+    }
 
     fn join(self, other: Self) -> Self {
         let is_same = self.0 == other.0;
@@ -165,7 +173,7 @@ impl State {
     fn operand(&self, operand: Operand) -> Value {
         match operand {
             Operand::Reg(register) => self.registers[register.index()],
-            Operand::Imm(_) => Value::PLAIN,
+            Operand::Imm(number) => Value::length(number),
         }
     }
 }
@@ -195,8 +203,10 @@ fn slot(offset: i16) -> Option<usize> {
 
 struct Tracer<'a> {
     examined: &'a Examined,
-    /// For the address of each word of the context.
+    env: &'a Environment,
+    /// For the address of each of the first words of the context, and of any other.
     parameters: Vec<Depths>,
+    beyond: Depths,
     /// For the field whose offset an instruction holds.
     fields: HashMap<usize, Depths>,
     memory: Memory,
@@ -205,11 +215,40 @@ struct Tracer<'a> {
     pending: BTreeSet<usize>,
 }
 
-impl Tracer<'_> {
+impl<'a> Tracer<'a> {
+    fn new(
+        examined: &'a Examined,
+        env: &'a Environment,
+        (parameters, beyond): (Vec<Depths>, Depths),
+        fields: HashMap<usize, Depths>,
+    ) -> Self {
+        Self {
+            examined,
+            env,
+            parameters,
+            beyond,
+            fields,
+            memory: Memory::EMPTY,
+            states: HashMap::new(),
+            pending: BTreeSet::new(),
+        }
+    }
+
+    fn first_read(mut self) -> Option<usize> {
+        for _ in 0..MOST_PASSES {
+            let before = self.memory;
+            let found = self.pass().err();
+            if found.is_some() || self.memory == before {
+                return found;
+            }
+        }
+        Some(0)
+    }
+
     /// Stops at a read by position.
     fn pass(&mut self) -> Result<(), usize> {
         let (code, analysis) = (&self.examined.code, &self.examined.analysis);
-        let context = Value(Kind::Context, Depths::any(&self.parameters));
+        let context = Value(Kind::Context, Depths::any(&self.parameters) | self.beyond);
         self.reach(0, &State::entry(&[context]));
         self.pending.extend(self.states.keys());
         while let Some(start) = self.pending.pop_first() {
@@ -267,16 +306,18 @@ impl Tracer<'_> {
                     _ => Value(Kind::Other, left.1 | right.1),
                 };
             }
-            Insn::Const { dst, .. } => {
-                state.registers[dst.index()] = offset.unwrap_or(Value::PLAIN);
+            Insn::Const { dst, value } => {
+                let map = self.env.map(value);
+                let map = map.map(|(_, map)| Value::length(map.value_size()));
+                state.registers[dst.index()] = offset.or(map).unwrap_or(Value::PLAIN);
             }
             Insn::Load { dst, from, .. } => {
                 let base = registers[from.base.index()];
                 let address = match (field, base.0, usize::try_from(from.offset)) {
                     (Some(depths), ..) => Value(Kind::Field, depths),
                     (None, Kind::Context, Ok(at)) => {
-                        let depths = self.parameters.get(at / 8).copied();
-                        Value(Kind::Field, depths.unwrap_or(Depths::NONE))
+                        let word = |at: usize| *self.parameters.get(at / 8).unwrap_or(&self.beyond);
+                        Value(Kind::Field, word(at) | word(at + from.size.bytes() - 1))
                     }
                     _ => base.moved_by(from.offset.into()),
                 };
@@ -291,6 +332,15 @@ impl Tracer<'_> {
                     _ => Value::PLAIN,
                 };
                 self.store(state, address, value);
+            }
+            Insn::Atomic { at, src, fetch, .. } => {
+                let address = registers[at.base.index()].moved_by(at.offset.into());
+                let Value(_, old) = self.load(pc, state, address)?;
+                let new = old | registers[src.index()].1;
+                self.store(state, address, Value(Kind::Other, new));
+                if let Some(register) = fetch {
+                    state.registers[register.index()] = Value(Kind::Other, old);
+                }
             }
             Insn::Jump { target } | Insn::Branch { target, .. } => self.reach(target, state),
             Insn::Call { function } => {
@@ -310,12 +360,16 @@ impl Tracer<'_> {
             }
             Insn::Helper(Helper::ProbeRead) => {
                 let value = self.load(pc, state, registers[3])?;
+                self.copy(state, registers[3], registers[2]);
                 self.store(state, registers[1], value);
                 returned(state, Depths::NONE);
             }
             Insn::Helper(helper) => {
                 let mut read = reads(helper).iter();
                 read.try_for_each(|&register| registers[register].1.followed().map(drop))?;
+                if helper == Helper::Update {
+                    self.copy(state, registers[3], registers[1]);
+                }
                 returned(state, Depths::NONE);
             }
             Insn::HelperIn(_) => {
@@ -327,7 +381,7 @@ impl Tracer<'_> {
             Insn::Exit if pc >= self.examined.code.functions[0].end => {
                 self.memory.results = self.memory.results | registers[Reg::RESULT.index()].1;
             }
-            Insn::Atomic { .. } | Insn::Missing(_) | Insn::Filler | Insn::Exit => {}
+            Insn::Missing(_) | Insn::Filler | Insn::Exit => {}
         }
         Some(())
     }
@@ -358,6 +412,21 @@ impl Tracer<'_> {
             _ => other(Depths::any(slots) | *elsewhere),
         };
         Some(Value(kind, stored | depths.followed()?))
+    }
+
+    /// Notes that a helper has copied `length` bytes from `address`, if that is in a frame.
+    fn copy(&mut self, state: &State, Value(address, _): Value, Value(length, _): Value) {
+        let (at, slots) = match address {
+            Kind::Frame(at) => (at, state.slots.map(|value| value.1)),
+            Kind::Outer(at) => (at, self.memory.slots),
+            _ => return,
+        };
+        let last = match length {
+            Kind::Length(length) => slot(at.saturating_add_unsigned(length.saturating_sub(1))),
+            _ => None,
+        };
+        let copied = slot(at).map(|first| Depths::any(&slots[last.unwrap_or(0)..=first]));
+        self.memory.elsewhere = self.memory.elsewhere | copied.unwrap_or(Depths::NONE);
     }
 
     fn store(&mut self, state: &mut State, address: Value, value: Value) {

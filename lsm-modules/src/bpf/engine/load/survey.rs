@@ -194,16 +194,16 @@ impl Findings {
         };
         let examined = source.examine(Some(views), env);
         let examined = examined.map_err(|why| self.obstruct(why)).ok()?;
-        let words = examined.context_words();
+        let keeps_to = |words| positions::keeps_to(linked, (&examined, env), words);
         for why in pins
             .iter()
-            .flat_map(|pins| pins.differences(&host.btf, hook_name, words))
+            .flat_map(|pins| pins.differences(&host.btf, hook_name, keeps_to))
         {
             self.obstruct(Error::Unsupported(format!("program `{name}`: {why}")));
         }
         let moved = pins.map(|pins| pins.moved(&host.btf, hook_name));
         let (moved, target) = (moved.unwrap_or_default(), (&host.btf, hook_name));
-        if let Some(pc) = positions::first_read(linked, &examined, types, target, &moved) {
+        if let Some(pc) = positions::first_read(linked, (&examined, env), types, target, &moved) {
             let reason = "the host has moved fields of a struct that it may read by position, as a \
                           whole copy or a build without CO-RE does: rebuild it with the host's header";
             self.obstruct(source.refuse(pc, reason.into()));
