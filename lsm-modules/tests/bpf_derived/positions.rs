@@ -1,5 +1,6 @@
 //! Reads that name no field, in a host that has moved its fields.
 
+use lsm_core::inspect::InspectedSet;
 use lsm_core::{Inspect, hooks};
 use lsm_modules::Errno;
 use lsm_modules::bpf::{Interface, Loader};
@@ -38,10 +39,17 @@ host!(inner, { high: u64, low: u64 },
 host!(both, { pub high: u64, pub low: u64 },
     { pub shared: Option<Limits>, pub own: Limits, pub name: String, pub age: u64, pub id: u64 });
 
+host!(padded, { low: u64, high: u8 }, { id: u64, own: Limits });
+host!(tail, { low: u64, high: u8, more: u8 }, { id: u64, own: Limits });
+host!(beyond, { low: u64, high: u8, more: u64 }, { id: u64, own: Limits });
+host!(narrow, { low: u8 }, { id: u64, own: Limits });
+host!(wider, { low: u8, high: u8 }, { id: u64, own: Limits });
+
 const PRELUDE: &str = r#"
     #ifndef NO_MAPS
     RING(events, 4096);
     MAP(known, HASH, struct limits, __u8, 4);
+    MAP(kept, ARRAY, __u32, void *, 1);
     #endif
     struct walk { struct client *c; const char *key; __u64 sum; };
     #define FUNCTION static __noinline __attribute__((unused))
@@ -116,6 +124,11 @@ fn a_read_by_position_is_refused_once_its_struct_has_changed() {
         "return bpf_map_lookup_elem(&known, &c->own) ? 0 : -1;",
         "return *(__u64 *)BPF_CORE_READ(c, shared) ? -1 : 0;",
         "return *(__u64 *)shared(c) ? -1 : 0;",
+        "__u32 k = 0; void *l = c->shared; bpf_map_update_elem(&kept, &k, &l, 0);
+            __u64 **p = bpf_map_lookup_elem(&kept, &k); return p && **p ? -1 : 0;",
+        "struct { __u64 first; void *l; } a = { 0, c->shared }, b;
+            bpf_probe_read_kernel(&b, sizeof(b), &a); return *(__u64 *)b.l ? -1 : 0;",
+        "void *l = c->shared; return *(__u64 *)__sync_lock_test_and_set(&l, 0) + word(&l) ? -1 : 0;",
     ];
     for body in of_limits {
         assert_eq!(
@@ -161,4 +174,33 @@ fn reads_by_name_load_however_they_are_written() {
         let _link = object.attach_to(&stack).unwrap();
         assert_eq!(stack.hooks().set(&client, "ab"), Err(Errno::EACCES));
     }
+}
+
+/// The new field would be part of the key, which then matches no entry.
+#[test]
+#[ignore = "needs clang"]
+fn a_field_added_in_padding_is_a_change_too() {
+    fn loads<Then: InspectedSet, Now: InspectedSet>(key: &str, body: &str) -> bool {
+        let head = r#"SEC("lsm/set") int BPF_PROG(p, struct client *c)"#;
+        let source = format!("MAP(denied, HASH, struct {key}, __u8, 4); {head} {{ {body} }}");
+        let object = compile_with::<Then>("-g", &source).unwrap();
+        let loaded = Interface::of::<Now>()
+            .unwrap()
+            .load(&Loader::new(), &object);
+        let error = loaded.err().map(|error| error.to_string());
+        assert!(
+            error.as_ref().is_none_or(|e| e.contains("by position")),
+            "{error:?}"
+        );
+        error.is_none()
+    }
+    let own = "return bpf_map_lookup_elem(&denied, &c->own) ? -1 : 0;";
+    let whole = "return bpf_map_lookup_elem(&denied, c) ? -1 : 0;";
+    let named = "return c->own.high ? -1 : 0;";
+    assert!(!loads::<padded::Security, tail::Security>("limits", own));
+    assert!(loads::<padded::Security, tail::Security>("limits", named));
+    assert!(loads::<padded::Security, beyond::Security>("limits", own));
+    // There the padding is that of the struct which holds it.
+    assert!(!loads::<narrow::Security, wider::Security>("client", whole));
+    assert!(loads::<narrow::Security, wider::Security>("limits", own));
 }

@@ -122,13 +122,15 @@ impl<'a> Pins<'a> {
         differences
     }
 
-    /// The structs of a hook in which a field has moved or gone, and those that lead to them.
+    /// The structs of a hook in which a field has moved, gone or filled padding, and those that
+    /// lead to them.
     pub fn moved<'h>(&self, host: &Btf<'h>, hook: &str) -> HashSet<&'h str> {
         let name = |ty: Type<'_>| host.string(ty.name).unwrap_or_default();
         let has_moved = |&ty: &Type<'_>| {
             let now: HashMap<_, _> = offsets(host, ty).collect();
             let mut keys = self.structs.get(name(ty)).into_iter().flatten();
             keys.any(|&key| now.get(key).copied() != self.all[key].parse().ok())
+                || self.may_fill_padding(host, ty)
         };
         let prototypes = host.hooks().filter(|&(name, _)| name == hook);
         let types = Vec::from_iter(prototypes.flat_map(|(_, ty)| reachable(host, ty)));
@@ -139,6 +141,26 @@ impl<'a> Pins<'a> {
         let is_moved = |ty| moved.contains(name(ty));
         let leads = |&ty: &Type<'h>| is_moved(ty) || reachable(host, ty).into_iter().any(is_moved);
         types.into_iter().filter(leads).map(name).collect()
+    }
+
+    /// Whether a new field may be within the bytes that a struct had. It would be part of a key.
+    fn may_fill_padding(&self, host: &Btf<'_>, ty: Type<'_>) -> bool {
+        let is_new = |(key, _): &(String, i64)| !self.all.contains_key(&**key);
+        let has_grown = |ty: Type<'_>| offsets(host, ty).any(|field| is_new(&field));
+        let (mut end, mut align, mut first_new) = (0, 1, u64::MAX);
+        for (member, field) in ty.members().zip(offsets(host, ty)) {
+            let offset = u64::from(member.bit_offset / 8);
+            if is_new(&field) {
+                first_new = first_new.min(offset);
+            } else if host.resolve(member.ty).is_some_and(has_grown) {
+                return true;
+            } else if let Some(size @ 1..) = host.size(member.ty) {
+                // No type is aligned to more than divides its size.
+                end = end.max(offset + size);
+                align = align.max(1 << size.trailing_zeros().min(3));
+            }
+        }
+        first_new < end.next_multiple_of(align)
     }
 }
 
