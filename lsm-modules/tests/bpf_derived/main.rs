@@ -12,6 +12,7 @@ mod changes;
 mod clang;
 #[cfg(feature = "bpf-jit")]
 mod differential;
+mod entries;
 mod positions;
 mod values;
 

@@ -137,7 +137,8 @@ impl Object {
 
     fn apply(&self, Assignment { name, keys, value }: &Assignment<'_>) -> Result<(), String> {
         let btf = Btf::parse(&self.types).ok_or("the object has no BTF; compile with `-g`")?;
-        let ty = btf.variables().find(|(other, _)| other == name);
+        // The last, as when the map was made.
+        let ty = btf.variables().filter(|(other, _)| other == name).last();
         let (ty, encoder) = (ty.map(|(_, ty)| ty), Encoder(&btf));
         let (Some(map), Some(ty)) = (self.map(name), ty) else {
             let variable = self.globals.get(*name).filter(|_| keys.is_empty());

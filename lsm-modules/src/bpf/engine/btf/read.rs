@@ -209,6 +209,10 @@ impl<'a> Type<'a> {
         }
     }
 
+    pub fn is_bool(&self) -> bool {
+        matches!((self.kind, self.rest), (BtfKind::Int, &[[.., encoding]]) if encoding & 4 != 0)
+    }
+
     /// An array's element type and length.
     pub fn array(&self) -> Option<(u32, u32)> {
         let [element, _, len] = self.rest.first_chunk()?.map(u32::from_le_bytes);

@@ -24,8 +24,12 @@ impl Encoder<'_> {
     pub fn prefix(&self, part: Part, literal: &Literal<'_>) -> Result<Vec<u8>, String> {
         let mut key = vec![0; part.size as usize];
         let (length, data) = key.split_at_mut(size_of::<u32>());
+        let text_bits = |text: &[u8], data: &mut [u8]| match self.is_plain_key(part.ty) {
+            true => copy(text, data).map(|()| 8 * text.len()),
+            false => Err("the key has more than a length and text: use braces".into()),
+        };
         let bits = match literal {
-            Literal::Quoted(text) => copy(text, data).map(|()| 8 * text.len())?,
+            Literal::Quoted(text) => text_bits(text, data)?,
             Literal::Bare(text) if !text.starts_with("hex:") => {
                 let (address, bits) = text.split_once('/').unwrap_or((text, ""));
                 match address.parse() {
@@ -41,13 +45,19 @@ impl Encoder<'_> {
                             "`{text}` is not an address; quote it if it is text"
                         ));
                     }
-                    Err(_) => copy(text.as_bytes(), data).map(|()| 8 * text.len())?,
+                    Err(_) => text_bits(text.as_bytes(), data)?,
                 }
             }
             _ => return self.encode(part, literal),
         };
         length.copy_from_slice(&(bits as u32).to_le_bytes());
         Ok(key)
+    }
+
+    /// Whether a trie's key has nothing between its length and its last member.
+    fn is_plain_key(&self, id: Option<u32>) -> bool {
+        let last = id.and_then(|id| self.0.resolve(id)?.members().last());
+        last.is_none_or(|member| member.bit_offset <= u32::BITS)
     }
 
     fn ends_in_text(&self, id: Option<u32>) -> bool {
@@ -107,7 +117,14 @@ impl Encoder<'_> {
                 let named = ty
                     .values()
                     .find(|&(name, _)| self.0.string(name) == Some(text));
-                let value = named.map_or_else(|| integer(text), |(_, value)| Ok(value.into()))?;
+                let value = match named {
+                    Some((_, value)) if ty.is_signed() => value.into(),
+                    Some((_, value)) => (value as u64).into(),
+                    None => integer(text)?,
+                };
+                if ty.is_bool() && !matches!(value, 0 | 1) {
+                    return Err(format!("`{text}` is neither true nor false"));
+                }
                 write_integer(value, ty.is_signed(), out)?;
                 if self
                     .0
