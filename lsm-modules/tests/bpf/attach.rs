@@ -1,5 +1,9 @@
 //! Attaching and detaching.
 
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
+
 use lsm_core::{Blobs, HookId, Stack};
 use lsm_modules::bpf::{Bytecode, Config, Error, Link, Loader, Map, Object, Program};
 use lsm_modules::*;
@@ -35,6 +39,25 @@ fn a_link_outlives_its_object_and_its_stack() {
     let last = attach();
     drop(stack);
     drop(last);
+}
+
+#[test]
+fn an_observer_may_own_another_link() {
+    let (done, finished) = mpsc::channel();
+    thread::spawn(move || {
+        let (stack, bytes) = (stack(), object_file("eperm.v3"));
+        let owned = Object::load(&bytes).unwrap().attach(&stack).unwrap();
+        let loader = Loader::new().on_denial(move |_| _ = std::hint::black_box(&owned));
+        let link = loader.load(&bytes).unwrap().attach(&stack).unwrap();
+        drop(loader);
+        drop(link);
+        // Until they leave, threads that are reading any cell keep what it has retired.
+        while open(&stack).is_err() {
+            thread::yield_now();
+        }
+        done.send(()).unwrap();
+    });
+    finished.recv_timeout(Duration::from_secs(60)).unwrap();
 }
 
 #[test]

@@ -199,9 +199,13 @@ pub struct Link {
 impl Drop for Link {
     fn drop(&mut self) {
         let (attachments, number) = (&self.attachments, self.number);
+        // Freed after the lock: a program's observer is the host's, and may own another link.
+        let mut removed = Vec::new();
         let control = attachments.control();
         for &hook in &self.hooks {
-            attachments.change(hook, |list| list.retain(|&(link, _)| link != number));
+            attachments.change(hook, |list| {
+                removed.extend(list.extract_if(.., |&mut (link, _)| link == number));
+            });
             attachments.rest(&control, hook);
         }
     }
