@@ -29,15 +29,21 @@ pub struct Executable {
 
 impl Executable {
     /// With no `engine`, compiles if it can and interprets otherwise.
-    pub fn new(
+    ///
+    /// # Safety
+    ///
+    /// `analysis` must have been made with the views of the program's hook, or with none.
+    pub unsafe fn new(
         program: Checked,
         analysis: &Analysis,
         engine: Option<Engine>,
     ) -> Result<Self, Error> {
+        // SAFETY: the caller's promise.
+        let compile = || unsafe { Compiled::new(&program, analysis) };
         let compiled = match engine {
             Some(Engine::Interpreter) => None,
-            Some(Engine::Jit) => Some(Compiled::new(&program, analysis).map_err(Error::Jit)?),
-            None => Compiled::new(&program, analysis).ok(),
+            Some(Engine::Jit) => Some(compile().map_err(Error::Jit)?),
+            None => compile().ok(),
         };
         Ok(Self { compiled, program })
     }

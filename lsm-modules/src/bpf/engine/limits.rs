@@ -55,5 +55,9 @@ pub const PERF_BYTES: usize = 1 << 20;
 /// Obstacles, and warnings, in a report.
 pub const FINDINGS: usize = 256;
 
+// The largest charges are for a size of 32 bits, and for visiting every key of a map.
+const _: () = assert!(MOST_FUEL as u64 + (1 << 32) / 16 <= u32::MAX as u64);
+const _: () = assert!(MOST_FUEL as u64 + MAP_BYTES / 16 + 8 * MAP_SLOTS <= u32::MAX as u64);
+
 pub const TRACE_LINES: usize = 1024;
 pub const TRACE_LINE_BYTES: usize = 1024;

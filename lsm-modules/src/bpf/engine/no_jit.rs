@@ -1,5 +1,7 @@
 //! Takes the JIT's place in a build without it.
 
+#![allow(unsafe_code)]
+
 use super::analysis::Analysis;
 use super::answer::Quick;
 use super::check::Checked;
@@ -9,7 +11,7 @@ use super::vm::machine::Machine;
 pub enum Compiled {}
 
 impl Compiled {
-    pub fn new(_: &Checked, _: &Analysis) -> Result<Self, String> {
+    pub unsafe fn new(_: &Checked, _: &Analysis) -> Result<Self, String> {
         Err("that needs the `bpf-jit` feature and a 64-bit target".into())
     }
 
@@ -17,7 +19,6 @@ impl Compiled {
         match *self {}
     }
 
-    #[allow(unsafe_code)]
     pub unsafe fn run(&self, _: &mut Machine<'_>) -> Result<u64, Fault> {
         match *self {}
     }

@@ -162,7 +162,8 @@ impl Bytecode {
             env,
             fuel,
         };
-        Executable::new(program, &examined.analysis, engine).map(Self)
+        // SAFETY: it was examined with no views.
+        unsafe { Executable::new(program, &examined.analysis, engine) }.map(Self)
     }
 
     /// Runs it with r1 pointing at `memory` and r2 holding its length, and returns r0.

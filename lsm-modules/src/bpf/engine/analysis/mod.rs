@@ -2,8 +2,8 @@
 //!
 //! Programs' addresses are constants, so this also follows pointers: from the context to a hook's
 //! arguments and their fields, into the frame, and into maps. It finds the code that cannot run,
-//! and tells the JIT where each access probably lands. Memory safety does not rest on it: the JIT
-//! checks a constant address as it compiles, and any other as it runs.
+//! and tells the JIT where each access probably lands. The JIT checks a constant address as it
+//! compiles, and any other as it runs. It trusts only each [`Field`], which the views vouch for.
 
 mod calls;
 pub mod known;

@@ -115,7 +115,12 @@ fn frame_fits(compiled: &Context) -> bool {
 
 impl Compiled {
     /// Fails where Cranelift does not know the host, or executable memory is refused.
-    pub fn new(program: &Checked, analysis: &Analysis) -> Result<Self, String> {
+    ///
+    /// # Safety
+    ///
+    /// `analysis` must have been made with the views of the program's hook, or with none: the code
+    /// fetches the fields that it names unchecked.
+    pub unsafe fn new(program: &Checked, analysis: &Analysis) -> Result<Self, String> {
         let (len, most) = (program.code.insns.len(), limits::JIT_INSTRUCTIONS);
         if len > most {
             return Err(format!("the program has more than {most} instructions"));

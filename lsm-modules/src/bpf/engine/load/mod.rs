@@ -111,7 +111,9 @@ impl Loader {
                 env: object.env.clone(),
                 fuel: self.fuel,
             };
-            let executable = Executable::new(program, &examined.analysis, self.engine)?;
+            #[allow(unsafe_code)]
+            // SAFETY: it was examined with the views at the same place in the schema.
+            let executable = unsafe { Executable::new(program, &examined.analysis, self.engine) }?;
             let program = Program::new(&name, schema, executable, self.observer.clone());
             object.programs.push(program);
         }
