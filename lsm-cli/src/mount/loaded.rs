@@ -40,6 +40,11 @@ impl Loaded {
             let entries = folder.flatten().map(|entry| entry.path());
             paths.extend(entries.filter(|path| path.extension() == Some("rules".as_ref())));
         }
+        if let Some(contexts) = &args.file_contexts {
+            // `FileContexts::open` reads these too.
+            let companions = ["homedirs", "local", "subs", "subs_dist"];
+            paths.extend(companions.map(|suffix| contexts.with_added_extension(suffix)));
+        }
         for path in paths {
             ensure!(
                 !is_stream(&path),

@@ -73,7 +73,10 @@ fn serve(args: &'static Args) -> anyhow::Result<()> {
     let cannot_mount = || format!("cannot mount on {}", args.mountpoint.display());
     check_directory(&args.source).with_context(|| cannot_serve(args))?;
     check_directory(&args.mountpoint).with_context(cannot_mount)?;
-    let log = &*Box::leak(Box::new(LogFile::open(args.audit_log.as_deref())?));
+    // As given, the path may lead through the mount itself.
+    let mountpoint = args.mountpoint.canonicalize().with_context(cannot_mount)?;
+    let log = LogFile::open(args.audit_log.as_deref(), &mountpoint)?;
+    let log = &*Box::leak(Box::new(log));
     let server = &*Box::leak(Box::new(assemble(args, log)?));
 
     // Until now these simply end the process, which may be waiting to open a pipe.
@@ -83,9 +86,9 @@ fn serve(args: &'static Args) -> anyhow::Result<()> {
         server,
         signals: signals.handle(),
     };
-    let session = Session::new(fuse, &args.mountpoint, &mount_config(args))
+    let session = Session::new(fuse, &mountpoint, &mount_config(args))
         .and_then(|session| {
-            let kernel = Kernel::new(session.notifier(), &args.mountpoint)?;
+            let kernel = Kernel::new(session.notifier(), &mountpoint)?;
             server.kernel.get_or_init(|| kernel);
             session.spawn()
         })

@@ -25,6 +25,23 @@ fn both_signals_reopen_a_rotated_log() {
 
 #[test]
 #[ignore = "needs root and /dev/fuse"]
+fn a_log_that_the_mount_covers_is_reopened_beneath_it() {
+    let site = Site::new();
+    site.sh("echo '-a always,exit -S mkdirat,write -k made' >audit.rules; touch elsewhere");
+    let server = site.serve("./lsm mount src src --audit-rules audit.rules --audit-log src/log");
+    site.sh(r#"
+        mv src/log src/old; reload; mkdir src/first; await grep -q /first src/log
+        mv src/log src/old; ln -s ../elsewhere src/log; reload; grep -q 'stays in its old file' stderr
+        mkdir src/last"#);
+    assert!(server.stop(Signal::TERM).success());
+    // Through the mount, writing each record would have made another.
+    let log = site.read("src/old");
+    assert_eq!(log.matches("type=SYSCALL").count(), 2, "{log}");
+    assert_eq!(site.read("elsewhere"), "");
+}
+
+#[test]
+#[ignore = "needs root and /dev/fuse"]
 fn a_reload_neither_reads_a_drained_pipe_nor_waits_on_one() {
     let site = Site::new();
     site.sh("mkdir rules.d; : >rules.d/a.rules; echo '/.* system_u:object_r:data_t:s0' >contexts");
@@ -38,7 +55,8 @@ fn a_reload_neither_reads_a_drained_pipe_nor_waits_on_one() {
     let server = site.mount("--audit-rules rules.d --file-contexts contexts");
     site.sh(r#"
         mkfifo rules.d/b.rules; reload; grep -q 'reload failed.*b.rules is a pipe' stderr; rm rules.d/b.rules
-        rm contexts; mkfifo contexts; reload; grep -q 'reload failed.*contexts is a pipe' stderr"#);
+        mkfifo contexts.local; reload; grep -q 'reload failed.*contexts.local is a pipe' stderr
+        rm contexts{,.local}; mkfifo contexts; reload; grep -q 'reload failed.*contexts is a pipe' stderr"#);
     assert!(server.stop(Signal::TERM).success());
 }
 
