@@ -180,8 +180,18 @@ impl Modules {
 /// The library's advice on an unknown name is for whoever builds the program.
 fn for_operators(error: Error) -> anyhow::Error {
     match error {
-        Error::UnknownModule { name, known, .. } => {
-            anyhow!("unknown module {name:?}; there are: {}", known.join(", "))
+        Error::UnknownModule {
+            name,
+            known,
+            suggestion,
+            ..
+        } => {
+            let suggestion = suggestion.map(|name| format!(" (did you mean `{name}`?)"));
+            anyhow!(
+                "unknown module {name:?}{}; there are: {}",
+                suggestion.unwrap_or_default(),
+                known.join(", ")
+            )
         }
         other => other.into(),
     }

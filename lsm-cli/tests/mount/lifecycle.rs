@@ -16,7 +16,7 @@ fn bad_input_is_refused_before_anything_is_mounted() {
         ("junk .", 1, "junk"),
         (". absent", 1, "absent"),
         (". junk", 1, "not a directory"),
-        (". . --lsm selinx", 1, "selinux"),
+        (". . --lsm selinx", 1, "did you mean `selinux`"),
         (". . --lsm bpf --permissive", 1, "selinux"),
         ("--permissive . . --lsm bpf", 1, "selinux"),
         (". . --permissive=bfp", 1, "bfp"),
@@ -42,6 +42,7 @@ fn bad_input_is_refused_before_anything_is_mounted() {
         let error = String::from_utf8_lossy(&output.stderr);
         assert_eq!(output.status.code(), Some(status), "{args}: {error}");
         assert!(error.contains(cause), "{args}: {error}");
+        assert!(!error.contains("crate"), "{args}: {error}");
     }
 }
 
@@ -64,6 +65,31 @@ fn the_list_comes_from_the_flag_or_else_the_variable() {
         assert!(server.stop(Signal::TERM).success());
     }
     site.sh("refused none env LSM= ./lsm mount src mnt");
+}
+
+#[test]
+#[ignore = "needs root and /dev/fuse"]
+fn the_mount_points_path_may_lead_through_itself() {
+    let site = Site::new();
+    site.sh(r#"
+        mkdir mnt/below; echo text >src/file
+        timeout -s KILL 90 ./lsm mount src mnt/below/.. >report & await grep -q serving report
+        cat mnt/file; umount mnt; wait $!"#);
+}
+
+#[test]
+#[ignore = "needs root, /dev/fuse and strace"]
+fn calls_are_patched_on_a_kernel_that_refuses_forced_writes() {
+    let site = Site::new();
+    let server = site.serve(
+        "strace -D -qq -o trace -e trace=pwrite64 -e inject=pwrite64:error=EIO ./lsm mount src mnt",
+    );
+    let report = &server.report;
+    assert!(
+        report.contains("\ncode writer: mremap\nback end: patched (direct calls)\n"),
+        "{report}"
+    );
+    site.sh("ls mnt");
 }
 
 #[test]
