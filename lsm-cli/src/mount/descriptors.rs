@@ -19,13 +19,21 @@ pub struct Descriptors {
 
 struct State {
     free: usize,
-    held: HashMap<Uid, usize>,
+    held: HashMap<Holder, usize>,
+}
+
+/// Whose share a descriptor comes from.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Holder {
+    User(Uid),
+    /// The server cannot tell who keeps a removed file in use. It need not be whoever removed it.
+    RemovedFiles,
 }
 
 /// The right to hold one descriptor.
 pub struct Lease {
     from: &'static Descriptors,
-    uid: Uid,
+    holder: Holder,
 }
 
 impl Descriptors {
@@ -44,19 +52,21 @@ impl Descriptors {
         })
     }
 
-    /// A user other than root gets one only while holding fewer than are left.
-    pub fn lease(&'static self, uid: Uid) -> io::Result<Lease> {
+    /// A holder other than root gets one only while holding fewer than are left.
+    pub fn lease(&'static self, holder: Holder) -> io::Result<Lease> {
         let mut state = self.state();
         let must_remain = match self.roots {
-            Some(roots) if uid != Uid::ROOT => roots + state.held.get(&uid).unwrap_or(&0),
+            Some(roots) if holder != Holder::User(Uid::ROOT) => {
+                roots + state.held.get(&holder).unwrap_or(&0)
+            }
             _ => 0,
         };
         if state.free <= must_remain {
             return Err(Errno::MFILE.into());
         }
         state.free -= 1;
-        *state.held.entry(uid).or_default() += 1;
-        Ok(Lease { from: self, uid })
+        *state.held.entry(holder).or_default() += 1;
+        Ok(Lease { from: self, holder })
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -68,8 +78,8 @@ impl Drop for Lease {
     fn drop(&mut self) {
         let mut state = self.from.state();
         state.free += 1;
-        if let Some(held @ 2..) = state.held.remove(&self.uid) {
-            state.held.insert(self.uid, held - 1);
+        if let Some(held @ 2..) = state.held.remove(&self.holder) {
+            state.held.insert(self.holder, held - 1);
         }
     }
 }

@@ -77,14 +77,14 @@ impl Fuse {
     /// The kernel closes a file later and on its own, so the hook gets the task that opened it.
     fn close(&self, fh: FileHandle, reply: ReplyEmpty) {
         let server = self.server;
-        let Some(handle) = server.handles.remove(fh) else {
-            return reply.ok();
-        };
+        let handle = server.handles.remove(fh);
+        // Nobody waits for this reply, but until then it counts against the limit set in `init`.
+        reply.ok();
+        let Some(handle) = handle else { return };
         self.take_turn(Lane::OpenFiles(handle.opener.cred.fsuid), &[], move |_| {
             let claim = server.tree.claims.take(Vec::new());
             Security::file_release(&handle.opener, &handle.file);
             drop(claim);
-            reply.ok();
         });
     }
 }
@@ -117,6 +117,9 @@ impl Filesystem for Fuse {
         config
             .add_capabilities(needed)
             .map_err(|_| io::Error::other("lsm mount needs Linux 5.11 or later"))?;
+        // All users share this limit on reading ahead and writing back. At the default of 16, those
+        // that wait for one user's turn would stop everyone's page faults.
+        let _ = config.set_max_background(u16::MAX);
         let _ = config.add_capabilities(InitFlags::FUSE_PARALLEL_DIROPS);
         // Before Linux 6.6 shared mappings fail instead.
         let _ = config.add_capabilities(InitFlags::FUSE_DIRECT_IO_ALLOW_MMAP);
@@ -134,7 +137,10 @@ impl Filesystem for Fuse {
 
     fn forget(&self, _: &Request, ino: INodeNo, lookups: u64) {
         let orphan = self.server.tree.nodes().forget(ino, lookups);
-        drop(orphan);
+        if let Some(orphan) = orphan {
+            // The rest of a batch of these may be waiting for this thread, so it must not rest.
+            self.server.turns.run(Lane::Freeing, &[], |_| drop(orphan));
+        }
     }
 
     fn getattr(&self, req: &Request, ino: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {

@@ -14,8 +14,8 @@ use rustix::process::{self, Gid, Uid};
 use rustix::thread::{self, CapabilitiesSecureBits, CapabilitySet, CapabilitySets};
 
 thread_local! {
-    /// The group and the supplementary groups of this thread's last caller. It keeps them between
-    /// requests: what the server does as itself rests on its user and capabilities.
+    /// The group and the supplementary groups of this thread's last caller. It may keep them
+    /// between requests: see `Identity::own_groups`.
     static GROUPS: RefCell<Option<(lsm_modules::Gid, Vec<lsm_modules::Gid>)>> =
         const { RefCell::new(None) };
     /// This thread's umask, once it has one of its own.
@@ -31,6 +31,8 @@ pub struct Identity {
     /// Whether the kernel clears the effective capabilities when the user changes, and restores
     /// them when it changes back: see capabilities(7).
     caps_follow_user: bool,
+    /// The groups to go back to, unless its capabilities make the server's groups irrelevant.
+    own_groups: Option<(lsm_modules::Gid, Vec<lsm_modules::Gid>)>,
 }
 
 impl Identity {
@@ -46,7 +48,12 @@ impl Identity {
             && caps.effective == caps.permitted
             && !thread::capabilities_secure_bits()?
                 .contains(CapabilitiesSecureBits::NO_SETUID_FIXUP);
+        let overrides = CapabilitySet::DAC_OVERRIDE | CapabilitySet::SYS_PTRACE;
+        let wrap = |gid: Gid| lsm_modules::Gid(gid.as_raw());
+        let groups = process::getgroups()?.into_iter().map(wrap).collect();
+        let needs_own_groups = serves_others && !caps.effective.contains(overrides);
         Ok(Self {
+            own_groups: needs_own_groups.then(|| (wrap(process::getegid()), groups)),
             uid,
             caps,
             serves_others,
@@ -67,7 +74,7 @@ impl Identity {
             if cred.fsuid.0 == u32::MAX || cred.fsgid.0 == u32::MAX {
                 return Err(rustix::io::Errno::OVERFLOW.into());
             }
-            take_groups(cred)?;
+            take_groups(cred.fsgid, &cred.groups)?;
             changes_user = cred.fsuid.0 != self.uid.as_raw();
         }
         if changes_user {
@@ -89,6 +96,9 @@ impl Identity {
         if changes_user {
             thread::set_thread_res_uid(None, self.uid, None).expect(STUCK);
         }
+        if let Some((gid, groups)) = &self.own_groups {
+            take_groups(*gid, groups).expect(STUCK);
+        }
         result
     }
 
@@ -101,14 +111,14 @@ impl Identity {
     }
 }
 
-fn take_groups(cred: &Cred) -> io::Result<()> {
+fn take_groups(gid: lsm_modules::Gid, groups: &[lsm_modules::Gid]) -> io::Result<()> {
     GROUPS.with_borrow_mut(|held| {
-        if !matches!(held, Some((gid, groups)) if *gid == cred.fsgid && *groups == cred.groups) {
+        if !matches!(held, Some(held) if held.0 == gid && held.1 == groups) {
             *held = None;
-            let groups: Vec<_> = cred.groups.iter().map(|gid| Gid::from_raw(gid.0)).collect();
-            thread::set_thread_groups(&groups)?;
-            thread::set_thread_res_gid(None, Gid::from_raw(cred.fsgid.0), None)?;
-            *held = Some((cred.fsgid, cred.groups.clone()));
+            let raw: Vec<_> = groups.iter().map(|gid| Gid::from_raw(gid.0)).collect();
+            thread::set_thread_groups(&raw)?;
+            thread::set_thread_res_gid(None, Gid::from_raw(gid.0), None)?;
+            *held = Some((gid, groups.into()));
         }
         Ok(())
     })

@@ -16,6 +16,7 @@ use super::denials;
 use super::details::Details;
 use super::handles::Handle;
 use super::messages::say;
+use super::nodes::Name;
 use super::server::Server;
 use super::tree::{Object, Target};
 
@@ -130,12 +131,38 @@ impl Op {
     /// Finds and claims what the request works on, in place of any earlier claim.
     pub fn locate<const N: usize>(&mut self, targets: [Target; N]) -> io::Result<[Object; N]> {
         self.claim = None;
-        let (claim, objects) = self.server.tree.locate(targets)?;
+        let found = self.server.tree.locate(targets)?;
+        Ok(self.hold(targets, found))
+    }
+
+    /// Finds the directories of entries that are to be removed, moved or replaced. Waiting for
+    /// those who use an entry holds up all later requests below it, so only a caller who passes
+    /// `check` gets to wait. Its result is out of date by then.
+    pub fn locate_to_change<const N: usize>(
+        &mut self,
+        names: [&Name; N],
+        check: impl FnOnce(&mut Self, [Object; N]) -> io::Result<()>,
+    ) -> io::Result<[Object; N]> {
+        let targets = names.map(Target::Changed);
+        self.claim = None;
+        if let Some(found) = self.server.tree.try_locate(targets)? {
+            return Ok(self.hold(targets, found));
+        }
+        let dirs = self.locate(names.map(Target::Entry))?;
+        check(self, dirs)?;
+        self.locate(targets)
+    }
+
+    fn hold<const N: usize>(
+        &mut self,
+        targets: [Target; N],
+        (claim, objects): (Claim<'static>, [Object; N]),
+    ) -> [Object; N] {
         self.claim = Some(claim);
         for target in targets {
             self.note_node(target.number());
         }
-        Ok(objects)
+        objects
     }
 
     /// For a request on an open file, which no rename affects.

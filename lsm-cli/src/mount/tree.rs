@@ -125,6 +125,23 @@ impl Tree {
         &self,
         targets: [Target; N],
     ) -> io::Result<(Claim<'_>, [Object; N])> {
+        let found = self.locate_by(targets, |scopes| Some(self.claims.take(scopes)))?;
+        Ok(found.expect("the claim is waited for"))
+    }
+
+    /// As [`locate`](Self::locate), but `None` if that would wait for other requests.
+    pub fn try_locate<const N: usize>(
+        &self,
+        targets: [Target; N],
+    ) -> io::Result<Option<(Claim<'_>, [Object; N])>> {
+        self.locate_by(targets, |scopes| self.claims.try_take(scopes))
+    }
+
+    fn locate_by<'a, const N: usize>(
+        &self,
+        targets: [Target; N],
+        take: impl Fn(Vec<Scope>) -> Option<Claim<'a>>,
+    ) -> io::Result<Option<(Claim<'a>, [Object; N])>> {
         loop {
             let (mut places, mut scopes) = (Vec::new(), Vec::new());
             for target in targets {
@@ -132,13 +149,15 @@ impl Tree {
                 target.add_scopes(&place.path, &mut scopes);
                 places.push((target.number(), place));
             }
-            let claim = self.claims.take(scopes);
+            let Some(claim) = take(scopes) else {
+                return Ok(None);
+            };
             let found = places
                 .into_iter()
                 .map_while(|(number, place)| self.find(number, place).transpose())
                 .collect::<io::Result<Vec<_>>>()?;
             if let Ok(objects) = found.try_into() {
-                return Ok((claim, objects));
+                return Ok(Some((claim, objects)));
             }
         }
     }

@@ -22,6 +22,8 @@ const REST: Duration = Duration::from_millis(200);
 pub enum Lane {
     Names(Uid),
     OpenFiles(Uid),
+    /// Freeing removed files, which the kernel asks for in nobody's name.
+    Freeing,
 }
 
 type Job = Box<dyn FnOnce() + Send>;
@@ -60,9 +62,15 @@ impl Queue {
 }
 
 impl Turns {
+    /// As [`run`](Self::run), and then lets this thread rest if enough others listen.
+    pub fn serve(&self, lane: Lane, data: &[u8], job: impl FnOnce(&[u8]) + Send + 'static) {
+        self.run(lane, data, job);
+        self.rest_if_spare();
+    }
+
     /// Runs `job` now, or leaves it to a thread that already works for `lane`; only then is `data`
     /// copied. Once closed it drops the job, which fails its request.
-    pub fn serve(&self, lane: Lane, data: &[u8], job: impl FnOnce(&[u8]) + Send + 'static) {
+    pub fn run(&self, lane: Lane, data: &[u8], job: impl FnOnce(&[u8]) + Send + 'static) {
         let mut guard = self.state();
         let state = &mut *guard;
         if state.is_closed {
@@ -84,7 +92,6 @@ impl Turns {
         while let Some(job) = self.next(lane) {
             job();
         }
-        self.rest_if_spare();
     }
 
     fn rest_if_spare(&self) {

@@ -25,6 +25,59 @@ fn a_users_endless_fsyncs_hold_up_no_other_user_no_reload_and_no_sigterm() {
 
 #[test]
 #[ignore = "needs root, /dev/fuse and strace"]
+fn what_the_kernel_sends_unasked_for_one_user_holds_up_no_other_users_mapping() {
+    let site = Site::new();
+    site.sh(
+        "cp /bin/echo src; touch src/{1..10}; for n in {1..40}; do echo text >src/page$n; done",
+    );
+    let _server = site.mount("");
+    // Closes and reading ahead both wait behind her syncs, and the kernel counts them together.
+    site.sh(r#"
+        export ADVISE='for (1..40) { open my $file, "<mnt/page$_" or die; push @held, $file; syscall $ARGV[0], fileno $file, 0, 0, 3 }'
+        fadvise=$(echo SYS_fadvise64 | cc -E -P -include sys/syscall.h - | tail -n 1)
+        hold fsync
+        for n in {1..10}; do alice "sync mnt/$n" & done; await held 8
+        alice 'for n in {1..40}; do : <mnt/1; done'; bob 'timeout -s KILL 30 mnt/echo'
+        alice "perl -e \"\$ADVISE\" $fadvise; echo done" >advised & await test -s advised
+        bob 'timeout -s KILL 30 mnt/echo'; untrace; wait"#);
+}
+
+#[test]
+#[ignore = "needs root, /dev/fuse and strace"]
+fn freeing_removed_files_holds_up_no_request() {
+    let site = Site::new();
+    site.sh("chmod 777 src; touch src/{1..20}; echo text >src/file; mkfifo -m 666 go");
+    let _server = site.mount("");
+    site.sh(r#"
+        export PIN='$| = 1; for (1..20) { sysopen $held[$_], "mnt/$_", 010000000 and unlink "mnt/$_" or die $! }
+          print "pinned\n"; open GO, "<go"; for (1..20) { close $held[$_]; select undef, undef, undef, 0.3 }'
+        alice 'perl -e "$PIN"' >pinned & client=$!; await test -s pinned
+        trace -e trace=close -e inject=close:delay_enter=120s $(printf -- "-P $PWD/src/%s " {1..20})
+        : >go; wait $client; held 2; bob 'timeout -s KILL 30 cat mnt/file'"#);
+}
+
+#[test]
+#[ignore = "needs root, /dev/fuse and strace"]
+fn a_removal_or_rename_that_is_refused_does_not_wait_for_those_who_use_the_tree() {
+    let site = Site::new();
+    site.sh(r#"
+        mkdir -p src/{closed,sticky,open}; chmod 1777 src/sticky; chmod 777 src/open
+        for top in closed sticky open; do install -D -o 1001 /dev/null src/$top/dir/file; done
+        setfattr -n trusted.lsm.label -v system_u:object_r:secret_t:s0 src/open/dir"#);
+    let _server = site.mount("--context 1002=user_u:user_r:user_t:s0");
+    // While it waited, so would every later request in the tree.
+    site.sh(r#"
+        hold fchmodat
+        for top in closed sticky open; do alice "chmod 600 mnt/$top/dir/file" & done; await held 3
+        export REMOVE='rmdir shift or die "refused: $!"' RENAME='rename $ARGV[0], "$ARGV[0]2" or die "refused: $!"'
+        for top in closed sticky open; do for change in REMOVE RENAME; do
+          bob "perl -e \"\$$change\" mnt/$top/dir" &>said & await grep -qE 'refused: (Permission|Operation)' said; rm said
+        done; done
+        untrace; wait"#);
+}
+
+#[test]
+#[ignore = "needs root, /dev/fuse and strace"]
 fn requests_that_waited_for_their_users_turn_are_served() {
     let site = Site::new();
     site.sh("chmod 777 src; mkdir -m 777 src/{1..30}");
@@ -118,6 +171,33 @@ fn one_user_cannot_take_all_the_descriptors() {
         refused 'Too many' alice ': >mnt/new'; [[ ! -e src/new ]]; cat mnt/file
         exec 3>&-; wait; await alice 'cat mnt/file'"#);
     assert!(server.stop(Signal::TERM).success());
+}
+
+#[test]
+#[ignore = "needs root and /dev/fuse"]
+fn clinging_to_files_that_others_remove_leaves_them_their_descriptors() {
+    let site = Site::new();
+    site.sh("chmod 777 src; echo text >src/file; touch src/{root,bob}{1..100}");
+    let _server = site.serve("prlimit --nofile=128 ./lsm mount src mnt --allow-other");
+    // The server hears of no open with `O_PATH`.
+    site.sh(r#"
+        export CLING='$| = 1; sysopen $held[@held], $_, 010000000 or die $! for @ARGV; print "held\n"; <STDIN>'
+        mkfifo done; exec 3<>done
+        alice 'perl -e "$CLING" mnt/{root,bob}{1..100}' <done >alice 3>&- & await test -s alice
+        bob 'rm -f mnt/bob{1..100}; cat mnt/file'; rm mnt/root{1..100}; cat mnt/file
+        exec 3>&-; wait"#);
+}
+
+#[test]
+#[ignore = "needs root and /dev/fuse"]
+fn a_server_that_may_not_trace_others_keeps_no_callers_group() {
+    let site = Site::new();
+    site.sh("install -m 600 -o 1001 /dev/null src/file");
+    let _server =
+        site.serve("setpriv --bounding-set -sys_ptrace ./lsm mount src mnt --allow-other");
+    // Under Alice's group it could not see root's user namespace, and so not its capabilities.
+    site.sh(r#"
+        for n in {1..30}; do alice ': <mnt/file'; setpriv --bounding-set -sys_ptrace cat mnt/file; done"#);
 }
 
 #[test]

@@ -134,7 +134,7 @@ impl Op {
         mode: NewMode,
         flags: OpenFlags,
     ) -> io::Result<(FileAttr, FileHandle)> {
-        let lease = self.server.descriptors.lease(self.task.cred.fsuid)?;
+        let lease = self.lease()?;
         let new = self.new_entry(name)?;
         Security::inode_create(&self.task, new.dir.inode(), &new.path, mode.masked())?;
         self.keep_set_id_if_capable(mode.mode.0);

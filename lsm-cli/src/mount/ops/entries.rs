@@ -4,10 +4,11 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 
 use fuser::FileAttr;
-use lsm_modules::{Access, Cap, FileType, PathRole, Security};
+use lsm_modules::{Access, Cap, Errno, FileType, OpenFlags, PathRole, Security};
 use rustix::fs::{self as sys, AtFlags};
 
 use crate::mount::caller::Waiting;
+use crate::mount::descriptors::Holder;
 use crate::mount::nodes::{Name, Orphan};
 use crate::mount::request::Op;
 use crate::mount::staging;
@@ -61,21 +62,44 @@ impl Op {
 
     /// `unlink`, or with `AtFlags::REMOVEDIR` `rmdir`.
     pub fn remove(&mut self, name: &Name, flags: AtFlags) -> io::Result<()> {
-        let [dir] = self.locate([Target::Changed(name)])?;
-        self.touch(&dir, PathRole::Parent);
-        let object = self.server.tree.child(&dir, &name.name)?;
-        self.touch(&object, PathRole::Delete);
-        self.permission(&dir, Access::WRITE | Access::EXEC)?;
-        if flags.contains(AtFlags::REMOVEDIR) {
-            Security::inode_rmdir(&self.task, dir.inode(), &object.dentry())?;
-        } else {
-            Security::inode_unlink(&self.task, dir.inode(), &object.dentry())?;
-        }
+        let [dir] = self.locate_to_change([name], |op, [dir]| {
+            let object = op.may_remove(&dir, name, flags)?;
+            op.may_take_from(&dir, &object)
+        })?;
+        let object = self.may_remove(&dir, name, flags)?;
         self.before_unlinking(&object);
         self.act(&[Cap::FOWNER], || {
             Ok(sys::unlinkat(&dir.backing, &name.name[..], flags)?)
         })?;
         self.unlinked(&object, name);
+        Ok(())
+    }
+
+    fn may_remove(&mut self, dir: &Object, name: &Name, flags: AtFlags) -> io::Result<Object> {
+        self.touch(dir, PathRole::Parent);
+        let object = self.server.tree.child(dir, &name.name)?;
+        self.touch(&object, PathRole::Delete);
+        self.permission(dir, Access::WRITE | Access::EXEC)?;
+        if flags.contains(AtFlags::REMOVEDIR) {
+            Security::inode_rmdir(&self.task, dir.inode(), &object.dentry())?;
+        } else {
+            Security::inode_unlink(&self.task, dir.inode(), &object.dentry())?;
+        }
+        Ok(object)
+    }
+
+    /// Foresees the refusals of a sticky directory and of `chattr`.
+    pub(super) fn may_take_from(&mut self, dir: &Object, entry: &Object) -> io::Result<()> {
+        let is_stranger = ![dir, entry]
+            .map(|object| object.metadata.uid())
+            .contains(&self.task.cred.fsuid.0);
+        let is_sticky = dir.metadata.mode() & libc::S_ISVTX != 0;
+        if (is_sticky && is_stranger && !self.capable(Cap::FOWNER))
+            || dir.backing.is_pinned()?
+            || entry.backing.is_pinned()?
+        {
+            return Err(Errno::EPERM.into());
+        }
         Ok(())
     }
 
@@ -91,7 +115,7 @@ impl Op {
         // A directory that lives on, swapped behind the server's back, could yet leave SOURCE.
         let may_hold =
             !object.is_dir() || object.backing.metadata().is_ok_and(|now| now.nlink() == 0);
-        let lease = self.server.descriptors.lease(self.task.cred.fsuid).ok();
+        let lease = self.server.descriptors.lease(Holder::RemovedFiles).ok();
         let orphan = lease.filter(|_| may_hold).map(|_lease| Orphan {
             backing: object.backing.clone(),
             _lease,

@@ -12,7 +12,7 @@ use rustix::fs::{self as sys, FallocateFlags, OFlags, RawDir, SeekFrom};
 use rustix::io::ReadWriteFlags;
 
 use crate::mount::claims::Scope;
-use crate::mount::descriptors::Lease;
+use crate::mount::descriptors::{Holder, Lease};
 use crate::mount::handles::Handle;
 use crate::mount::request::Op;
 use crate::mount::source::Backing;
@@ -27,7 +27,7 @@ pub(super) fn backing_flags(flags: OpenFlags) -> OFlags {
 
 impl Op {
     pub fn open(&mut self, number: INodeNo, flags: OpenFlags) -> io::Result<FileHandle> {
-        let lease = self.server.descriptors.lease(self.task.cred.fsuid)?;
+        let lease = self.lease()?;
         let object = self.object(number)?;
         // The kernel asks for no other kind, and opening one could block or reach a device.
         if !matches!(
@@ -63,6 +63,12 @@ impl Op {
             })
         });
         self.hand_out(number, file, backing.map(Arc::new), lease)
+    }
+
+    /// One of the caller's share of descriptors.
+    pub(super) fn lease(&self) -> io::Result<Lease> {
+        let caller = Holder::User(self.task.cred.fsuid);
+        self.server.descriptors.lease(caller)
     }
 
     pub(super) fn check_open(&self, object: &Object, flags: OpenFlags) -> io::Result<File> {

@@ -1,7 +1,6 @@
 //! Giving inodes new names, which must not change their labels.
 
 use std::io;
-use std::os::unix::fs::MetadataExt;
 
 use fuser::{FileAttr, INodeNo, RenameFlags};
 use lsm_modules::{Access, Cap, Errno, FileId, PathRole, Security};
@@ -99,7 +98,21 @@ impl Op {
     }
 
     fn find_move(&mut self, from: &Name, to: &Name, flags: RenameFlags) -> io::Result<Move> {
-        let [old_dir, new_dir] = self.locate([Target::Changed(from), Target::Changed(to)])?;
+        let dirs = self.locate_to_change([from, to], |op, dirs| {
+            let plan = op.plan_move(dirs, from, to, flags)?;
+            op.permit_move(&plan, to)?;
+            op.may_take_both(&plan)
+        })?;
+        self.plan_move(dirs, from, to, flags)
+    }
+
+    fn plan_move(
+        &mut self,
+        [old_dir, new_dir]: [Object; 2],
+        from: &Name,
+        to: &Name,
+        flags: RenameFlags,
+    ) -> io::Result<Move> {
         self.touch(&old_dir, PathRole::Parent);
         self.touch(&new_dir, PathRole::Parent);
         let moved = self.server.tree.child(&old_dir, &from.name)?;
@@ -124,6 +137,19 @@ impl Op {
     }
 
     fn check_move(&mut self, plan: &Move, to: &Name) -> io::Result<()> {
+        self.permit_move(plan, to)?;
+        if let Some(removed) = plan.removed() {
+            self.before_unlinking(removed);
+        }
+        let tree = &self.server.tree;
+        if self.has_trees_to_label(plan) || plan.moving().any(|object| tree.goes_by_path(object)) {
+            self.foresee_refusal(plan)?;
+        }
+        Ok(())
+    }
+
+    /// The directories' modes, and the hooks.
+    fn permit_move(&mut self, plan: &Move, to: &Name) -> io::Result<()> {
         let Move {
             old_dir,
             moved,
@@ -142,13 +168,6 @@ impl Op {
         )?;
         if let Some(other) = plan.exchanged() {
             self.may_move(new_dir, other, old_dir, &moved.path, Some(moved))?;
-        }
-        if let Some(removed) = plan.removed() {
-            self.before_unlinking(removed);
-        }
-        let tree = &self.server.tree;
-        if self.has_trees_to_label(plan) || plan.moving().any(|object| tree.goes_by_path(object)) {
-            self.foresee_refusal(plan)?;
         }
         Ok(())
     }
@@ -187,10 +206,7 @@ impl Op {
             }
             _ => {}
         }
-        self.may_take_from(&plan.old_dir, &plan.moved)?;
-        if let Some(replaced) = &plan.replaced {
-            self.may_take_from(&plan.new_dir, replaced)?;
-        }
+        self.may_take_both(plan)?;
         let refusal = match plan.removed() {
             Some(removed) if plan.moved.is_dir() && !removed.is_dir() => libc::ENOTDIR,
             Some(removed) if !plan.moved.is_dir() && removed.is_dir() => libc::EISDIR,
@@ -203,16 +219,10 @@ impl Op {
         Err(io::Error::from_raw_os_error(refusal))
     }
 
-    fn may_take_from(&mut self, dir: &Object, entry: &Object) -> io::Result<()> {
-        let is_stranger = ![dir, entry]
-            .map(|object| object.metadata.uid())
-            .contains(&self.task.cred.fsuid.0);
-        let is_sticky = dir.metadata.mode() & libc::S_ISVTX != 0;
-        if (is_sticky && is_stranger && !self.capable(Cap::FOWNER))
-            || dir.backing.is_pinned()?
-            || entry.backing.is_pinned()?
-        {
-            return Err(Errno::EPERM.into());
+    fn may_take_both(&mut self, plan: &Move) -> io::Result<()> {
+        self.may_take_from(&plan.old_dir, &plan.moved)?;
+        if let Some(replaced) = &plan.replaced {
+            self.may_take_from(&plan.new_dir, replaced)?;
         }
         Ok(())
     }
