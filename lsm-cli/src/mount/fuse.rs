@@ -337,12 +337,13 @@ impl Filesystem for Fuse {
         offset: u64,
         size: u32,
         _: fuser::OpenFlags,
-        _: Option<LockOwner>,
+        owner: Option<LockOwner>,
         reply: ReplyData,
     ) {
         let call = call!(SYS_read, 0, 0, size);
-        self.run_on(req, fh, call, reply, move |op, handle| {
-            op.read(handle, offset, size)
+        self.run_on(req, fh, call, reply, move |op, handle| match owner {
+            Some(_) => op.read(handle, offset, size),
+            None => op.fetch_pages(handle, offset, size),
         });
     }
 

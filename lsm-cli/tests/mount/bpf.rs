@@ -57,6 +57,42 @@ fn only_an_open_has_may_open() {
 
 #[test]
 #[ignore = "needs root, /dev/fuse, clang-19 and libbpf's headers"]
+fn a_program_that_forbids_an_open_closes_a_pipe_too() {
+    let site = site_with(&[(
+        "pipes",
+        r#"SEC("lsm/file_open") int BPF_PROG(no_bob, struct file *file)
+        { return (file->f_inode->i_mode & 0170000) == 0010000 && (__u32)bpf_get_current_uid_gid() == 1002 ? -13 : 0; }"#,
+    )]);
+    site.sh("mkfifo -m 666 src/pipe");
+    let _server = site.mount("--bpf pipes.o");
+    site.sh(r#"
+        alice ': <>mnt/pipe'; denied bob ': <>mnt/pipe'; bob 'stat mnt/pipe; rm mnt/pipe'
+        grep -q 'denied by bpf at file_open: lookup "/pipe" uid=1002' stderr"#);
+}
+
+#[test]
+#[ignore = "needs root, /dev/fuse, strace, clang-19 and libbpf's headers"]
+fn reading_ahead_gains_nothing_from_what_its_caller_becomes() {
+    let site = site_with(&[(
+        "named",
+        r#"SEC("lsm/file_permission") int BPF_PROG(only_cat)
+        { char comm[16] = {}; bpf_get_current_comm(comm, sizeof(comm)); return comm[0] == 'c' ? 0 : -13; }"#,
+    )]);
+    site.sh("touch src/{1..10}; mkfifo -m 666 never");
+    let _server = site.mount("--bpf named.o");
+    // The read waits behind her syncs until she has become `cat`.
+    site.sh(r#"
+        alice 'exec 3<mnt/file; cat <&3'
+        export ADVISE='$^F = 9; open F, "<mnt/file" or die; syscall $ARGV[0], fileno F, 0, 0, 3; print STDERR $$; exec "cat", "never"'
+        fadvise=$(echo SYS_fadvise64 | cc -E -P -include sys/syscall.h - | tail -n 1)
+        hold fsync; for n in {1..10}; do alice "sync mnt/$n" & done; await held 8
+        alice "perl -e \"\$ADVISE\" $fadvise" >/dev/null 2>pid & exec 3>never
+        untrace; await grep -q "denied by bpf at file_permission: read .* pid=$(<pid) " stderr
+        exec 3>&-; wait"#);
+}
+
+#[test]
+#[ignore = "needs root, /dev/fuse, clang-19 and libbpf's headers"]
 fn a_program_for_an_older_kernels_hook_does_not_allow_in_silence() {
     let site = site_with(&[(
         "old",

@@ -148,6 +148,25 @@ fn a_reload_reaches_open_files_and_a_failed_one_changes_nothing() {
 
 #[test]
 #[ignore = "needs root and /dev/fuse"]
+fn a_reload_or_relabel_leaves_sendfile_no_pages_to_read_unchecked() {
+    let site = Site::new();
+    site.sh("echo text | tee src/{reloaded,relabelled}; echo '/.* system_u:object_r:data_t:s0' >contexts");
+    let _server = site.mount("--file-contexts contexts --context 1001=user_u:user_r:user_t:s0");
+    site.sh(r#"
+        export SENDFILE=$(echo SYS_sendfile | cc -E -P -include sys/syscall.h - | tail -n 1)
+        export SEND='$| = 1; open F, shift or die $!; open NULL, ">/dev/null";
+          while (<STDIN>) { $at = pack "q", 0; print syscall($ENV{SENDFILE}, fileno NULL, fileno F, $at, 5), "\n" }'
+        sends() { echo >&"${COPROC[1]}"; read -r sent <&"${COPROC[0]}"; [[ $sent == "$1" ]]; }
+        reloaded() { echo '/reloaded system_u:object_r:secret_t:s0' >>contexts; reload; }
+        relabelled() { setfattr -n security.selinux -v system_u:object_r:secret_t:s0 mnt/relabelled; }
+        for change in reloaded relabelled; do
+          coproc alice "perl -e \"\$SEND\" mnt/$change"
+          sends 5; $change; await sends -1; exec {COPROC[1]}>&-; wait
+        done"#);
+}
+
+#[test]
+#[ignore = "needs root and /dev/fuse"]
 fn an_unprivileged_server_keeps_labels_in_a_user_attribute() {
     let site = Site::new();
     let server = site.serve(

@@ -58,8 +58,8 @@ impl Proc {
         })
     }
 
-    /// Fills in `task`, which holds what the request said. The thread waits for the reply, so
-    /// its number is not reused and its credentials do not change meanwhile.
+    /// Fills in `task`, which holds what the request said. Unless the kernel is reading ahead,
+    /// the thread waits for the reply, so its number and credentials stay its own meanwhile.
     pub fn describe(&self, task: &mut Task) -> io::Result<Arc<Thread>> {
         let (fsuid, fsgid) = (task.cred.fsuid, task.cred.fsgid);
         let thread = match self.recall(task.pid) {

@@ -47,6 +47,10 @@ impl Op {
             permitted => {
                 permitted?;
                 Security::inode_permission(&self.task, &object.dentry(), access)?;
+                if object.inode().file_type() == FileType::Fifo {
+                    // The server will not hear of the close either.
+                    Security::file_release(&self.task, &self.check_open(object, OpenFlags::RDWR)?);
+                }
                 Ok(true)
             }
         }

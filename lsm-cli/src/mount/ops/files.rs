@@ -7,7 +7,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
 use fuser::{FileHandle, INodeNo, ReplyDirectory};
-use lsm_modules::{Access, Binprm, Cap, Errno, File, FileType, Iattr, Mode, OpenFlags, Security};
+use lsm_modules::{
+    Access, Binprm, Cap, Errno, File, FileType, Iattr, Mode, OpenFlags, Security, Task,
+};
 use rustix::fs::{self as sys, FallocateFlags, OFlags, RawDir, SeekFrom};
 use rustix::io::ReadWriteFlags;
 
@@ -114,10 +116,22 @@ impl Op {
 
     pub fn read(&mut self, handle: &Handle, offset: u64, size: u32) -> io::Result<Vec<u8>> {
         self.hold_off_reloads();
-        // The kernel reads a program to run it, which was checked when it was opened.
-        if !handle.file.flags.contains(OpenFlags::EXEC) {
-            Security::file_permission(&self.task, &handle.file, Access::READ)?;
+        may_read(&self.task, &handle.file)?;
+        self.read_unchecked(handle, offset, size)
+    }
+
+    /// A read for the page cache. Its caller need not wait for it, so may since have run another
+    /// program, or ended and left its number to another. Hence the opener must be allowed too.
+    pub fn fetch_pages(&mut self, handle: &Handle, offset: u64, size: u32) -> io::Result<Vec<u8>> {
+        self.hold_off_reloads();
+        may_read(&self.task, &handle.file)?;
+        if !are_alike(&self.task, &handle.opener) {
+            may_read(&handle.opener, &handle.file)?;
         }
+        self.read_unchecked(handle, offset, size)
+    }
+
+    fn read_unchecked(&mut self, handle: &Handle, offset: u64, size: u32) -> io::Result<Vec<u8>> {
         let mut data = vec![0; size as usize];
         let len = rustix::io::pread(&*handle.backing, &mut data[..], offset)?;
         data.truncate(len);
@@ -226,6 +240,21 @@ impl Op {
             staging::clear(&dir.backing);
         }
     }
+}
+
+fn may_read(task: &Task, file: &File) -> Result<(), Errno> {
+    // The kernel reads a program to run it, which was checked when it was opened.
+    match file.flags.contains(OpenFlags::EXEC) {
+        true => Ok(()),
+        false => Security::file_permission(task, file, Access::READ),
+    }
+}
+
+/// As a process and its forked child are, which may well outlive it.
+fn are_alike(one: &Task, other: &Task) -> bool {
+    let [program, other_program] = [one, other].map(|task| task.exe.as_ref().map(|exe| &exe.path));
+    (&one.cred, one.comm, one.session, program)
+        == (&other.cred, other.comm, other.session, other_program)
 }
 
 fn kind(mode: Mode) -> fuser::FileType {
