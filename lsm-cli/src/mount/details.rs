@@ -32,6 +32,7 @@ pub struct Details {
     uts_name: OnceLock<Option<UtsName>>,
     exe: OnceLock<Option<Stat>>,
     cgroup: OnceLock<Option<u64>>,
+    net_cookie: OnceLock<Option<u64>>,
 }
 
 impl Details {
@@ -51,6 +52,7 @@ impl Details {
             uts_name: OnceLock::new(),
             exe: OnceLock::new(),
             cgroup: OnceLock::new(),
+            net_cookie: OnceLock::new(),
         })
     }
 
@@ -127,7 +129,8 @@ impl TaskDetails for Details {
     }
 
     fn net_cookie(&self, _: &Task) -> Option<u64> {
-        self.inside(Namespace::Net, namespaces::net_cookie)
+        let find = || self.inside(Namespace::Net, namespaces::net_cookie);
+        *self.net_cookie.get_or_init(find)
     }
 
     fn cgroup_id(&self, _: &Task) -> Option<u64> {
