@@ -17,66 +17,78 @@ fn site_with_a_secret_directory() -> Site {
 
 const FLAGS: &str = "--file-contexts contexts";
 
-/// The server's calls from the one that makes the inode to the reply, each with its count within
-/// that request.
+/// Starts `command`, and stops the server just after the call that makes the inode. A tracer that
+/// attaches now counts calls from there.
+fn begin(command: &str) -> String {
+    format!(
+        r#"trace -P .new-entry-being-labelled-5d1e7a90 -e inject=all:delay_enter=120s
+        {command} mnt/dir/new & client=$!; await held 1; cut -d' ' -f1 trace >thread
+        kill -STOP "$(<server.pid)"; await grep -q 'stopped by' trace; untrace
+        is_stopped() {{ ! grep -L '^State:.T' /proc/"$(<server.pid)"/task/*/status | grep -q .; }}
+        await is_stopped
+        resume() {{ kill -CONT "$(<server.pid)"; wait $client; }}"#
+    )
+}
+
+/// The server's calls from there to its reply, each with its count.
 fn steps(site: &Site, command: &str) -> Vec<(String, usize)> {
     let server = site.mount(FLAGS);
+    let begin = begin(command);
     site.sh(&format!(
-        "trace; {command} mnt/dir/new; untrace; rm -r mnt/dir/new"
+        "{begin}\ntrace; resume; untrace; rm -r mnt/dir/new"
     ));
     assert!(server.stop(Signal::TERM).success());
 
-    let trace = site.read("trace");
-    let lines = || trace.lines().filter_map(|line| line.split_once(' '));
-    let makes = |call: &str| call.contains("\".new-entry");
-    let (thread, _) = lines().find(|(_, call)| makes(call)).expect(&trace);
+    let (trace, thread) = (site.read("trace"), site.read("thread"));
     let (mut counts, mut steps) = (HashMap::new(), Vec::new());
-    for (_, call) in lines().filter(|line| line.0 == thread && !line.1.contains("resumed>")) {
-        let name = call.trim_start().split('(').next().unwrap();
+    for name in calls_of(&trace, &thread) {
         let count = counts.entry(name).and_modify(|n| *n += 1).or_insert(1);
-        if makes(call) || !steps.is_empty() {
-            steps.push((name.to_owned(), *count));
-        }
-        match name {
-            "writev" if steps.is_empty() => counts.clear(),
-            "writev" => break,
-            _ => {}
+        steps.push((name.to_owned(), *count));
+        if name == "writev" {
+            return steps;
         }
     }
-    steps
+    panic!("no reply: {trace}");
+}
+
+/// Leaves out those for memory and locks, which vary from run to run.
+fn calls_of<'a>(trace: &'a str, thread: &str) -> Vec<&'a str> {
+    let varying = ["brk", "futex", "madvise", "mmap", "mprotect", "munmap"];
+    let lines = trace.lines().filter_map(|line| line.split_once(' '));
+    lines
+        .filter(|line| line.0 == thread.trim())
+        .filter_map(|(_, call)| Some(call.trim_start().split_once('(')?.0))
+        .filter(|name| !name.contains(' ') && !varying.contains(name))
+        .collect()
 }
 
 fn kill_at_every_step(command: &str) {
     let site = site_with_a_secret_directory();
-    let mut outcomes = String::new();
-    for (call, count) in steps(&site, command) {
+    let (begin, mut outcomes) = (begin(command), Vec::new());
+    for (step, (call, count)) in steps(&site, command).into_iter().enumerate() {
         let server = site.mount(FLAGS);
         site.sh(&format!(
-            "trace -e inject={call}:signal=KILL:when={count}; {command} mnt/dir/new || true; umount -l mnt"
+            "{begin}\ntrace -e inject={call}:signal=KILL:when={count}
+            if resume; then exit 1; fi; wait $tracer || true; umount -l mnt"
         ));
         assert_eq!(server.wait().code(), None, "{call} {count}");
+        let trace = site.read("trace");
+        let made = calls_of(&trace, &site.read("thread"));
+        assert_eq!(made[step..], [call], "{trace}");
 
         let server = site.mount(FLAGS);
-        outcomes += &site.sh(r#"
+        outcomes.push(site.sh(r#"
             left=$(ls -A src/dir)
             case $left in
-              '') echo nothing ;;
-              new) echo made; [[ $(label mnt/dir/new) == secret_t ]]; rm -r mnt/dir/new ;;
-              *) echo leftover; refused 'No such file' stat "mnt/dir/$left"; [[ -z $(ls -A mnt/dir) ]] ;;
+              new) echo named; [[ $(label mnt/dir/new) == secret_t ]]; rm -r mnt/dir/new ;;
+              *) getfattr -h -n trusted.lsm.label "src/dir/$left" &>/dev/null && echo labelled || echo bare
+                 refused 'No such file' stat "mnt/dir/$left"; [[ -z $(ls -A mnt/dir) ]] ;;
             esac
-            [[ -z $(ls -A src/dir) ]]"#);
+            [[ -z $(ls -A src/dir) ]]"#));
         assert!(server.stop(Signal::TERM).success());
     }
-    for outcome in ["nothing", "leftover"] {
-        assert!(outcomes.contains(outcome), "{outcomes}");
-    }
-    // The reply is not the first of its kind, so the state just before it is reached this way.
-    let server = site.mount(FLAGS);
-    site.sh(&format!("{command} mnt/dir/new"));
-    server.stop(Signal::KILL);
-    site.sh("umount -l mnt");
-    let _server = site.mount(FLAGS);
-    site.sh("[[ $(label mnt/dir/new) == secret_t ]]");
+    outcomes.dedup();
+    assert_eq!(outcomes.concat(), "bare\nlabelled\nnamed\n");
 }
 
 #[test]
