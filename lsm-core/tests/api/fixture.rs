@@ -196,3 +196,8 @@ macro_rules! call {
     };
 }
 pub(crate) use call;
+
+/// How an observer sees a value that is not `Sync`, and that would print as `text`.
+pub fn shown_if_std(text: &str) -> &str {
+    if cfg!(feature = "std") { text } else { "_" }
+}

@@ -128,6 +128,8 @@ mod sets {
     use lsm_core::inspect::{self, Arguments, InspectedSet, Inspecting, Inspector};
     use lsm_core::{Inspect, Stack, hooks, module};
 
+    use crate::fixture::shown_if_std;
+
     #[derive(Debug, Inspect)]
     pub struct Client<'a> {
         user: &'a str,
@@ -254,7 +256,7 @@ mod sets {
             "deny denied move(arg1=1): _",
             r#"answer answered owner(key="k"): {user="ann"}"#,
             "answer answered secret(): _",
-            r#"deny denied boxed(): "not\ntoday""#,
+            &format!("deny denied boxed(): {}", shown_if_std(r#""not\ntoday""#)),
         ];
         assert_eq!(observed, expected);
     }
@@ -289,9 +291,9 @@ mod sets {
         let builder = builder.on_stop(move |stop| lines.send(stop.to_string()).unwrap());
         let stack = builder.build().unwrap();
         assert!(stack.hooks().set(Some(&CLIENT), &[1]).is_err());
-        let expected =
-            r#"answer denied set(client="{user=\"ann\"}", key=b"\x01"): "{user=\"ann\"}""#;
-        assert_eq!(observed.recv().unwrap(), expected);
+        let call = r#"answer denied set(client="{user=\"ann\"}", key=b"\x01")"#;
+        let result = shown_if_std(r#""{user=\"ann\"}""#);
+        assert_eq!(observed.recv().unwrap(), format!("{call}: {result}"));
     }
 
     #[test]

@@ -308,7 +308,8 @@ mod awkward_types {
         let (stack, text) = (builder.build().unwrap(), String::from("x"));
         let view = stack.hooks();
         <Awkward as lsm_core::HookSet>::View::execute(&view, &Nested(&&*text), &Key(&*text), None);
-        let expected = r#"answer answered execute(a=_, b=_, c=None): 1"#;
+        let c = crate::fixture::shown_if_std("None");
+        let expected = format!("answer answered execute(a=_, b=_, c={c}): 1");
         assert_eq!(lines.try_recv().unwrap(), expected);
         assert_eq!(view.swap(&mut Pair("a", &text)), None);
     }
