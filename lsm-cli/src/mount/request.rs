@@ -79,6 +79,8 @@ pub struct Op {
     details: Option<Arc<Details>>,
     /// The capabilities that the modules have allowed this request.
     granted: CapSet,
+    /// That of its latest claim on a path.
+    epoch: Option<u64>,
     touched: Vec<(Vec<u8>, Option<Arc<Inode>>, PathRole)>,
     /// The path to name in a denial.
     subject: Vec<u8>,
@@ -95,6 +97,7 @@ impl Op {
             thread: None,
             details: None,
             granted: CapSet::NONE,
+            epoch: None,
             touched: Vec::new(),
             subject: Vec::new(),
         }
@@ -158,6 +161,10 @@ impl Op {
         targets: [Target; N],
         (claim, objects): (Claim<'static>, [Object; N]),
     ) -> [Object; N] {
+        // The modules that allowed them may have been replaced between two claims.
+        if self.epoch.replace(claim.epoch) != Some(claim.epoch) {
+            self.granted = CapSet::NONE;
+        }
         self.claim = Some(claim);
         for target in targets {
             self.note_node(target.number());

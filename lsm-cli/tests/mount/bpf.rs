@@ -92,6 +92,28 @@ fn reading_ahead_gains_nothing_from_what_its_caller_becomes() {
 }
 
 #[test]
+#[ignore = "needs root, /dev/fuse, strace, clang-19 and libbpf's headers"]
+fn a_request_that_is_checked_again_keeps_no_capability_from_before_a_reload() {
+    let site = site_with(&[
+        (
+            "now",
+            r#"SEC("lsm/inode_unlink") int BPF_PROG(idle) { return 0; }"#,
+        ),
+        (
+            "next",
+            r#"SEC("lsm/capable") int BPF_PROG(no_privilege) { return -1; }"#,
+        ),
+    ]);
+    site.sh("install -d -o 1001 src/home src/home/dir");
+    let _server = site.mount("--bpf now.o");
+    // Root needs `CAP_DAC_OVERRIDE` in her directory.
+    site.sh(r#"
+        hold getdents64; mv mnt/home/dir mnt/home/moved & mover=$!; await held 1
+        cp next.o now.o; reload
+        untrace; if wait $mover; then exit 1; fi; test -d src/home/dir"#);
+}
+
+#[test]
 #[ignore = "needs root, /dev/fuse, clang-19 and libbpf's headers"]
 fn a_program_for_an_older_kernels_hook_does_not_allow_in_silence() {
     let site = site_with(&[(
