@@ -165,6 +165,8 @@ impl Op {
         if self.epoch.replace(claim.epoch) != Some(claim.epoch) {
             self.granted = CapSet::NONE;
         }
+        // What an earlier claim found may have moved or gone.
+        self.touched.clear();
         self.claim = Some(claim);
         for target in targets {
             self.note_node(target.number());

@@ -115,3 +115,22 @@ fn rules_that_ask_for_waiting_hold_up_only_those_whom_they_record() {
     assert_eq!(server.stop(Signal::TERM).code(), Some(1));
     assert!(site.read("stderr").contains("cannot write the audit log"));
 }
+
+#[test]
+#[ignore = "needs root, /dev/fuse and strace"]
+fn a_rename_that_waited_records_only_what_it_found_afterwards() {
+    let site = Site::new();
+    site.sh(
+        "echo '-a always,exit -S renameat' >audit.rules; mkdir src/{old,new}; touch src/old/file",
+    );
+    let server = site.mount("--lsm bpf --audit-rules audit.rules --audit-log audit.log");
+    // Its first check ends with the directory's mode, and still sees a `new` to replace.
+    site.sh(r#"
+        trace -e trace=fchmodat,faccessat2 -e inject=fchmodat:delay_enter=120s
+        chmod 600 mnt/old/file & await grep -q fchmodat trace
+        perl -e 'rename "mnt/old", "mnt/new" or die $!' & mover=$!; await grep -q W_OK trace
+        rmdir src/new; untrace; wait $mover"#);
+    assert!(server.stop(Signal::TERM).success());
+    let log = site.read("audit.log");
+    assert_eq!(log.matches("nametype=DELETE").count(), 1, "{log}");
+}
