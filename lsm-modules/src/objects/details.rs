@@ -9,7 +9,8 @@ use crate::{Identity, Inode, Stat, Task};
 ///
 /// A method runs inside a hook, each time that a module reads its value, so it should remember a
 /// costly answer and must not call a hook. `None` means that the host does not know: a BPF program
-/// that reads the value then faults, which denies.
+/// that reads the value then faults, which denies. A panic aborts the process if a compiled
+/// program asked.
 #[expect(unused_variables)]
 pub trait TaskDetails: Send + Sync {
     /// The inode number of one of the task's namespaces, as `/proc/PID/ns` shows it.

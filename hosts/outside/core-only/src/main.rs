@@ -31,5 +31,6 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .boot()?;                                                 // once: fills the slots
     println!("{report}");                                         // order, reasons, back end
     assert!(Security::file_open(1000, "/etc/shadow").is_err());
+    assert!(read(1000, "/etc/passwd").is_err());
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+use std::convert::Infallible;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -150,10 +151,13 @@ impl Attachments {
 
     fn change(&self, hook: usize, change: impl FnOnce(&mut Vec<(u64, Program)>)) {
         let attached = &self.hooks[hook];
-        let mut list = attached.chain.read().programs.clone();
-        change(&mut list);
-        attached.in_use.store(!list.is_empty(), SeqCst);
-        attached.chain.replace(Chain::new(list));
+        // Not a read: its end could free a program whose observer owns a link, under our lock.
+        let Ok(()) = attached.chain.update(|old| {
+            let mut list = old.programs.clone();
+            change(&mut list);
+            attached.in_use.store(!list.is_empty(), SeqCst);
+            Ok::<_, Infallible>(Chain::new(list))
+        });
     }
 
     /// Turns off those of a hook's switches that no program needs.
