@@ -247,11 +247,11 @@ pub fn call<'m, C: PlainCall<'m>, L: InLine<'m, C>, const HOOKS: usize, const EN
         }
     }
     unlikely();
-    if word.is_booted() {
-        patch::call_rest(call)
-    } else {
-        portable::call(call)
+    if !word.is_booted() {
+        unlikely();
+        return portable::call(call);
     }
+    patch::call_rest(call)
 }
 
 const fn last_entry(index: Option<usize>) -> Option<Entry> {

@@ -73,8 +73,7 @@ impl<T: Send + Sync + 'static> Rcu<T> {
         // Checked after the load: a value published after readers were told to fence brings that
         // news with it.
         if reader.needs_attention() {
-            reader = reader.enter_slowly();
-            value = self.current.load(Ordering::Acquire);
+            (reader, value) = self.enter_slowly(reader);
         }
         Guard {
             // SAFETY: `current` only ever holds pointers from `Arc::as_ptr`.
@@ -82,6 +81,13 @@ impl<T: Send + Sync + 'static> Rcu<T> {
             reader,
             cell: PhantomData,
         }
+    }
+
+    // The load is in here, so that callers need not keep the cell's address in a saved register.
+    #[cold]
+    #[inline(never)]
+    fn enter_slowly(&self, reader: &'static Reader) -> (&'static Reader, *mut T) {
+        (reader.enter_slowly(), self.current.load(Ordering::Acquire))
     }
 
     /// Publishes `value`. Every read that starts after this returns sees it, or a later one.

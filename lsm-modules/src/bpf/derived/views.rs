@@ -5,7 +5,7 @@
 use super::layout::{Layout, Part, Source, View};
 use crate::bpf::engine::error::Fault;
 use crate::bpf::engine::schema::{
-    Args, Bytes, Contents, Field, Found, Known, Nul, Size, Stored, Views, address,
+    Args, Bytes, Contents, Field, Found, Known, Nul, Size, Stored, Views, Within, address,
 };
 
 impl Layout {
@@ -21,7 +21,7 @@ impl Layout {
 /// `size` bytes, from `within` a word. The loader refuses a big-endian host.
 fn stored(word: usize, within: usize, size: Size) -> Stored {
     Stored {
-        pointer: None,
+        within: Within::Block,
         offset: (8 * word + within) as u32,
         size,
         known: Known::Always,

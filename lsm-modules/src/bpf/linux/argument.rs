@@ -14,7 +14,7 @@ pub struct Facts {
     pub presence: Presence,
     /// Where it has a `&Task`, if it shows just that task.
     pub task: Option<usize>,
-    /// Where it has the `Option<&Inode>` that it shows.
+    /// Where it has the `&Inode` that it shows: an `Option` of one if it [may lack](Self::may_lack_inode) it.
     pub inode: Option<usize>,
     /// It is a name that may not be in use.
     pub may_be_negative: bool,
@@ -22,6 +22,12 @@ pub struct Facts {
     pub is_word: bool,
     /// Members that other arguments of its kind have, and it never does.
     pub lacks: &'static [&'static str],
+}
+
+impl Facts {
+    pub fn may_lack_inode(self) -> bool {
+        self.may_be_negative || self.presence == Presence::WithInode
+    }
 }
 
 /// When a pointer to an argument is other than NULL.

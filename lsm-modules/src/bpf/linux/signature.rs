@@ -134,10 +134,12 @@ macro_rules! signatures {
         }),*];
 
         $(
-            #[expect(non_camel_case_types)]
+            #[repr(C)]
             pub struct $hook<'a> {
-                current: $current,
                 $($parameter: $ty,)*
+                // Last, or LLVM copies it and the next argument in one wide load, which stalls: the
+                // call site has just stored them one by one.
+                current: $current,
                 lifetime: PhantomData<&'a ()>,
             }
 
@@ -154,9 +156,6 @@ macro_rules! signatures {
                 #[inline(always)]
                 pub fn new(current: $current, $($parameter: $ty),*) -> Self {
                     const { assert!(Self::SLOTS.len() <= MOST_ARGS) };
-                    // Otherwise LLVM copies it and the next argument in one wide load, which stalls:
-                    // the call site has just stored them one by one.
-                    let current = std::hint::black_box(current);
                     Self { current, $($parameter,)* lifetime: PhantomData }
                 }
             }

@@ -9,7 +9,7 @@ use super::layout::LAYOUTS;
 use super::source::{Holder, Stored, is_aligned};
 use super::subject::Subject;
 use crate::bpf::engine::error::Fault;
-use crate::bpf::engine::schema::{self, Args, Fetched, Field, Known, Size};
+use crate::bpf::engine::schema::{self, Args, Fetched, Field, Known, Size, Within};
 
 /// What a getter that compiled code calls is to fetch.
 #[derive(Clone, Copy)]
@@ -60,11 +60,15 @@ impl Slot {
 
     /// A load of an integer that the host keeps, if the block points to its holder.
     pub fn load(&self, stored: Stored, size: Size) -> Option<Field> {
-        let pointer = match stored.holder() {
-            Holder::Task => self.facts.task,
-            Holder::Inode => self.facts.inode,
+        let at = |pointer| (self.at + pointer) as u32;
+        let within = match stored.holder() {
+            Holder::Task => Within::Reference(at(self.facts.task?)),
+            Holder::Inode if self.facts.may_lack_inode() => {
+                Within::Optional(at(self.facts.inode?))
+            }
+            Holder::Inode => Within::Reference(at(self.facts.inode?)),
         };
-        (stored.through((self.at + pointer?) as u32, size)).map(Field::Stored)
+        stored.through(within, size).map(Field::Stored)
     }
 
     /// The argument itself, if it is a number.
@@ -83,7 +87,7 @@ impl Slot {
 
 fn in_block(offset: usize, size: Size) -> schema::Stored {
     schema::Stored {
-        pointer: None,
+        within: Within::Block,
         offset: offset as u32,
         size,
         known: Known::Always,

@@ -226,14 +226,14 @@ impl Stored {
         self.holder
     }
 
-    /// For a read of `size` bytes, when a call's block points to the holder from `pointer`.
-    pub fn through(self, pointer: u32, size: Size) -> Option<schema::Stored> {
+    /// For a read of `size` bytes, when a call's block points to the holder.
+    pub fn through(self, within: schema::Within, size: Size) -> Option<schema::Stored> {
         let described = Known::Flag {
             offset: offset_of!(Task, described) as u32,
             mask: 1,
         };
         (size.bytes() <= self.size.bytes() && is_aligned(self.size)).then_some(schema::Stored {
-            pointer: Some(pointer),
+            within,
             offset: self.offset as u32,
             size: self.size,
             known: match self.if_described {

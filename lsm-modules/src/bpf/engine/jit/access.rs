@@ -165,11 +165,16 @@ impl<'a> Translator<'a> {
     }
 
     fn load_stored(&mut self, stored: Stored) -> Value {
-        let mut object = self.block_of_arguments();
-        if let Some(pointer) = stored.pointer {
-            object = self.load_at(object, pointer, Size::Double);
-            self.unknown_if(object, 0);
-        }
+        let block = self.block_of_arguments();
+        let object = match stored.within {
+            schema::Within::Block => block,
+            schema::Within::Reference(at) => self.load_at(block, at, Size::Double),
+            schema::Within::Optional(at) => {
+                let object = self.load_at(block, at, Size::Double);
+                self.unknown_if(object, 0);
+                object
+            }
+        };
         let value = self.load_at(object, stored.offset, stored.size);
         match stored.known {
             schema::Known::Always => {}

@@ -88,13 +88,22 @@ pub enum Field {
 /// An aligned integer, which is loaded as a relaxed atomic one is.
 #[derive(Clone, Copy)]
 pub struct Stored {
-    /// The offset in the block of an `Option<&T>`, where `None` is [`Fault::Unknown`]. Without
-    /// one, the block itself is the `T`.
-    pub pointer: Option<u32>,
+    pub within: Within,
     /// Where the integer is in the `T`.
     pub offset: u32,
     pub size: Size,
     pub known: Known,
+}
+
+/// The way from a block to the `T` that holds an integer.
+#[derive(Clone, Copy)]
+pub enum Within {
+    /// The block itself is the `T`.
+    Block,
+    /// The block has a `&T` at this offset.
+    Reference(u32),
+    /// It has an `Option<&T>` there, and `None` is [`Fault::Unknown`].
+    Optional(u32),
 }
 
 /// When a stored integer means something. At other times, reading it is [`Fault::Unknown`].
@@ -140,10 +149,12 @@ impl Stored {
     ///
     /// As for [`Field::get`].
     unsafe fn get(self, args: Args<'_>) -> Result<u64, Fault> {
-        let object = match self.pointer {
-            // SAFETY: the block has an `Option<&T>` there.
-            Some(at) => unsafe { args.0.add(at as usize).cast::<Option<NonNull<u8>>>().read() },
-            None => Some(args.0),
+        let object = match self.within {
+            Within::Block => Some(args.0),
+            // SAFETY: the block has a pointer there.
+            Within::Reference(at) | Within::Optional(at) => unsafe {
+                args.0.add(at as usize).cast::<Option<NonNull<u8>>>().read()
+            },
         };
         let object = object.ok_or(Fault::Unknown)?;
         // SAFETY: the object has an aligned integer at each offset that is passed below.
