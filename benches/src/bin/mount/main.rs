@@ -22,7 +22,7 @@ const USAGE: &str = "usage: mount LSM
 
 LSM is a release build of the lsm program. Needs root, /dev/fuse, attr, bindfs, git, rsync and strace.";
 const IN_NAMESPACE: &str = "--in-namespace";
-const BUDGET: Duration = Duration::from_secs(60);
+const BUDGET: Duration = Duration::from_secs(240);
 
 fn main() -> Result<()> {
     let args: Vec<_> = env::args().skip(1).collect();
