@@ -43,7 +43,7 @@ pub(super) fn assemble(slots: &[Slot], origin: Address) -> Result<Chain, Fallbac
         });
     }
     if slots.len() <= SLOTS {
-        // Sites bypass a lone module that is off, so that one falls through when it is on.
+        // Unless gated, sites bypass a lone module that is off. So it falls through when it is on.
         let most_forks = if slots.len() == 1 { 0 } else { MAX_FORKS };
         for forks in (0..=most_forks).rev() {
             let mut assembler = Assembler::new(origin);

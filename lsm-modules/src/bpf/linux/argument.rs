@@ -58,7 +58,8 @@ const fn with_inode(offset: usize) -> Facts {
 
 /// # Safety
 ///
-/// `FACTS` must be right about where things are: compiled code loads them from there.
+/// `FACTS` must be right about where things are: compiled code loads them from there. It tests the
+/// inode for `None` only if [`Facts::may_lack_inode`].
 pub unsafe trait Argument {
     const FACTS: Facts;
     fn subject(&self) -> Subject<'_>;
@@ -67,7 +68,7 @@ pub unsafe trait Argument {
 macro_rules! arguments {
     ($($ty:ty: $facts:expr, |$this:ident| $subject:expr;)*) => {$(
         // SAFETY: each offset below is that of a field of the right type, or is 0 in a type that
-        // is nothing but that field.
+        // is nothing but that field. Each inode in an `Option` is `WithInode` or `may_be_negative`.
         unsafe impl Argument for $ty {
             const FACTS: Facts = $facts;
 
