@@ -73,6 +73,8 @@ fn host(opt_level: &str) -> Result<OwnedTargetIsa, BoxError> {
     let mut flags = settings::builder();
     flags.set("opt_level", opt_level)?;
     flags.set("enable_verifier", &cfg!(debug_assertions).to_string())?;
+    // A short program then lies in one cache line.
+    flags.set("log2_min_function_alignment", "6")?;
     flags.set("enable_probestack", "true")?;
     flags.set("probestack_strategy", "inline")?;
     Ok(cranelift_native::builder()?.finish(settings::Flags::new(flags))?)
