@@ -13,7 +13,7 @@ use core::sync::atomic::{AtomicBool, Ordering};
 use crate::call::PlainCall;
 use crate::module::{Instance, Position};
 use crate::outcome::Outcome;
-use crate::switch::Switchboard;
+use crate::switch::{Force, Switchboard};
 use crate::{Error, HookId, HookSet};
 
 /// Owns a stack's modules and flags, and the links that point into them. Both sit behind `Arc`s
@@ -22,6 +22,8 @@ pub(crate) struct Chains<S: HookSet> {
     hooks: Box<[Vec<Link<S>>]>,
     /// For each hook, how many of its first links the sites call in line.
     in_line: Box<[usize]>,
+    /// For each hook, whether its last link has an advisory switch.
+    ends_advisory: Box<[bool]>,
     modules: Vec<Instance<S>>,
     /// For each module.
     awaited: Vec<Awaited<S>>,
@@ -78,6 +80,7 @@ impl<S: HookSet> Chains<S> {
         Self {
             hooks: S::HOOKS.iter().map(|_| Vec::new()).collect(),
             in_line: S::HOOKS.iter().map(|_| 0).collect(),
+            ends_advisory: S::HOOKS.iter().map(|_| false).collect(),
             modules: Vec::new(),
             awaited: Vec::new(),
             switchboard,
@@ -88,10 +91,10 @@ impl<S: HookSet> Chains<S> {
     pub(crate) fn push(
         &mut self,
         instance: Instance<S>,
-        switchable: &[HookId<S>],
+        switchable: &[(HookId<S>, Force)],
     ) -> Result<(), Error> {
         let foreign = |id: &&HookId<S>| instance.hooks().all(|hook| hook != id.index());
-        if let Some(id) = switchable.iter().find(foreign) {
+        if let Some(id) = switchable.iter().map(|(id, _)| id).find(foreign) {
             let (module, hook) = (instance.name, id.name());
             return Err(Error::ForeignSwitch { module, hook });
         }
@@ -105,10 +108,12 @@ impl<S: HookSet> Chains<S> {
             module_type: instance.module_type(),
         });
         for hook in instance.hooks() {
-            let switched = switchable.iter().any(|id| id.index() == hook);
+            let switches = switchable.iter().filter(|(id, _)| id.index() == hook);
+            let force = switches.map(|&(_, force)| force).max();
+            self.ends_advisory[hook] = force == Some(Force::Advisory);
             self.hooks[hook].push(Link {
                 module: plain.into(),
-                flag: switched.then(|| NonNull::from(&self.switchboard.row(hook)[position.0])),
+                flag: force.map(|_| NonNull::from(&self.switchboard.row(hook)[position.0])),
                 position,
             });
         }
@@ -173,6 +178,12 @@ impl<S: HookSet> Chains<S> {
     ) -> impl Iterator<Item = (&Instance<S>, Option<&AtomicBool>)> {
         let links = self.hooks[hook][from.0..].iter();
         links.map(|link| (&self.modules[link.position.0], self.flag(link)))
+    }
+
+    /// Whether the last module on `hook` may be called while it is off.
+    #[allow(dead_code, reason = "only where code is patched")]
+    pub(crate) fn ends_advisory(&self, hook: usize) -> bool {
+        self.ends_advisory[hook]
     }
 
     /// The position of the module at `address`, which a site has called.

@@ -9,7 +9,7 @@ use core::fmt;
 
 use crate::blobs::Layouts;
 use crate::module::Position;
-use crate::switch::Switchboard;
+use crate::switch::{Force, Switchboard};
 use crate::{HookId, HookSet, Key, Switch};
 
 /// Hands one module its blobs and switches, during
@@ -19,7 +19,7 @@ pub struct Init<S> {
     position: Position,
     switchboard: Arc<Switchboard>,
     layouts: Layouts,
-    switchable: Vec<HookId<S>>,
+    switchable: Vec<(HookId<S>, Force)>,
 }
 
 impl<S: HookSet> Init<S> {
@@ -38,7 +38,7 @@ impl<S: HookSet> Init<S> {
         }
     }
 
-    pub(crate) fn finish(self) -> (Layouts, Vec<HookId<S>>) {
+    pub(crate) fn finish(self) -> (Layouts, Vec<(HookId<S>, Force)>) {
         (self.layouts, self.switchable)
     }
 
@@ -65,7 +65,20 @@ impl<S: HookSet> Init<S> {
     /// Declares this module's part in `hook` switchable. Asking for a hook that the module does
     /// not implement fails the boot, and asking again sets the same switch to `initially_on`.
     pub fn switch(&mut self, hook: HookId<S>, initially_on: bool) -> Switch {
-        self.switchable.push(hook);
+        self.add_switch(hook, initially_on, Force::Binding)
+    }
+
+    /// As [`switch`](Self::switch), for a module that switches off only to save time: it may still
+    /// be called while off, and must give the right answer then. In return, where it is alone on a
+    /// hook, patched code calls it without testing the switch.
+    ///
+    /// If the module also asks for a `switch` on this hook, that is what both are.
+    pub fn advisory_switch(&mut self, hook: HookId<S>, initially_on: bool) -> Switch {
+        self.add_switch(hook, initially_on, Force::Advisory)
+    }
+
+    fn add_switch(&mut self, hook: HookId<S>, initially_on: bool, force: Force) -> Switch {
+        self.switchable.push((hook, force));
         let switchboard = Arc::clone(&self.switchboard);
         Switch::new(switchboard, hook.index(), self.position, initially_on)
     }

@@ -2,7 +2,7 @@
 //!
 //! A flag in memory decides, on every back end. Patching only removes the call when all of a hook's
 //! flags are off, so a patch that fails cannot change a verdict. Sites with built-in modules read a
-//! copy of the flags, in their route's word.
+//! copy of the flags, in their route's word. Only an advisory switch's flag may go untested.
 
 use alloc::boxed::Box;
 use alloc::sync::Arc;
@@ -16,6 +16,13 @@ use crate::Error;
 use crate::builtin::Wiring;
 use crate::module::Position;
 use crate::patch::SwitchedSites;
+
+/// Whether a module relies on not being called while it is off. The greater prevails.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Force {
+    Advisory,
+    Binding,
+}
 
 /// A stack's flags: a row for each hook, with a flag for each module.
 pub(crate) struct Switchboard {
@@ -79,7 +86,8 @@ impl Switch {
     }
 
     /// Turns the hook on or off. Calls that start after this returns see the change, on every
-    /// thread; a call already under way may still reach the module.
+    /// thread; a call already under way may still reach the module, and so may any call if the
+    /// switch is [advisory](crate::Init::advisory_switch).
     ///
     /// Any thread may call this, from inside a hook too. It can take a lock and make system calls,
     /// so a signal handler must not.

@@ -124,7 +124,7 @@ pub fn scripted(
 
 /// A module whose only hook is a switchable `decide`.
 pub struct Switched {
-    number: u32,
+    pub number: u32,
     pub switch: Switch,
 }
 

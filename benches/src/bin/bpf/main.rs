@@ -35,7 +35,7 @@ const NATIVE: &str = "Native module";
 const OWNERS: std::ops::Range<u32> = USER..USER + 500;
 
 /// How many times the native module's instructions the whole hook may take.
-const MOST_FOR_TWO_FIELDS: f64 = 3.2;
+const MOST_FOR_TWO_FIELDS: f64 = 3.0;
 const MOST_FOR_A_LOOKUP: f64 = 4.0;
 
 fn main() -> Result<()> {

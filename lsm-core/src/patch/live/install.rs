@@ -13,7 +13,7 @@ use super::arch::{Arch, Native};
 use super::edit::{self, Direction, Edit};
 use super::exclusion::Exclusive;
 use super::image::Image;
-use super::plan::{self, HookPlan};
+use super::plan::{self, HookPlan, Switching};
 use super::{records, switched};
 use super::writers::{Apply, Writers};
 use crate::boot::{BootOptions, Claim};
@@ -73,10 +73,12 @@ fn prepare<S: HookSet>(
     // Opaque, so that the probe is in the program even where the optimiser could see it unused.
     let probe = black_box(probe::<S> as fn() -> bool);
     let jumps = records::jumps()?;
-    let mut hooks = plan::plan(&stack.chains, &jumps)?;
-    if let Some(reason) = first_fallback(&hooks).filter(|_| options.require_patched) {
-        return Err(reason);
-    }
+    let plan = |switching| {
+        let hooks = plan::plan(&stack.chains, &jumps, switching)?;
+        let fatal = first_fallback(&hooks).filter(|_| options.require_patched);
+        fatal.map_or(Ok(hooks), Err)
+    };
+    let mut hooks = plan(Switching::Flipped)?;
 
     let image = jumps.first().map(|jump| Image::containing(jump.at));
     let mut writers = Writers::new(image.unwrap_or_default(), options.allow_remap, apply);
@@ -88,13 +90,12 @@ fn prepare<S: HookSet>(
         || hooks.iter().any(|hook| hook.switched)
             && (!flips_take_effect(&mut writers, &exclusive, &probes, probe)?
                 || writers.a_filter_would_stop_switches());
+    if gated_switches {
+        hooks = plan(Switching::Gated)?;
+    }
 
     let mut edits = Vec::new();
     for hook in &mut hooks {
-        if hook.switched && gated_switches {
-            hook.removals.clear();
-            hook.switched = false;
-        }
         edits.append(&mut hook.fills);
         edits.extend(hook.openings.iter().chain(&hook.removals).map(Edit::rehearsal));
     }

@@ -31,10 +31,20 @@ pub(super) struct HookPlan {
     pub(super) fallback: Option<Fallback>,
 }
 
+/// How a hook's sites come to pass over modules that are all off.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Switching {
+    /// They bypass their calls.
+    Flipped,
+    /// They always call the slots, which test the flags.
+    Gated,
+}
+
 /// A plan for each hook of `S`.
 pub(super) fn plan<S: HookSet>(
     chains: &Chains<S>,
     jumps: &[Jump],
+    switching: Switching,
 ) -> Result<Vec<HookPlan>, Fallback> {
     let mut by_hook: BTreeMap<TypeId, Vec<&Jump>> = BTreeMap::new();
     for jump in jumps {
@@ -55,8 +65,20 @@ pub(super) fn plan<S: HookSet>(
                 flag: flag.map(|flag| Address::of(flag)),
             }
         });
+        let mut slots: Vec<_> = slots.collect();
+        let may_bypass = match switching {
+            Switching::Flipped => slots.iter().all(|slot| slot.flag.is_some()),
+            Switching::Gated => slots.is_empty(),
+        };
+        // Sites reach such a module while it is off only if a flip has failed.
+        if let [lone] = &mut slots[..]
+            && may_bypass
+            && chains.ends_advisory(hook)
+        {
+            lone.flag = None;
+        }
         let jumps = by_hook.remove(&info.identity).unwrap_or_default();
-        plan_hook(&slots.collect::<Vec<_>>(), &jumps, &mut space)
+        plan_hook(&slots, may_bypass, &jumps, &mut space)
     });
     plans.collect()
 }
@@ -67,7 +89,12 @@ struct Space {
     end: Address,
 }
 
-fn plan_hook(slots: &[Slot], jumps: &[&Jump], space: &mut Space) -> Result<HookPlan, Fallback> {
+fn plan_hook(
+    slots: &[Slot],
+    may_bypass: bool,
+    jumps: &[&Jump],
+    space: &mut Space,
+) -> Result<HookPlan, Fallback> {
     let with_role = |role| jumps.iter().copied().filter(move |jump| jump.role == role);
     let mut plan = HookPlan {
         // Sites with built-in modules have a gate and no jump.
@@ -77,7 +104,7 @@ fn plan_hook(slots: &[Slot], jumps: &[&Jump], space: &mut Space) -> Result<HookP
         },
         ..HookPlan::default()
     };
-    if slots.iter().all(|slot| slot.flag.is_some()) {
+    if may_bypass {
         let no_ops = with_role(Role::Jump).map(Edit::remove);
         let skips = with_role(Role::Skip).map(|skip| Edit::remove(skip).map(Edit::reversed));
         plan.removals = no_ops.chain(skips).collect::<Result<_, _>>()?;

@@ -3,12 +3,15 @@
 mod fork;
 mod kernel;
 
+use std::convert::Infallible;
 use std::{env, fs};
 
 use lsm_core::{Backend, Builder, Error, Fallback, Stack, Writer};
 
 use self::kernel::Filter;
-use crate::fixture::{Denied, Host, Security, in_own_process, in_own_processes, switched};
+use crate::fixture::{
+    Denied, Host, Security, Switched, in_own_process, in_own_processes, switched,
+};
 
 /// One module, which starts off.
 fn builder() -> Builder<Security> {
@@ -98,6 +101,37 @@ fn a_switch_that_loses_its_writer_remaps_only_without_a_filter() {
             Err(Error::Switch(Fallback::RemapNotAllowed { .. }))
         );
         assert_eq!((refused, switch.is_on()), (!gated, gated));
+    });
+}
+
+#[test]
+fn only_a_lone_advisory_switch_is_passed_over_when_its_flip_fails() {
+    const LONE: u64 = 0;
+    const ALSO_BINDING: u64 = 1;
+    const GATED: u64 = 2;
+    const AFTER_ANOTHER: u64 = 3;
+    in_own_processes(4, |case| {
+        let builder = match case {
+            GATED => Stack::builder().gated_switches(),
+            AFTER_ANOTHER => switched(Stack::builder(), 1, false),
+            _ => Stack::builder(),
+        };
+        let builder = builder.module_with_as("m0", move |cx| {
+            if case == ALSO_BINDING {
+                cx.switch(Security::DECIDE, false);
+            }
+            let switch = cx.advisory_switch(Security::DECIDE, false);
+            Ok::<_, Infallible>(Switched { number: 0, switch })
+        });
+        builder.require_patched().boot().unwrap();
+        assert_switches();
+
+        let switch = Host::Booted.switch(0).unwrap();
+        switch.set(true).unwrap();
+        kernel::refuse_forced_writes();
+        kernel::deny_execmem();
+        switch.set(false).unwrap();
+        assert_eq!(Host::Booted.decide(0).1.len(), usize::from(case == LONE));
     });
 }
 

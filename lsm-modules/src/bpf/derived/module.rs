@@ -34,7 +34,7 @@ impl<S: InspectedSet, E> Programs<S, E> {
         deny: Box<dyn Fn(Errno) -> E + Send + Sync>,
     ) -> Result<Inspecting<Self>, Error> {
         let schema = Interface::of::<S>()?.schema();
-        let switches = HookId::all().map(|hook| cx.switch(hook, false));
+        let switches = HookId::all().map(|hook| cx.advisory_switch(hook, false));
         Ok(Inspecting(Self {
             attachments: Attachments::new(schema, switches.collect()),
             deny,

@@ -102,7 +102,7 @@ impl Config {
     ///
     /// None at present.
     pub fn init(self, cx: &mut Init<Security>) -> Result<Bpf, Error> {
-        let switches = hosts().map(|hook| cx.switch(hook, false));
+        let switches = hosts().map(|hook| cx.advisory_switch(hook, false));
         Ok(Bpf {
             attachments: Attachments::new(schema(), switches.collect()),
             called: self.called,
