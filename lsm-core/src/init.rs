@@ -70,9 +70,10 @@ impl<S: HookSet> Init<S> {
 
     /// As [`switch`](Self::switch), for a module that switches off only to save time: it may still
     /// be called while off, and must give the right answer then. In return, where it is alone on a
-    /// hook, patched code calls it without testing the switch.
+    /// hook and switches are not gated, patched code calls it without testing the switch.
     ///
-    /// If the module also asks for a `switch` on this hook, that is what both are.
+    /// If the module also calls `switch` for this hook, both give the same switch, and it is not
+    /// advisory.
     pub fn advisory_switch(&mut self, hook: HookId<S>, initially_on: bool) -> Switch {
         self.add_switch(hook, initially_on, Force::Advisory)
     }

@@ -62,7 +62,8 @@ impl Switchboard {
     }
 }
 
-/// Turns one module's part in one hook on and off. Made by [`Init::switch`](crate::Init::switch).
+/// Turns one module's part in one hook on and off. Made by [`Init::switch`](crate::Init::switch)
+/// or [`Init::advisory_switch`](crate::Init::advisory_switch).
 #[derive(Clone)]
 pub struct Switch {
     switchboard: Arc<Switchboard>,

@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::task::{Context, Poll, Waker};
 use std::{io, thread};
 
-use lsm_core::inspect::{Type, Visitor};
+use lsm_core::inspect::{Inspecting, Type, Visitor};
 use lsm_core::{Inspect, Stack, hooks};
 use lsm_modules::Errno;
-use lsm_modules::bpf::{Config, Engine, Error, Interface, Loader, Object};
+use lsm_modules::bpf::{Config, Engine, Error, Interface, Loader, Object, Programs};
 
 use crate::asm::*;
 use crate::{ENGINES, canvas, stack};
@@ -165,6 +165,10 @@ fn a_description_that_breaks_its_word_denies() {
             assert_eq!(stack.hooks().mmap_file(&liar), Err(Errno::EPERM));
         }
     }
+    // Its switches are advisory, so it may be called with no program attached.
+    let module = stack.module::<Inspecting<Programs<Security, Errno>>>();
+    assert_eq!(module.unwrap().mmap_file(&Liar(0, 1)), Ok(()));
+    assert_eq!(module.unwrap().mmap_file(&Liar(0, 0)), Ok(()));
 }
 
 #[test]

@@ -70,7 +70,7 @@ pub(super) fn plan<S: HookSet>(
             Switching::Flipped => slots.iter().all(|slot| slot.flag.is_some()),
             Switching::Gated => slots.is_empty(),
         };
-        // Sites reach such a module while it is off only if a flip has failed.
+        // Its sites bypass it while it is off, unless they could not be flipped.
         if let [lone] = &mut slots[..]
             && may_bypass
             && chains.ends_advisory(hook)

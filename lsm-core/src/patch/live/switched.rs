@@ -41,7 +41,7 @@ impl Sites {
         Ok(())
     }
 
-    /// The flag has already switched the module off. This only makes the hook cheaper.
+    /// The module is off, or may be called though it is. This only makes the hook cheaper.
     fn try_to_remove(&mut self, exclusive: &Exclusive) {
         // SAFETY: a site is sound with its jump or without.
         let removed = unsafe { self.writers.write(exclusive, &self.removals, Direction::Make) };

@@ -105,25 +105,47 @@ fn a_switch_that_loses_its_writer_remaps_only_without_a_filter() {
 }
 
 #[test]
-fn only_a_lone_advisory_switch_is_passed_over_when_its_flip_fails() {
-    const LONE: u64 = 0;
-    const ALSO_BINDING: u64 = 1;
-    const GATED: u64 = 2;
-    const AFTER_ANOTHER: u64 = 3;
-    in_own_processes(4, |case| {
-        let builder = match case {
-            GATED => Stack::builder().gated_switches(),
-            AFTER_ANOTHER => switched(Stack::builder(), 1, false),
-            _ => Stack::builder(),
-        };
-        let builder = builder.module_with_as("m0", move |cx| {
-            if case == ALSO_BINDING {
+fn only_a_lone_advisory_module_is_called_after_its_flip_fails() {
+    #[derive(Clone, Copy, PartialEq)]
+    enum Case {
+        Lone,
+        AlsoBinding,
+        Gated,
+        GatedByBoot,
+        AfterAnother,
+        BeforeAnother,
+    }
+    use Case::*;
+
+    let cases = [
+        Lone,
+        AlsoBinding,
+        Gated,
+        GatedByBoot,
+        AfterAnother,
+        BeforeAnother,
+    ];
+    in_own_processes(cases.len() as u64, |case| {
+        let case = cases[case as usize];
+        let builder = Stack::builder().module_with_as("m0", move |cx| {
+            if case == AlsoBinding {
                 cx.switch(Security::DECIDE, false);
             }
             let switch = cx.advisory_switch(Security::DECIDE, false);
             Ok::<_, Infallible>(Switched { number: 0, switch })
         });
-        builder.require_patched().boot().unwrap();
+        let builder = match case {
+            Lone | AlsoBinding => builder.require_patched(),
+            Gated => builder.require_patched().gated_switches(),
+            GatedByBoot => {
+                kernel::refuse_forced_writes();
+                builder
+            }
+            AfterAnother => switched(builder, 1, false).order("m1,m0").require_patched(),
+            BeforeAnother => switched(builder, 1, false).require_patched(),
+        };
+        let is_gated = builder.boot().unwrap().gated_switches();
+        assert!(is_gated || case != GatedByBoot);
         assert_switches();
 
         let switch = Host::Booted.switch(0).unwrap();
@@ -131,7 +153,8 @@ fn only_a_lone_advisory_switch_is_passed_over_when_its_flip_fails() {
         kernel::refuse_forced_writes();
         kernel::deny_execmem();
         switch.set(false).unwrap();
-        assert_eq!(Host::Booted.decide(0).1.len(), usize::from(case == LONE));
+        let calls = Host::Booted.decide(0).1.len();
+        assert_eq!(calls, usize::from(case == Lone && !is_gated));
     });
 }
 

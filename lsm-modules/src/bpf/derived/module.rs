@@ -51,7 +51,10 @@ impl<S: InspectedSet, E> Programs<S, E> {
             unsafe { self.attachments.call(hook, block) }
         });
         // A hand-written `Inspect` broke its word, so any value may be under another's name.
-        verdict.unwrap_or(Err(Errno::EPERM))
+        verdict.unwrap_or_else(|| match self.attachments.in_use(hook) {
+            true => Err(Errno::EPERM),
+            false => Ok(()),
+        })
     }
 }
 

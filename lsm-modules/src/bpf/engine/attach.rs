@@ -91,7 +91,7 @@ impl Attachments {
         }
     }
 
-    /// Whether a hook has programs. Only one that shares its switch need ask.
+    /// Whether a hook has programs. Its switch may be on, or go untested, when it has none.
     #[inline(always)]
     pub fn in_use(&self, hook: usize) -> bool {
         self.hooks[hook].in_use.load(SeqCst)
