@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Identity, Inode, Stat, Task};
+use crate::{Comm, Identity, Inode, Pid, Stat, Task};
 
 /// Facts that few modules want and that may be costly to learn. Set [`Task::details`] to supply
 /// them; one value can serve many tasks.
@@ -13,6 +13,12 @@ use crate::{Identity, Inode, Stat, Task};
 /// program asked.
 #[expect(unused_variables)]
 pub trait TaskDetails: Send + Sync {
+    /// The `tgid` and `comm` of a task that is not [`described`](Task::described). SELinux asks
+    /// when it writes a record, so a host need not learn them for an operation that makes none.
+    fn process(&self, task: &Task) -> Option<(Pid, Comm)> {
+        None
+    }
+
     /// The inode number of one of the task's namespaces, as `/proc/PID/ns` shows it.
     fn namespace(&self, task: &Task, kind: Namespace) -> Option<u32> {
         None

@@ -96,6 +96,13 @@ impl Task {
         Ok(Self::new(Pid(peer.pid.cast_unsigned()), cred, blobs))
     }
 
+    /// Its `tgid` and `comm`, for a record. Unless it is `described`, its
+    /// [details](TaskDetails::process) are asked first.
+    pub fn process(&self) -> (Pid, Comm) {
+        let details = self.details.as_ref().filter(|_| !self.described);
+        (details.and_then(|details| details.process(self))).unwrap_or((self.tgid, self.comm))
+    }
+
     /// A child process, to be passed to [`task_alloc`](crate::Hooks::task_alloc). For a thread,
     /// set its `tgid` and `ppid` to this task's.
     pub fn fork(&self, pid: Pid, blobs: Blobs<Task>) -> Self {

@@ -101,8 +101,9 @@ impl Avc {
         let mut body = Body::new();
         body.text(self.opening());
         if let Some(task) = about.task {
-            body.field("pid", task.tgid)
-                .untrusted("comm", task.comm.as_bytes());
+            let (process, name) = task.process();
+            body.field("pid", process)
+                .untrusted("comm", name.as_bytes());
         }
         about.object.describe(&mut body);
         for (name, value) in self.decision() {
