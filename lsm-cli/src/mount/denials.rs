@@ -68,13 +68,12 @@ impl Denial {
             false => format!("{} would deny", self.module),
         };
         let cause = self.cause.as_ref().map(|cause| format!(" ({cause})"));
+        let (process, name) = task.process();
         say(format_args!(
-            "{verdict} at {}: {operation} \"{}\" uid={} pid={} comm={:?}{}",
+            "{verdict} at {}: {operation} \"{}\" uid={} pid={process} comm={name:?}{}",
             self.hook,
             path.escape_ascii(),
             task.cred.fsuid,
-            task.tgid,
-            task.comm,
             cause.unwrap_or_default(),
         ));
     }

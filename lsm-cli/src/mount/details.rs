@@ -13,7 +13,7 @@ use lsm_modules::{
 };
 use rustix::fs::{AtFlags, StatxFlags, statfs, statx};
 
-use super::caller::{StartTime, Thread, namespaces};
+use super::caller::{Extent, StartTime, Thread, namespaces};
 use super::server::Server;
 
 /// Where the version 2 hierarchy is mounted: alone, or beside version 1.
@@ -75,7 +75,7 @@ impl Details {
         }
         let nobody = Cred::new(Uid::UNSET, Gid(u32::MAX));
         let mut parent = Task::new(ppid, nobody, self.server.modules.stack.blobs().ok()?);
-        thread.describe(&mut parent).ok()?;
+        thread.describe(&mut parent, Extent::Everything).ok()?;
         self.server.proc.drop_foreign_caps(&thread, &mut parent);
         parent.details = Some(Self::new(self.server, ppid, Some(&thread), None));
         Some(parent)

@@ -22,6 +22,7 @@ mod ops;
 mod replies;
 mod request;
 mod server;
+mod shortcuts;
 mod source;
 mod staging;
 mod tree;
@@ -111,7 +112,7 @@ fn assemble(args: &Args, log: &LogFile) -> anyhow::Result<Server> {
     let source = Arc::new(Source::open(&args.source).with_context(|| cannot_serve(args))?);
     let identity = Identity::current(args.allow_other)?;
     let descriptors = Descriptors::new(args.allow_other)?;
-    let proc = Proc::open(descriptors.own / 4)?;
+    let proc = Arc::new(Proc::open(descriptors.own / 4)?);
     let modules = Modules::boot(args, &source, log)?;
     let labels = LabelStore::choose(modules.stack.module::<Selinux>().is_some())?;
     Ok(Server {

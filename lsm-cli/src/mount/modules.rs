@@ -35,6 +35,8 @@ const CALLED: &[&str] = &[
 pub struct Modules {
     pub stack: &'static Stack<Security>,
     pub has_programs: bool,
+    /// Whether programs or audit rules may read all that is known of a caller, in any request.
+    pub watch_callers: bool,
     sids: HashMap<Option<Uid>, Sid>,
     in_force: RwLock<InForce>,
 }
@@ -109,6 +111,7 @@ impl Modules {
         Ok(Self {
             stack,
             has_programs: !objects.is_empty(),
+            watch_callers: !objects.is_empty() || args.audit_rules.is_some(),
             sids,
             in_force: RwLock::new(InForce {
                 _links: attach(stack, &objects)?,

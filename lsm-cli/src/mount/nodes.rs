@@ -11,6 +11,7 @@ use fuser::INodeNo;
 use lsm_modules::{FileId, FileType, Inode};
 
 use super::descriptors::Lease;
+use super::shortcuts::Stamp;
 use super::source::Backing;
 
 /// How long the kernel may take to count a removed name, once the server has begun to remove it.
@@ -45,6 +46,20 @@ pub struct Seen {
     /// When it began, as a count of all looks.
     pub at: u64,
     pub origin: Option<Origin>,
+    /// What the inode had before `origin` was read.
+    pub stamp: Option<Stamp>,
+}
+
+impl Seen {
+    /// Whether an inode that has `stamp`, found at `path`, still has this origin.
+    pub fn holds_for(&self, stamp: Option<Stamp>, path: &[u8]) -> bool {
+        let fits = match &self.origin {
+            Some(Origin::Stored(_)) => true,
+            Some(Origin::Path(labelled)) => labelled == path,
+            Some(Origin::FirstOfSeveralNames) | None => false,
+        };
+        fits && stamp.is_some() && stamp == self.stamp
+    }
 }
 
 /// An inode that has lost its last name. Dropping it may free a large file, which is slow.

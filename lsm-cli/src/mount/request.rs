@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use fuser::INodeNo;
 use lsm_modules::{
-    Access, Arch, Cap, CapSet, Cred, Errno, Inode, PathRole, Security, Syscall, Task, TouchedPath,
+    Access, Arch, Cap, CapSet, Cred, Errno, Inode, PathRole, Pid, Security, Syscall, Task,
+    TouchedPath,
 };
 use rustix::fs::{AtFlags, CWD, accessat};
 
-use super::caller::{Caller, Thread, Waiting};
+use super::caller::{Caller, Extent, Thread, Waiting};
 use super::calls::Call;
 use super::claims::Claim;
 use super::denials;
@@ -20,7 +21,7 @@ use super::nodes::Name;
 use super::server::Server;
 use super::tree::{Object, Target};
 
-/// Runs a request by name. A caller that `/proc` does not show has unknown groups, and is refused.
+/// Runs a request by name.
 pub fn run<T>(
     server: &'static Server,
     caller: Caller,
@@ -28,12 +29,8 @@ pub fn run<T>(
     body: impl FnOnce(&mut Op) -> io::Result<T>,
 ) -> io::Result<T> {
     Op::of_caller(server, caller, call)?.run(|op| {
-        if op.thread.is_none() {
-            say(format_args!(
-                "denied: {} uid={}, whose process /proc does not show",
-                call.name, caller.uid
-            ));
-            return Err(Errno::EACCES.into());
+        if !op.is_unread {
+            op.refuse_if_hidden()?;
         }
         body(op)
     })
@@ -75,6 +72,8 @@ pub struct Op {
     pub returned: u64,
     /// What keeps its checks true until it has acted.
     pub claim: Option<Claim<'static>>,
+    /// `task` has only what the request said, since nothing has needed more yet.
+    is_unread: bool,
     thread: Option<Arc<Thread>>,
     details: Option<Arc<Details>>,
     /// The capabilities that the modules have allowed this request.
@@ -94,6 +93,7 @@ impl Op {
             call,
             returned: 0,
             claim: None,
+            is_unread: false,
             thread: None,
             details: None,
             granted: CapSet::NONE,
@@ -106,7 +106,16 @@ impl Op {
     fn of_caller(server: &'static Server, caller: Caller, call: Call) -> io::Result<Self> {
         let blobs = server.modules.stack.blobs().map_err(io::Error::other)?;
         let mut task = Task::new(caller.pid, Cred::new(caller.uid, caller.gid), blobs);
-        let thread = server.proc.describe(&mut task).ok();
+        let (extent, is_unread) = match server.modules.watch_callers {
+            true => (Extent::Everything, false),
+            // FUSE gives 0 for a caller outside the server's PID namespace.
+            false => (Extent::Status, call.only_looks && caller.pid != Pid(0)),
+        };
+        let mut thread = None;
+        match is_unread {
+            true => task.details = Some(server.proc.clone()),
+            false => thread = server.proc.describe(&mut task, extent).ok(),
+        }
         task.described = thread.is_some();
         let details = server.modules.has_programs.then(|| {
             let details = Details::new(server, caller.pid, thread.as_deref(), call.flags);
@@ -115,10 +124,35 @@ impl Op {
         });
         server.modules.label(&task)?;
         Ok(Self {
+            is_unread,
             thread,
             details,
             ..Self::new(server, Arc::new(task), call)
         })
+    }
+
+    /// Call before using more of the caller than its user.
+    fn read_caller(&mut self) -> io::Result<()> {
+        if self.is_unread {
+            let task = Arc::get_mut(&mut self.task).expect("only an open shares its task");
+            self.thread = self.server.proc.describe(task, Extent::Status).ok();
+            task.described = self.thread.is_some();
+            self.refuse_if_hidden()?;
+            self.is_unread = false;
+        }
+        Ok(())
+    }
+
+    /// A caller that `/proc` does not show has unknown groups.
+    fn refuse_if_hidden(&self) -> io::Result<()> {
+        if self.thread.is_none() {
+            say(format_args!(
+                "denied: {} uid={}, whose process /proc does not show",
+                self.call.name, self.task.cred.fsuid
+            ));
+            return Err(Errno::EACCES.into());
+        }
+        Ok(())
     }
 
     fn run<T>(mut self, body: impl FnOnce(&mut Self) -> io::Result<T>) -> io::Result<T> {
@@ -193,7 +227,8 @@ impl Op {
     }
 
     /// The kind of system call that the caller seems to be in.
-    pub fn waiting(&self) -> Option<Waiting> {
+    pub fn waiting(&mut self) -> Option<Waiting> {
+        self.read_caller().ok()?;
         Waiting::of(self.thread.as_ref()?)
     }
 
@@ -221,6 +256,10 @@ impl Op {
 
     pub fn unix_permission(&mut self, object: &Object, mask: Access) -> io::Result<()> {
         let mode = mask & (Access::READ | Access::WRITE | Access::EXEC);
+        let shortcuts = &self.server.tree.shortcuts;
+        if shortcuts.owner_may(self.task.cred.fsuid, mode, &object.metadata) {
+            return Ok(());
+        }
         let only_reads = if object.is_dir() {
             !mode.contains(Access::WRITE)
         } else {
@@ -255,6 +294,7 @@ impl Op {
         on_eperm: &[Cap],
         action: impl Fn() -> io::Result<T>,
     ) -> io::Result<T> {
+        self.read_caller()?;
         let (mut on_eacces, mut on_eperm) = (on_eacces.iter(), on_eperm.iter());
         loop {
             let modes = self.server.tree.labels.true_modes();
@@ -277,7 +317,10 @@ impl Op {
 
     /// Asks the modules for `cap`. If they allow it, the rest of the request acts with it.
     pub fn capable(&mut self, cap: Cap) -> bool {
-        if !self.granted.has(cap) && Security::capable(&self.task, cap).is_ok() {
+        if !self.granted.has(cap)
+            && self.read_caller().is_ok()
+            && Security::capable(&self.task, cap).is_ok()
+        {
             self.granted = self.granted.with(cap);
         }
         self.granted.has(cap)

@@ -1,6 +1,6 @@
 //! What all requests share.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use super::caller::Proc;
 use super::claims::Scope;
@@ -20,7 +20,7 @@ pub struct Server {
     pub descriptors: Descriptors,
     pub turns: Turns,
     pub identity: Identity,
-    pub proc: Proc,
+    pub proc: Arc<Proc>,
     pub kernel: OnceLock<Kernel>,
 }
 

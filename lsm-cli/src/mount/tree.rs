@@ -14,7 +14,8 @@ use rustix::fs::{Dir, OFlags};
 use super::claims::{Claim, Claims, Scope};
 use super::labels::LabelStore;
 use super::messages::say;
-use super::nodes::{Known, Name, Nodes, Origin, Place};
+use super::nodes::{Known, Name, Nodes, Origin, Place, Seen};
+use super::shortcuts::Shortcuts;
 use super::source::{Backing, Source, is_absence, join};
 use super::staging;
 
@@ -85,6 +86,7 @@ pub struct Tree {
     pub source: Arc<Source>,
     pub labels: LabelStore,
     pub claims: Claims,
+    pub shortcuts: Shortcuts,
     stack: &'static Stack<Security>,
     nodes: Mutex<Nodes>,
     looks: AtomicU64,
@@ -104,6 +106,7 @@ impl Tree {
     ) -> io::Result<Self> {
         let root = unlabelled(stack, &source, &source.root.metadata()?)?;
         let tree = Self {
+            shortcuts: Shortcuts::new(source.fs_magic),
             source,
             labels,
             claims: Claims::default(),
@@ -216,7 +219,7 @@ impl Tree {
         if FileId::from(&look.metadata) != known.id {
             return Err(Errno::ESTALE.into());
         }
-        look.update(known, |_| Ok(()))?;
+        drop(look.update(known));
         Ok(look.metadata)
     }
 
@@ -244,24 +247,30 @@ impl Tree {
 
     /// Pairs `backing` with its one `Inode`, brought up to date and labelled.
     fn identify(&self, backing: Arc<Backing>, look: Look, path: Vec<u8>) -> io::Result<Object> {
-        let origin = self.origin(&backing, &look.metadata, &path)?;
-        let has_stored_label = matches!(origin, Origin::Stored(_));
         let kind = Stat::from(&look.metadata).mode.file_type();
         let known = self.nodes().known((&look.metadata).into(), kind, &path);
         let known =
             known.map_or_else(|| unlabelled(self.stack, &self.source, &look.metadata), Ok)?;
-        look.update(&known, |applied| {
-            if applied.as_ref() != Some(&origin) {
+        let stamp = self.shortcuts.stamp(&look.metadata);
+        let mut seen = look.update(&known);
+        if !seen.holds_for(stamp, &path) {
+            // Others may use the inode while the disk is read.
+            drop(seen);
+            let origin = self.origin(&backing, &look.metadata, &path)?;
+            seen = look.update(&known);
+            // Whatever changes a label excludes every look, so an older one can give no wrong label.
+            if seen.origin.as_ref() != Some(&origin) {
                 let stored = match &origin {
                     Origin::Stored(label) => Some(&label[..]),
                     _ => None,
                 };
-                *applied = None;
+                seen.origin = None;
                 Security::d_instantiate(&Dentry::new(&path, &known.inode), stored)?;
-                *applied = Some(origin);
             }
-            Ok(())
-        })?;
+            (seen.origin, seen.stamp) = (Some(origin), stamp);
+        }
+        let has_stored_label = matches!(seen.origin, Some(Origin::Stored(_)));
+        drop(seen);
         Ok(Object {
             backing,
             metadata: look.metadata,
@@ -383,19 +392,14 @@ impl Tree {
 }
 
 impl Look {
-    /// Gives the modules these attributes, unless they have later ones, and runs `label`.
-    fn update(
-        &self,
-        known: &Known,
-        label: impl FnOnce(&mut Option<Origin>) -> io::Result<()>,
-    ) -> io::Result<()> {
+    /// Gives the modules these attributes, unless they have later ones.
+    fn update<'a>(&self, known: &'a Known) -> MutexGuard<'a, Seen> {
         let mut seen = known.seen.lock().expect("a request panicked");
         if self.at > seen.at {
             seen.at = self.at;
             known.inode.update(&Stat::from(&self.metadata));
         }
-        // Whatever changes a label excludes every look, so an older one can give no wrong label.
-        label(&mut seen.origin)
+        seen
     }
 }
 

@@ -221,7 +221,9 @@ fn concurrent_callers_keep_their_own_user_groups_and_umask() {
 fn a_request_makes_at_most_20_system_calls() {
     let site = Site::new();
     site.sh("mkdir -p tree/a/b; for n in {1..20}; do echo text >tree/a/b/$n; done; chmod 777 src");
-    let _server = site.mount("");
+    // With rules, each request reads all that is known of its caller.
+    site.sh("echo '-w /etc/shadow -p r' >audit.rules");
+    let _server = site.mount("--audit-rules audit.rules");
     site.sh(
         "trace; cp -a tree mnt/root; alice 'cp -a mnt/root mnt/alice; rm -r mnt/alice'; untrace",
     );

@@ -102,6 +102,44 @@ fn a_label_changes_only_as_the_policy_allows() {
 }
 
 #[test]
+#[ignore = "needs root and /dev/fuse"]
+fn a_label_changed_in_source_holds_at_once() {
+    let site = Site::new();
+    site.sh("touch src/file");
+    let _server = site.mount("");
+    site.sh(r#"
+        for pause in 0 0 0 0.05 0.05; do
+          for type in etc_t log_t; do
+            setfattr -n trusted.lsm.label -v system_u:object_r:$type:s0 src/file
+            sleep $pause; [[ $(label mnt/file) == $type ]]
+          done
+          setfattr -x trusted.lsm.label src/file
+          sleep $pause; [[ $(label mnt/file) == data_t ]]
+        done
+        # Moving its directory changes no time of the file.
+        mkdir src/dir; touch src/dir/file; sleep 0.05; [[ $(label mnt/dir/file) == data_t ]]
+        mv src/dir src/etc; [[ $(label mnt/etc/file) == etc_t ]]"#);
+}
+
+#[test]
+#[ignore = "needs root, /dev/fuse and LSM_TEST_POLICIES"]
+fn a_denial_names_a_caller_that_nothing_else_has_asked_about() {
+    let site = web_server_site();
+    site.sh("chown -R 1002 src");
+    let server = site.mount(&format!("{} --audit-log audit.log", reference_policy()));
+    let pid = site.sh("bob 'echo -n $$; exec stat mnt/etc/shadow' || true");
+    assert!(server.stop(Signal::TERM).success());
+
+    for file in ["stderr", "audit.log"] {
+        let text = site.read(file);
+        assert!(
+            text.contains(&format!(" pid={pid} comm=\"stat\"")),
+            "{text}"
+        );
+    }
+}
+
+#[test]
 #[ignore = "needs root, /dev/fuse and LSM_TEST_POLICIES"]
 fn permissive_records_what_it_would_deny() {
     let site = web_server_site();

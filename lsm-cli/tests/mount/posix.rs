@@ -141,6 +141,22 @@ fn credentials_are_read_anew_for_each_request() {
 
 #[test]
 #[ignore = "needs root and /dev/fuse"]
+fn each_step_of_a_path_is_judged_by_the_owner_mode_and_groups_of_that_moment() {
+    let site = Site::new();
+    site.sh("install -d -m 700 -o 1002 -g 2000 src/dir; touch src/dir/file");
+    let _server = site.mount("");
+    let answers = site.sh(r#"
+        perl -e '
+          sub try { $) = "1002 $_[0]"; $> = 1002; print stat("mnt/dir/file") ? "y" : "n"; $> = 0 }
+          try 1002;
+          chmod 0677, "src/dir"; try 2000;
+          chown 1003, 2000, "src/dir"; chmod 0710, "src/dir"; try 1002; try 2000; try 1002;
+          chmod 0701, "src/dir"; try 1002; try 2000'"#);
+    assert_eq!(answers, "ynnynyn");
+}
+
+#[test]
+#[ignore = "needs root and /dev/fuse"]
 fn a_process_inherits_nothing_from_an_earlier_one_of_its_number() {
     let site = Site::new();
     site.sh(r#"

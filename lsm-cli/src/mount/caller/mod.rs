@@ -10,9 +10,9 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::{fs, io};
 
 use anyhow::{Context, ensure};
-use lsm_modules::{CapSet, Gid, Identity, Namespace, Pid, Task, Uid};
+use lsm_modules::{CapSet, Comm, Gid, Identity, Namespace, Pid, Task, TaskDetails, Uid};
 
-pub use thread::{StartTime, Thread};
+pub use thread::{Extent, StartTime, Thread};
 pub use waiting::Waiting;
 
 /// What a request's header says of its sender.
@@ -60,17 +60,9 @@ impl Proc {
 
     /// Fills in `task`, which holds what the request said. Unless the kernel is reading ahead,
     /// the thread waits for the reply, so its number and credentials stay its own meanwhile.
-    pub fn describe(&self, task: &mut Task) -> io::Result<Arc<Thread>> {
+    pub fn describe(&self, task: &mut Task, extent: Extent) -> io::Result<Arc<Thread>> {
         let (fsuid, fsgid) = (task.cred.fsuid, task.cred.fsgid);
-        let thread = match self.recall(task.pid) {
-            Some(thread) if thread.describe(task).is_ok() => thread,
-            _ => {
-                let thread = Arc::new(Thread::open(task.pid)?);
-                thread.describe(task)?;
-                self.remember(task.pid, &thread);
-                thread
-            }
-        };
+        let (thread, ()) = self.ask(task.pid, |thread| thread.describe(task, extent))?;
 
         // Where the ids differ, the kernel acts under other credentials than the thread's, as in
         // `access(2)`.
@@ -103,6 +95,23 @@ impl Proc {
         identities.of.entry((pid, start)).or_default().clone()
     }
 
+    /// Reads from the thread that has the number `pid` now.
+    fn ask<T>(
+        &self,
+        pid: Pid,
+        mut read: impl FnMut(&Thread) -> io::Result<T>,
+    ) -> io::Result<(Arc<Thread>, T)> {
+        if let Some(thread) = self.recall(pid)
+            && let Ok(answer) = read(&thread)
+        {
+            return Ok((thread, answer));
+        }
+        let thread = Arc::new(Thread::open(pid)?);
+        let answer = read(&thread)?;
+        self.remember(pid, &thread);
+        Ok((thread, answer))
+    }
+
     fn recall(&self, pid: Pid) -> Option<Arc<Thread>> {
         let mut recent = self.recent();
         let place = recent.iter().position(|known| known.0 == pid)?;
@@ -120,6 +129,13 @@ impl Proc {
 
     fn recent(&self) -> MutexGuard<'_, VecDeque<(Pid, Arc<Thread>)>> {
         self.recent.lock().expect("a request panicked")
+    }
+}
+
+/// For a caller that has not been described, and still waits for its reply.
+impl TaskDetails for Proc {
+    fn process(&self, task: &Task) -> Option<(Pid, Comm)> {
+        Some(self.ask(task.pid, Thread::process).ok()?.1)
     }
 }
 

@@ -19,6 +19,15 @@ use super::status::Status;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Hash)]
 pub struct StartTime(u64);
 
+/// How much to find out about a thread.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extent {
+    /// Its credentials, name and process.
+    Status,
+    /// Its program and login too, which only audit rules and BPF programs read.
+    Everything,
+}
+
 pub struct Thread {
     pub dir: OwnedFd,
     status: File,
@@ -49,18 +58,30 @@ impl Thread {
     }
 
     /// Fills in `task` with what holds at this moment, or leaves it as it is.
-    pub fn describe(&self, task: &mut Task) -> io::Result<()> {
+    pub fn describe(&self, task: &mut Task, extent: Extent) -> io::Result<()> {
+        let (status, comm) = self.status()?;
+        if extent == Extent::Everything {
+            (task.session, task.loginuid) = self.login()?;
+            // No `stat` of the program: it may lie in this very mount.
+            task.exe = self.link("exe").map(|exe| Exe::new(exe, None));
+        }
+        (task.tgid, task.ppid, task.cred) = (status.tgid, status.ppid, status.cred);
+        (task.comm, task.no_new_privs) = (comm, status.no_new_privs);
+        Ok(())
+    }
+
+    /// Its process and its name.
+    pub fn process(&self) -> io::Result<(Pid, Comm)> {
+        self.status().map(|(status, comm)| (status.tgid, comm))
+    }
+
+    fn status(&self) -> io::Result<(Status, Comm)> {
         let status = Status::parse(&read_anew(&self.status)?).ok_or(io::ErrorKind::InvalidData)?;
         let comm = match status.comm {
             Some(comm) => comm,
             None => Comm::new(self.read("comm")?),
         };
-        (task.session, task.loginuid) = self.login()?;
-        (task.tgid, task.ppid, task.cred) = (status.tgid, status.ppid, status.cred);
-        (task.comm, task.no_new_privs) = (comm, status.no_new_privs);
-        // No `stat` of the program: it may lie in this very mount.
-        task.exe = self.link("exe").map(|exe| Exe::new(exe, None));
-        Ok(())
+        Ok((status, comm))
     }
 
     fn login(&self) -> io::Result<(Option<u32>, Uid)> {
