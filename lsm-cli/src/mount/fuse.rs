@@ -54,7 +54,7 @@ impl Fuse {
     ) {
         let (server, caller) = (self.server, caller(req));
         self.take_turn(Lane::Names(caller.uid), &[], move |_| {
-            reply.send(request::run(server, caller, call, body));
+            request::run(server, caller, call, body, |result| reply.send(result));
         });
     }
 

@@ -19,6 +19,7 @@ use super::handles::Handle;
 use super::messages::say;
 use super::nodes::Name;
 use super::server::Server;
+use super::source::Backing;
 use super::tree::{Object, Target};
 
 /// Runs a request by name.
@@ -27,13 +28,18 @@ pub fn run<T>(
     caller: Caller,
     call: Call,
     body: impl FnOnce(&mut Op) -> io::Result<T>,
-) -> io::Result<T> {
-    Op::of_caller(server, caller, call)?.run(|op| {
+    reply: impl FnOnce(io::Result<T>),
+) {
+    let mut op = match Op::of_caller(server, caller, call) {
+        Ok(op) => op,
+        Err(error) => return reply(Err(error)),
+    };
+    reply(op.run(|op| {
         if !op.is_unread {
             op.refuse_if_hidden()?;
         }
         body(op)
-    })
+    }));
 }
 
 /// Runs a request on an open file; with no `caller` it is the kernel's, for whoever opened it.
@@ -81,6 +87,8 @@ pub struct Op {
     /// That of its latest claim on a path.
     epoch: Option<u64>,
     touched: Vec<(Vec<u8>, Option<Arc<Inode>>, PathRole)>,
+    /// Closed after the reply, while the caller goes on.
+    spent: Vec<Arc<Backing>>,
     /// The path to name in a denial.
     subject: Vec<u8>,
 }
@@ -99,6 +107,7 @@ impl Op {
             granted: CapSet::NONE,
             epoch: None,
             touched: Vec::new(),
+            spent: Vec::new(),
             subject: Vec::new(),
         }
     }
@@ -155,9 +164,9 @@ impl Op {
         Ok(())
     }
 
-    fn run<T>(mut self, body: impl FnOnce(&mut Self) -> io::Result<T>) -> io::Result<T> {
+    fn run<T>(&mut self, body: impl FnOnce(&mut Self) -> io::Result<T>) -> io::Result<T> {
         denials::take();
-        let result = body(&mut self).map_err(as_refusal);
+        let result = body(self).map_err(as_refusal);
         // What is left may wait for the log.
         self.claim = None;
         self.finish(result.as_ref().err());
@@ -201,11 +210,17 @@ impl Op {
         }
         // What an earlier claim found may have moved or gone.
         self.touched.clear();
+        self.spent.clear();
+        objects.iter().for_each(|object| self.close_later(object));
         self.claim = Some(claim);
         for target in targets {
             self.note_node(target.number());
         }
         objects
+    }
+
+    pub fn close_later(&mut self, object: &Object) {
+        self.spent.push(object.backing.clone());
     }
 
     /// For a request on an open file, which no rename affects.

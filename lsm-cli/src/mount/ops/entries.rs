@@ -20,6 +20,7 @@ impl Op {
         self.touch_path(&entry_path(&dir, &name.name)?, None, PathRole::Unknown);
         self.permission(&dir, Access::EXEC)?;
         let object = self.server.tree.child(&dir, &name.name)?;
+        self.close_later(&object);
         let needs_stand_in = match object.inode().file_type() {
             FileType::Fifo => !self.may_reach(&object, Access::READ | Access::WRITE)?,
             FileType::Socket => !self.may_reach(&object, Access::WRITE)?,
