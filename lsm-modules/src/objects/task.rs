@@ -41,7 +41,7 @@ pub struct Task {
     pub personality: u32,
     /// Whether an exec may no longer grant privileges: `PR_SET_NO_NEW_PRIVS`.
     pub no_new_privs: bool,
-    /// Clear it if the host could learn no more than `pid`, `cred.fsuid` and `cred.fsgid`. A BPF
+    /// Clear it if the host has learnt no more than `pid`, `cred.fsuid` and `cred.fsgid`. A BPF
     /// program that reads any other field then faults, which denies.
     pub described: bool,
     /// Where modules ask for its namespaces, its cgroup and the like. A child inherits it.
@@ -194,5 +194,35 @@ impl fmt::Debug for Exe {
             .field("path", &self.path)
             .field("id", &self.id)
             .finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use lsm_core::Stack;
+
+    use super::*;
+    use crate::Security;
+
+    #[test]
+    fn only_a_task_that_is_not_described_asks_for_its_process() {
+        struct Host;
+
+        impl TaskDetails for Host {
+            fn process(&self, task: &Task) -> Option<(Pid, Comm)> {
+                (task.pid == Pid(7)).then(|| (Pid(5), Comm::new("leader")))
+            }
+        }
+
+        let stack = Stack::<Security>::builder().build().unwrap();
+        let process = |pid, described| {
+            let mut task = Task::new(Pid(pid), Cred::new(Uid(1), Gid(1)), stack.blobs().unwrap());
+            task.described = described;
+            task.details = Some(Arc::new(Host));
+            task.process()
+        };
+        assert_eq!(process(7, false), (Pid(5), Comm::new("leader")));
+        assert_eq!(process(7, true), (Pid(7), Comm::default()));
+        assert_eq!(process(8, false), (Pid(8), Comm::default()));
     }
 }
