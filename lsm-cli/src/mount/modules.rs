@@ -83,6 +83,8 @@ impl Modules {
                 std::process::exit(1)
             });
 
+        // A module that reads more of a caller than its user in `Call::only_looks` requests must
+        // set `watch_callers`.
         let mut builder = Stack::<Security>::builder()
             .module(Capability)
             .module_with(|cx| selinux.init(cx))

@@ -40,13 +40,21 @@ pub struct Known {
     pub seen: Mutex<Seen>,
 }
 
+impl Known {
+    /// Has the inode labelled anew when it is next found.
+    pub fn forget_label(&self) {
+        self.seen.lock().expect("a request panicked").origin = None;
+    }
+}
+
 /// The latest look at an inode.
 #[derive(Default)]
 pub struct Seen {
     /// When it began, as a count of all looks.
     pub at: u64,
     pub origin: Option<Origin>,
-    /// What the inode had before `origin` was read.
+    /// The look after which `origin` was read, and the stamp that it found.
+    pub origin_at: u64,
     pub stamp: Option<Stamp>,
 }
 
@@ -253,7 +261,7 @@ impl Nodes {
     /// Has every node labelled anew when next used, and gives those that are open.
     pub fn forget_labels(&self) -> Vec<INodeNo> {
         for node in self.nodes.values() {
-            node.known.seen.lock().expect("a request panicked").origin = None;
+            node.known.forget_label();
         }
         let numbers = self.nodes.keys().copied();
         numbers.filter(|&number| self.is_open(number)).collect()

@@ -1,7 +1,7 @@
 //! One request's way through the checks: Unix permissions, the hooks, then `syscall_exit`.
 
-use std::io;
 use std::sync::Arc;
+use std::{io, mem};
 
 use fuser::INodeNo;
 use lsm_modules::{
@@ -36,7 +36,7 @@ pub fn run<T>(
     };
     reply(op.run(|op| {
         if !op.is_unread {
-            op.refuse_if_hidden()?;
+            op.require_caller()?;
         }
         body(op)
     }));
@@ -141,19 +141,17 @@ impl Op {
     }
 
     /// Call before using more of the caller than its user.
-    fn read_caller(&mut self) -> io::Result<()> {
-        if self.is_unread {
+    fn read_caller(&mut self) {
+        if mem::take(&mut self.is_unread) {
             let task = Arc::get_mut(&mut self.task).expect("only an open shares its task");
             self.thread = self.server.proc.describe(task, Extent::Status).ok();
             task.described = self.thread.is_some();
-            self.refuse_if_hidden()?;
-            self.is_unread = false;
         }
-        Ok(())
     }
 
-    /// A caller that `/proc` does not show has unknown groups.
-    fn refuse_if_hidden(&self) -> io::Result<()> {
+    /// Reads the caller. One that `/proc` does not show has unknown groups, and is refused.
+    pub fn require_caller(&mut self) -> io::Result<()> {
+        self.read_caller();
         if self.thread.is_none() {
             say(format_args!(
                 "denied: {} uid={}, whose process /proc does not show",
@@ -242,8 +240,7 @@ impl Op {
     }
 
     /// The kind of system call that the caller seems to be in.
-    pub fn waiting(&mut self) -> Option<Waiting> {
-        self.read_caller().ok()?;
+    pub fn waiting(&self) -> Option<Waiting> {
         Waiting::of(self.thread.as_ref()?)
     }
 
@@ -309,7 +306,9 @@ impl Op {
         on_eperm: &[Cap],
         action: impl Fn() -> io::Result<T>,
     ) -> io::Result<T> {
-        self.read_caller()?;
+        if self.call.only_looks {
+            self.require_caller()?;
+        }
         let (mut on_eacces, mut on_eperm) = (on_eacces.iter(), on_eperm.iter());
         loop {
             let modes = self.server.tree.labels.true_modes();
@@ -332,10 +331,8 @@ impl Op {
 
     /// Asks the modules for `cap`. If they allow it, the rest of the request acts with it.
     pub fn capable(&mut self, cap: Cap) -> bool {
-        if !self.granted.has(cap)
-            && self.read_caller().is_ok()
-            && Security::capable(&self.task, cap).is_ok()
-        {
+        self.read_caller();
+        if !self.granted.has(cap) && Security::capable(&self.task, cap).is_ok() {
             self.granted = self.granted.with(cap);
         }
         self.granted.has(cap)

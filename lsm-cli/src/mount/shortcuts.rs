@@ -1,14 +1,16 @@
 //! What an inode's attributes settle, so that the file system need not be asked again.
 
 use std::fs::{self, Metadata};
+use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 
 use lsm_modules::{Access, Uid};
+use rustix::fs::{AtFlags, StatxFlags, statx};
 use rustix::time::{ClockId, clock_gettime};
 
-/// ext2 to ext4, XFS and Btrfs. Their attributes are never stale, they judge an owner's reading by
-/// the mode alone, and they set the change time with each change to an extended attribute.
-const PLAIN_FILE_SYSTEMS: [u32; 3] = [0xef53, 0x5846_5342, 0x9123_683e];
+/// Their attributes are never stale, they judge an owner's reading by the mode alone, and they set
+/// the change time with each change to an extended attribute.
+const PLAIN_FILE_SYSTEMS: [&[u8]; 5] = [b"ext2", b"ext3", b"ext4", b"xfs", b"btrfs"];
 
 /// A change time that any later change to its inode will replace.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -22,10 +24,10 @@ pub struct Shortcuts {
 }
 
 impl Shortcuts {
-    pub fn new(fs_magic: u32) -> Self {
+    pub fn new(root: impl AsFd) -> Self {
         let stand_in = fs::read_to_string("/proc/sys/kernel/overflowuid").ok();
         Self {
-            is_plain: PLAIN_FILE_SYSTEMS.contains(&fs_magic),
+            is_plain: file_system(root).is_some_and(|name| PLAIN_FILE_SYSTEMS.contains(&&name[..])),
             stand_in_owner: stand_in.and_then(|text| text.trim().parse().ok()),
         }
     }
@@ -52,6 +54,22 @@ impl Shortcuts {
     }
 }
 
+/// Not from `statfs`, where 9p gives the type of the file system behind its server.
+fn file_system(inode: impl AsFd) -> Option<Vec<u8>> {
+    let found = statx(inode, "", AtFlags::EMPTY_PATH, StatxFlags::MNT_ID).ok()?;
+    let mounts = fs::read("/proc/self/mountinfo").ok()?;
+    type_of_mount(&mounts, found.stx_mnt_id).map(Vec::from)
+}
+
+/// See proc_pid_mountinfo(5). Spaces and newlines within a field are escaped.
+fn type_of_mount(mounts: &[u8], id: u64) -> Option<&[u8]> {
+    let start = format!("{id} ");
+    let mut lines = mounts.split(|&byte| byte == b'\n');
+    let line = lines.find(|line| line.starts_with(start.as_bytes()))?;
+    let optional_fields = line.split(|&byte| byte == b' ').skip(6);
+    optional_fields.skip_while(|&field| field != b"-").nth(1)
+}
+
 /// Changes within one tick of the kernel's clock may share a time, and so may those within a second
 /// on a file system that keeps no fractions.
 fn stamp(changed: (i64, i64), tick: (i64, i64)) -> Option<Stamp> {
@@ -72,6 +90,21 @@ mod tests {
         for changed in [(7, 8), (7, 9), (8, 1), (7, 0)] {
             assert_eq!(stamp(changed, (7, 8)), None, "{changed:?}");
         }
+    }
+
+    #[test]
+    fn a_mount_is_found_by_its_whole_number() {
+        let mounts = b"21 1 8:1 / /\xff rw shared:1 - ext4 /dev/a rw\n2 1 0:9 / /a\\040-\\040xfs rw - 9p b rw\n";
+        let types = [21, 2, 1].map(|id| type_of_mount(mounts, id));
+        assert_eq!(types, [Some(&b"ext4"[..]), Some(b"9p"), None]);
+    }
+
+    #[test]
+    fn another_file_system_gives_no_stamp() {
+        let proc = fs::File::open("/proc").unwrap();
+        let old = fs::metadata(std::env::current_exe().unwrap()).unwrap();
+        assert_eq!(file_system(&proc).unwrap(), b"proc");
+        assert_eq!(Shortcuts::new(&proc).stamp(&old), None);
     }
 
     #[test]

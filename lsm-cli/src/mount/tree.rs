@@ -106,7 +106,7 @@ impl Tree {
     ) -> io::Result<Self> {
         let root = unlabelled(stack, &source, &source.root.metadata()?)?;
         let tree = Self {
-            shortcuts: Shortcuts::new(source.fs_magic),
+            shortcuts: Shortcuts::new(&source.root),
             source,
             labels,
             claims: Claims::default(),
@@ -258,16 +258,11 @@ impl Tree {
             drop(seen);
             let origin = self.origin(&backing, &look.metadata, &path)?;
             seen = look.update(&known);
-            // Whatever changes a label excludes every look, so an older one can give no wrong label.
-            if seen.origin.as_ref() != Some(&origin) {
-                let stored = match &origin {
-                    Origin::Stored(label) => Some(&label[..]),
-                    _ => None,
-                };
-                seen.origin = None;
-                Security::d_instantiate(&Dentry::new(&path, &known.inode), stored)?;
+            // A label may be changed in SOURCE at any time, so a later look's reading prevails.
+            if seen.origin.is_none() || look.at > seen.origin_at {
+                instantiate(&Dentry::new(&path, &known.inode), &mut seen, origin)?;
+                (seen.origin_at, seen.stamp) = (look.at, stamp);
             }
-            (seen.origin, seen.stamp) = (Some(origin), stamp);
         }
         let has_stored_label = matches!(seen.origin, Some(Origin::Stored(_)));
         drop(seen);
@@ -401,6 +396,19 @@ impl Look {
         }
         seen
     }
+}
+
+/// Has the modules label an inode from `origin`, unless they have already.
+fn instantiate(dentry: &Dentry, seen: &mut Seen, origin: Origin) -> io::Result<()> {
+    if seen.origin.take().as_ref() != Some(&origin) {
+        let stored = match &origin {
+            Origin::Stored(label) => Some(&label[..]),
+            _ => None,
+        };
+        Security::d_instantiate(dentry, stored)?;
+    }
+    seen.origin = Some(origin);
+    Ok(())
 }
 
 fn unlabelled(

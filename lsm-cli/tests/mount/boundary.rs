@@ -183,6 +183,6 @@ fn a_caller_that_cannot_be_identified_is_refused() {
         "unshare --pid --fork --kill-child sh -c \
          'mount -t proc proc /proc; exec ./lsm mount src mnt --allow-other'",
     );
-    site.sh("denied cat mnt/file");
+    site.sh("denied stat mnt; denied cat mnt/file");
     assert!(site.read("stderr").contains("/proc does not show"));
 }

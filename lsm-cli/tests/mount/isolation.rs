@@ -218,6 +218,22 @@ fn concurrent_callers_keep_their_own_user_groups_and_umask() {
 
 #[test]
 #[ignore = "needs root, /dev/fuse and strace"]
+fn looking_at_ones_own_unchanged_files_asks_only_what_it_must() {
+    let site = Site::new();
+    site.sh("mkdir src/dir; touch src/dir/file; chown -R 1001 src; sleep 0.05");
+    let _server = site.mount("");
+    site.sh("stat mnt/dir/file; trace; alice 'stat mnt/dir/file'; untrace");
+    let kind = site.sh("findmnt -no FSTYPE -T src");
+    let is_plain = ["ext2", "ext3", "ext4", "xfs", "btrfs"].contains(&kind.trim());
+    let trace = site.read("trace");
+    assert!(trace.contains(" openat2("), "{trace}");
+    for call in [" pread64(", " setresuid(", " getxattr("] {
+        assert_eq!(trace.contains(call), !is_plain, "{call} on {kind}{trace}");
+    }
+}
+
+#[test]
+#[ignore = "needs root, /dev/fuse and strace"]
 fn a_request_makes_at_most_20_system_calls() {
     let site = Site::new();
     site.sh("mkdir -p tree/a/b; for n in {1..20}; do echo text >tree/a/b/$n; done; chmod 777 src");

@@ -116,6 +116,8 @@ fn a_label_changed_in_source_holds_at_once() {
           setfattr -x trusted.lsm.label src/file
           sleep $pause; [[ $(label mnt/file) == data_t ]]
         done
+        setfattr -n security.selinux -v system_u:object_r:etc_t:s0 mnt/file
+        setfattr -x trusted.lsm.label src/file; [[ $(label mnt/file) == data_t ]]
         # Moving its directory changes no time of the file.
         mkdir src/dir; touch src/dir/file; sleep 0.05; [[ $(label mnt/dir/file) == data_t ]]
         mv src/dir src/etc; [[ $(label mnt/etc/file) == etc_t ]]"#);

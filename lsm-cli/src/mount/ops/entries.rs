@@ -37,6 +37,7 @@ impl Op {
     /// chance to refuse. Only a caller who passes the checks for `access` reaches the real inode.
     /// One who seems not to be opening it gets a stand-in, which is joined to nobody.
     fn may_reach(&mut self, object: &Object, access: Access) -> io::Result<bool> {
+        self.require_caller()?;
         let waiting = self.waiting();
         if matches!(waiting, Some(Waiting::InChown | Waiting::WithoutOpening)) {
             return Ok(false);

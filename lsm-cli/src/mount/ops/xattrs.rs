@@ -89,6 +89,7 @@ impl Op {
                 .tree
                 .labels
                 .write(&object.backing, value.strip_suffix(b"\0").unwrap_or(value))?;
+            object.known.forget_label();
             let server = self.server;
             if server.tree.nodes().is_open(number) {
                 thread::spawn(move || server.kernel().drop_pages(number));
