@@ -12,6 +12,7 @@ mod fuse;
 mod handles;
 mod identity;
 mod kernel;
+mod known;
 mod labels;
 mod loaded;
 mod logfile;

@@ -4,14 +4,14 @@
 //! a large tree cannot use up descriptors, and a directory that leaves SOURCE is out of reach.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use fuser::INodeNo;
-use lsm_modules::{FileId, FileType, Inode};
+use lsm_modules::{FileId, FileType};
 
 use super::descriptors::Lease;
-use super::shortcuts::Stamp;
+use super::known::Known;
 use super::source::Backing;
 
 /// How long the kernel may take to count a removed name, once the server has begun to remove it.
@@ -22,52 +22,6 @@ const SETTLING: Duration = Duration::from_secs(2);
 pub struct Name {
     pub parent: INodeNo,
     pub name: Vec<u8>,
-}
-
-/// What an inode's label was taken from.
-#[derive(PartialEq)]
-pub enum Origin {
-    Stored(Vec<u8>),
-    Path(Vec<u8>),
-    /// Its names may call for different labels, so the first to be used settles it.
-    FirstOfSeveralNames,
-}
-
-/// What the modules know of an inode.
-pub struct Known {
-    pub id: FileId,
-    pub inode: Arc<Inode>,
-    pub seen: Mutex<Seen>,
-}
-
-impl Known {
-    /// Has the inode labelled anew when it is next found.
-    pub fn forget_label(&self) {
-        self.seen.lock().expect("a request panicked").origin = None;
-    }
-}
-
-/// The latest look at an inode.
-#[derive(Default)]
-pub struct Seen {
-    /// When it began, as a count of all looks.
-    pub at: u64,
-    pub origin: Option<Origin>,
-    /// The look after which `origin` was read, and the stamp that it found.
-    pub origin_at: u64,
-    pub stamp: Option<Stamp>,
-}
-
-impl Seen {
-    /// Whether an inode that has `stamp`, found at `path`, still has this origin.
-    pub fn holds_for(&self, stamp: Option<Stamp>, path: &[u8]) -> bool {
-        let fits = match &self.origin {
-            Some(Origin::Stored(_)) => true,
-            Some(Origin::Path(labelled)) => labelled == path,
-            Some(Origin::FirstOfSeveralNames) | None => false,
-        };
-        fits && stamp.is_some() && stamp == self.stamp
-    }
 }
 
 /// An inode that has lost its last name. Dropping it may free a large file, which is slow.

@@ -14,7 +14,7 @@ const PLAIN_FILE_SYSTEMS: [&[u8]; 5] = [b"ext2", b"ext3", b"ext4", b"xfs", b"btr
 
 /// A change time that any later change to its inode will replace.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Stamp(i64, i64);
+pub struct Stamp(pub i64, pub i64);
 
 /// The shortcuts that hold on one file system.
 pub struct Shortcuts {

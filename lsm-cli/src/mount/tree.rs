@@ -12,9 +12,10 @@ use lsm_modules::{Dentry, Errno, FileId, Inode, Security, Stat};
 use rustix::fs::{Dir, OFlags};
 
 use super::claims::{Claim, Claims, Scope};
+use super::known::{Known, Origin, Seen};
 use super::labels::LabelStore;
 use super::messages::say;
-use super::nodes::{Known, Name, Nodes, Origin, Place, Seen};
+use super::nodes::{Name, Nodes, Place};
 use super::shortcuts::Shortcuts;
 use super::source::{Backing, Source, is_absence, join};
 use super::staging;
@@ -253,18 +254,16 @@ impl Tree {
             known.map_or_else(|| unlabelled(self.stack, &self.source, &look.metadata), Ok)?;
         let stamp = self.shortcuts.stamp(&look.metadata);
         let mut seen = look.update(&known);
-        if !seen.holds_for(stamp, &path) {
+        if !seen.confirm(look.at, stamp, &path) {
             // Others may use the inode while the disk is read.
             drop(seen);
             let origin = self.origin(&backing, &look.metadata, &path)?;
-            seen = look.update(&known);
-            // A label may be changed in SOURCE at any time, so a later look's reading prevails.
-            if seen.origin.is_none() || look.at > seen.origin_at {
-                instantiate(&Dentry::new(&path, &known.inode), &mut seen, origin)?;
-                (seen.origin_at, seen.stamp) = (look.at, stamp);
-            }
+            seen = known.seen();
+            seen.accept(look.at, stamp, origin, |origin| {
+                Security::d_instantiate(&Dentry::new(&path, &known.inode), origin.stored())
+            })?;
         }
-        let has_stored_label = matches!(seen.origin, Some(Origin::Stored(_)));
+        let has_stored_label = seen.has_stored_label();
         drop(seen);
         Ok(Object {
             backing,
@@ -389,26 +388,13 @@ impl Tree {
 impl Look {
     /// Gives the modules these attributes, unless they have later ones.
     fn update<'a>(&self, known: &'a Known) -> MutexGuard<'a, Seen> {
-        let mut seen = known.seen.lock().expect("a request panicked");
+        let mut seen = known.seen();
         if self.at > seen.at {
             seen.at = self.at;
             known.inode.update(&Stat::from(&self.metadata));
         }
         seen
     }
-}
-
-/// Has the modules label an inode from `origin`, unless they have already.
-fn instantiate(dentry: &Dentry, seen: &mut Seen, origin: Origin) -> io::Result<()> {
-    if seen.origin.take().as_ref() != Some(&origin) {
-        let stored = match &origin {
-            Origin::Stored(label) => Some(&label[..]),
-            _ => None,
-        };
-        Security::d_instantiate(dentry, stored)?;
-    }
-    seen.origin = Some(origin);
-    Ok(())
 }
 
 fn unlabelled(

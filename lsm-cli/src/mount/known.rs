@@ -1,0 +1,138 @@
+//! What the modules have been told of an inode, and which of several readings of it prevails.
+
+use std::io;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use lsm_modules::{Errno, FileId, Inode};
+
+use super::shortcuts::Stamp;
+
+/// What an inode's label was taken from.
+#[derive(Debug, PartialEq)]
+pub enum Origin {
+    Stored(Vec<u8>),
+    Path(Vec<u8>),
+    /// Its names may call for different labels, so the first to be used settles it.
+    FirstOfSeveralNames,
+}
+
+impl Origin {
+    pub fn stored(&self) -> Option<&[u8]> {
+        match self {
+            Self::Stored(label) => Some(label),
+            Self::Path(_) | Self::FirstOfSeveralNames => None,
+        }
+    }
+}
+
+/// What the modules know of an inode.
+pub struct Known {
+    pub id: FileId,
+    pub inode: Arc<Inode>,
+    pub seen: Mutex<Seen>,
+}
+
+impl Known {
+    pub fn seen(&self) -> MutexGuard<'_, Seen> {
+        self.seen.lock().expect("a request panicked")
+    }
+
+    /// Has the inode labelled anew when it is next found. Call it with everything claimed.
+    pub fn forget_label(&self) {
+        self.seen().origin = None;
+    }
+}
+
+/// The latest looks at an inode. Each goes by when it began, as a count of all looks.
+#[derive(Default)]
+pub struct Seen {
+    /// The latest to give its attributes.
+    pub at: u64,
+    /// The latest to read or confirm `origin`.
+    origin_at: u64,
+    origin: Option<Origin>,
+    /// What the inode had before `origin` was read.
+    stamp: Option<Stamp>,
+}
+
+impl Seen {
+    /// Whether the look `at`, which found `stamp` at `path`, can keep the label without reading it.
+    pub fn confirm(&mut self, at: u64, stamp: Option<Stamp>, path: &[u8]) -> bool {
+        let fits = match &self.origin {
+            Some(Origin::Stored(_)) => true,
+            Some(Origin::Path(labelled)) => labelled == path,
+            Some(Origin::FirstOfSeveralNames) | None => false,
+        };
+        let holds = fits && stamp.is_some() && stamp == self.stamp;
+        if holds {
+            self.origin_at = self.origin_at.max(at);
+        }
+        holds
+    }
+
+    /// Takes what the look `at` has read, and runs `label` if that is news. A label may be changed
+    /// in SOURCE at any time, so a later look prevails, even one that failed.
+    pub fn accept(
+        &mut self,
+        at: u64,
+        stamp: Option<Stamp>,
+        origin: Origin,
+        label: impl FnOnce(&Origin) -> Result<(), Errno>,
+    ) -> io::Result<()> {
+        if at > self.origin_at {
+            (self.origin_at, self.stamp) = (at, stamp);
+            if self.origin.take().as_ref() != Some(&origin) {
+                label(&origin)?;
+            }
+            self.origin = Some(origin);
+        }
+        match self.origin {
+            Some(_) => Ok(()),
+            None => Err(Errno::ESTALE.into()),
+        }
+    }
+
+    pub fn has_stored_label(&self) -> bool {
+        matches!(self.origin, Some(Origin::Stored(_)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const OLD: Option<Stamp> = Some(Stamp(1, 1));
+    const NEW: Option<Stamp> = Some(Stamp(2, 1));
+
+    fn stored(label: &str) -> Origin {
+        Origin::Stored(label.into())
+    }
+
+    #[test]
+    fn a_reading_gives_way_to_any_later_look() {
+        for is_confirmed in [false, true] {
+            let mut seen = Seen::default();
+            let read_at = if is_confirmed { 1 } else { 3 };
+            seen.accept(read_at, NEW, stored("new"), |_| Ok(()))
+                .unwrap();
+            assert!(!is_confirmed || seen.confirm(3, NEW, b"/"));
+            seen.accept(2, OLD, stored("old"), |_| panic!("relabelled"))
+                .unwrap();
+            assert_eq!((&seen.origin, seen.stamp), (&Some(stored("new")), NEW));
+        }
+    }
+
+    #[test]
+    fn after_a_failure_only_a_later_look_labels() {
+        let mut seen = Seen::default();
+        seen.accept(1, OLD, stored("old"), |_| Ok(())).unwrap();
+        assert!(
+            seen.accept(3, NEW, stored("new"), |_| Err(Errno::ENOMEM))
+                .is_err()
+        );
+        assert!(seen.accept(2, OLD, stored("old"), |_| Ok(())).is_err());
+        assert!(!seen.confirm(4, NEW, b"/"));
+        seen.accept(4, NEW, stored("new"), |_| Ok(())).unwrap();
+        assert!(seen.confirm(5, NEW, b"/"));
+    }
+}
