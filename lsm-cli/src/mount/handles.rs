@@ -9,11 +9,13 @@ use fuser::{FileHandle, INodeNo};
 use lsm_modules::{Errno, File, Task};
 
 use super::descriptors::Lease;
+use super::known::Known;
 use super::source::Backing;
 
 pub struct Handle {
     pub number: INodeNo,
     pub backing: Arc<Backing>,
+    pub known: Arc<Known>,
     pub file: File,
     pub opener: Arc<Task>,
     pub _lease: Lease,

@@ -53,6 +53,7 @@ pub struct Seen {
     origin: Option<Origin>,
     /// What the inode had before `origin` was read.
     stamp: Option<Stamp>,
+    has_failed: bool,
 }
 
 impl Seen {
@@ -76,20 +77,26 @@ impl Seen {
         &mut self,
         at: u64,
         stamp: Option<Stamp>,
-        origin: Origin,
+        origin: io::Result<Origin>,
         label: impl FnOnce(&Origin) -> Result<(), Errno>,
     ) -> io::Result<()> {
         if at > self.origin_at {
-            (self.origin_at, self.stamp) = (at, stamp);
-            if self.origin.take().as_ref() != Some(&origin) {
-                label(&origin)?;
+            (self.origin_at, self.stamp, self.has_failed) = (at, stamp, true);
+            let (old, new) = (self.origin.take(), origin?);
+            if old.as_ref() != Some(&new) {
+                label(&new)?;
             }
-            self.origin = Some(origin);
+            (self.origin, self.has_failed) = (Some(new), false);
         }
         match self.origin {
             Some(_) => Ok(()),
             None => Err(Errno::ESTALE.into()),
         }
+    }
+
+    /// Whether the modules may hold a label that the inode no longer has.
+    pub fn has_failed(&self) -> bool {
+        self.has_failed
     }
 
     pub fn has_stored_label(&self) -> bool {
@@ -104,8 +111,8 @@ mod tests {
     const OLD: Option<Stamp> = Some(Stamp(1, 1));
     const NEW: Option<Stamp> = Some(Stamp(2, 1));
 
-    fn stored(label: &str) -> Origin {
-        Origin::Stored(label.into())
+    fn stored(label: &str) -> io::Result<Origin> {
+        Ok(Origin::Stored(label.into()))
     }
 
     #[test]
@@ -116,23 +123,26 @@ mod tests {
             seen.accept(read_at, NEW, stored("new"), |_| Ok(()))
                 .unwrap();
             assert!(!is_confirmed || seen.confirm(3, NEW, b"/"));
+            assert!(seen.confirm(1, NEW, b"/"));
             seen.accept(2, OLD, stored("old"), |_| panic!("relabelled"))
                 .unwrap();
-            assert_eq!((&seen.origin, seen.stamp), (&Some(stored("new")), NEW));
+            assert_eq!((&seen.origin, seen.stamp), (&stored("new").ok(), NEW));
         }
     }
 
     #[test]
     fn after_a_failure_only_a_later_look_labels() {
-        let mut seen = Seen::default();
-        seen.accept(1, OLD, stored("old"), |_| Ok(())).unwrap();
-        assert!(
-            seen.accept(3, NEW, stored("new"), |_| Err(Errno::ENOMEM))
-                .is_err()
-        );
-        assert!(seen.accept(2, OLD, stored("old"), |_| Ok(())).is_err());
-        assert!(!seen.confirm(4, NEW, b"/"));
-        seen.accept(4, NEW, stored("new"), |_| Ok(())).unwrap();
-        assert!(seen.confirm(5, NEW, b"/"));
+        for reading in [stored("new"), Err(Errno::EIO.into())] {
+            let mut seen = Seen::default();
+            seen.accept(1, OLD, stored("old"), |_| Ok(())).unwrap();
+            assert!(
+                seen.accept(3, NEW, reading, |_| Err(Errno::ENOMEM))
+                    .is_err()
+            );
+            assert!(seen.accept(2, OLD, stored("old"), |_| Ok(())).is_err());
+            assert!(seen.has_failed() && !seen.confirm(4, NEW, b"/"));
+            seen.accept(4, NEW, stored("new"), |_| Ok(())).unwrap();
+            assert!(!seen.has_failed() && seen.confirm(5, NEW, b"/"));
+        }
     }
 }

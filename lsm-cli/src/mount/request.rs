@@ -221,9 +221,13 @@ impl Op {
         self.spent.push(object.backing.clone());
     }
 
-    /// For a request on an open file, which no rename affects.
-    pub fn hold_off_reloads(&mut self) {
+    /// Claims an open file, which no rename affects. One whose label is in doubt is refused.
+    pub fn hold_open(&mut self, handle: &Handle) -> io::Result<()> {
         self.claim = Some(self.server.tree.claims.take(Vec::new()));
+        match handle.known.seen().has_failed() {
+            true => Err(Errno::EACCES.into()),
+            false => Ok(()),
+        }
     }
 
     /// The inode that the request is about.

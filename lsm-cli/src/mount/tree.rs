@@ -257,7 +257,7 @@ impl Tree {
         if !seen.confirm(look.at, stamp, &path) {
             // Others may use the inode while the disk is read.
             drop(seen);
-            let origin = self.origin(&backing, &look.metadata, &path)?;
+            let origin = self.origin(&backing, &look.metadata, &path);
             seen = known.seen();
             seen.accept(look.at, stamp, origin, |origin| {
                 Security::d_instantiate(&Dentry::new(&path, &known.inode), origin.stored())

@@ -235,7 +235,17 @@ fn a_stored_label_that_the_server_cannot_read_is_not_replaced_by_the_paths() {
     );
     site.sh(r#"
         read_in() { nsenter --user --mount --preserve-credentials --target "$(cat server.pid)" cat "$SITE/mnt/$1/file"; }
-        read_in plain; denied read_in labelled"#);
+        read_in plain; denied read_in labelled
+
+        echo text >src/plain/file; chown 1001 src/plain/file
+        file=/proc/$(cat server.pid)/root$SITE/mnt/plain/file
+        inside() { nsenter --user --preserve-credentials --target "$(cat server.pid)" "$@"; }
+        mkfifo opened changed
+        inside bash -c 'exec <$0; echo >opened; read <changed; stat $0; head -c1' $file &>said &
+        read <opened
+        setfattr -n user.lsm.label -v system_u:object_r:secret_t:s0 src/plain/file; chmod 600 src/plain/file
+        echo >changed; if wait $!; then cat said; exit 1; fi
+        grep "error reading.*Permission denied" said"#);
 }
 
 /// Refuses to open or run `TARGET`, with `ERROR`.

@@ -166,7 +166,7 @@ impl Op {
         match (made, opened) {
             (Ok((entry, object)), Some(file)) => Ok((
                 entry,
-                self.hand_out(entry.ino, file, Ok(object.backing), lease)?,
+                self.hand_out(entry.ino, object.known, file, Ok(object.backing), lease)?,
             )),
             (made, opened) => {
                 opened.inspect(|file| Security::file_release(&self.task, file));

@@ -16,6 +16,7 @@ use rustix::io::ReadWriteFlags;
 use crate::mount::claims::Scope;
 use crate::mount::descriptors::{Holder, Lease};
 use crate::mount::handles::Handle;
+use crate::mount::known::Known;
 use crate::mount::request::Op;
 use crate::mount::source::Backing;
 use crate::mount::staging;
@@ -57,14 +58,20 @@ impl Op {
                 .map_err(io::Error::from)
                 // As the server: running a program takes no permission to read it.
                 .and_then(|()| object.backing.reopen(OFlags::RDONLY));
-            return self.hand_out(number, bprm.file, backing.map(Arc::new), lease);
+            return self.hand_out(
+                number,
+                object.known,
+                bprm.file,
+                backing.map(Arc::new),
+                lease,
+            );
         }
         let backing = self.check_truncation(&object, flags).and_then(|()| {
             self.act(&[Cap::FOWNER], || {
                 object.backing.reopen(backing_flags(flags))
             })
         });
-        self.hand_out(number, file, backing.map(Arc::new), lease)
+        self.hand_out(number, object.known, file, backing.map(Arc::new), lease)
     }
 
     /// One of the caller's share of descriptors.
@@ -99,6 +106,7 @@ impl Op {
     pub(super) fn hand_out(
         &self,
         number: INodeNo,
+        known: Arc<Known>,
         file: File,
         backing: io::Result<Arc<Backing>>,
         lease: Lease,
@@ -108,6 +116,7 @@ impl Op {
         Ok(self.server.handles.add(Handle {
             number,
             backing,
+            known,
             file,
             opener: self.task.clone(),
             _lease: lease,
@@ -115,7 +124,7 @@ impl Op {
     }
 
     pub fn read(&mut self, handle: &Handle, offset: u64, size: u32) -> io::Result<Vec<u8>> {
-        self.hold_off_reloads();
+        self.hold_open(handle)?;
         may_read(&self.task, &handle.file)?;
         self.read_unchecked(handle, offset, size)
     }
@@ -123,7 +132,7 @@ impl Op {
     /// A read for the page cache. Its caller need not wait for it, so may since have run another
     /// program, or ended and left its number to another. Hence the opener must be allowed too.
     pub fn fetch_pages(&mut self, handle: &Handle, offset: u64, size: u32) -> io::Result<Vec<u8>> {
-        self.hold_off_reloads();
+        self.hold_open(handle)?;
         may_read(&self.task, &handle.file)?;
         if !are_alike(&self.task, &handle.opener) {
             may_read(&handle.opener, &handle.file)?;
@@ -185,7 +194,7 @@ impl Op {
     }
 
     fn may_write(&mut self, handle: &Handle, only_appends: bool) -> io::Result<()> {
-        self.hold_off_reloads();
+        self.hold_open(handle)?;
         let file = &handle.file;
         Security::file_permission(&self.task, file, Access::WRITE)?;
         // `fcntl` drops `O_APPEND`, and a mapping ignores it, without a word to the server.
@@ -206,7 +215,7 @@ impl Op {
         offset: u64,
         reply: &mut ReplyDirectory,
     ) -> io::Result<()> {
-        self.hold_off_reloads();
+        self.hold_open(handle)?;
         Security::file_permission(&self.task, &handle.file, Access::READ)?;
         sys::seek(&*handle.backing, SeekFrom::Start(offset))?;
         let mut buffer = [MaybeUninit::uninit(); 8192];
