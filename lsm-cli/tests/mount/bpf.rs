@@ -78,14 +78,14 @@ fn reading_ahead_gains_nothing_from_what_its_caller_becomes() {
         r#"SEC("lsm/file_permission") int BPF_PROG(only_cat)
         { char comm[16] = {}; bpf_get_current_comm(comm, sizeof(comm)); return comm[0] == 'c' ? 0 : -13; }"#,
     )]);
-    site.sh("touch src/{1..10}; mkfifo -m 666 never");
+    site.sh("touch src/{1..40}; mkfifo -m 666 never");
     let _server = site.mount("--bpf named.o");
     // The read waits behind her syncs until she has become `cat`.
     site.sh(r#"
         alice 'exec 3<mnt/file; cat <&3'
         export ADVISE='$^F = 9; open F, "<mnt/file" or die; syscall $ARGV[0], fileno F, 0, 0, 3; print STDERR $$; exec "cat", "never"'
         fadvise=$(echo SYS_fadvise64 | cc -E -P -include sys/syscall.h - | tail -n 1)
-        hold fsync; for n in {1..10}; do alice "sync mnt/$n" & done; await held 8
+        stall_alice
         alice "perl -e \"\$ADVISE\" $fadvise" >/dev/null 2>pid & exec 3>never
         untrace; await grep -q "denied by bpf at file_permission: read .* pid=$(<pid) " stderr
         exec 3>&-; wait"#);

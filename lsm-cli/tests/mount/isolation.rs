@@ -28,15 +28,14 @@ fn a_users_endless_fsyncs_hold_up_no_other_user_no_reload_and_no_sigterm() {
 fn what_the_kernel_sends_unasked_for_one_user_holds_up_no_other_users_mapping() {
     let site = Site::new();
     site.sh(
-        "cp /bin/echo src; touch src/{1..10}; for n in {1..40}; do echo text >src/page$n; done",
+        "cp /bin/echo src; touch src/{1..40}; for n in {1..40}; do echo text >src/page$n; done",
     );
     let _server = site.mount("");
     // Closes and reading ahead both wait behind her syncs, and the kernel counts them together.
     site.sh(r#"
         export ADVISE='for (1..40) { open my $file, "<mnt/page$_" or die; push @held, $file; syscall $ARGV[0], fileno $file, 0, 0, 3 }'
         fadvise=$(echo SYS_fadvise64 | cc -E -P -include sys/syscall.h - | tail -n 1)
-        hold fsync
-        for n in {1..10}; do alice "sync mnt/$n" & done; await held 8
+        stall_alice
         alice 'for n in {1..40}; do : <mnt/1; done'; bob 'timeout -s KILL 30 mnt/echo'
         alice "perl -e \"\$ADVISE\" $fadvise; echo done" >advised & await test -s advised
         bob 'timeout -s KILL 30 mnt/echo'; untrace; wait"#);

@@ -12,6 +12,8 @@ use tempfile::TempDir;
 
 /// Gives scripts `alice COMMAND` and `bob COMMAND`. Only Alice is in group 2000. `trace FLAGS`
 /// attaches strace to the server until `untrace`; `hold CALL` stops each thread that makes the call.
+/// `stall_alice` syncs `mnt/1`, `mnt/2` and so on until she holds her share of threads: a sync that
+/// arrives while other requests run may be queued instead.
 /// strace is ended with `SIGKILL`, since its own detaching can hang on a server that is exiting.
 const PRELUDE: &str = r#"
 set -eu -o pipefail
@@ -29,6 +31,8 @@ trace() { strace -qq -f -o trace "$@" -p "$(<server.pid)" &>/dev/null & tracer=$
 untrace() { kill -KILL $tracer; wait $tracer 2>/dev/null || true; tracer=; }
 hold() { trace -e trace=$1 -e inject=$1:delay_enter=120s; }
 held() { (( $(grep -c '(' trace) >= $1 )); }
+sync_another() { synced=$((${synced-0} + 1)); alice "sync mnt/$synced" & sleep 0.1; held 8; }
+stall_alice() { hold fsync; await sync_another; }
 trap '[[ -z ${tracer-} ]] || kill -KILL $tracer 2>/dev/null || true' EXIT
 export -f refused denied label await
 "#;
