@@ -94,7 +94,7 @@ impl Seen {
         }
     }
 
-    /// Whether the modules may hold a label that the inode no longer has.
+    /// Whether the latest attempt to read or apply the label failed.
     pub fn has_failed(&self) -> bool {
         self.has_failed
     }

@@ -221,13 +221,14 @@ impl Op {
         self.spent.push(object.backing.clone());
     }
 
-    /// Claims an open file, which no rename affects. One whose label is in doubt is refused.
+    /// Claims an open file, which no rename affects. A label that is in doubt is read again.
     pub fn hold_open(&mut self, handle: &Handle) -> io::Result<()> {
         self.claim = Some(self.server.tree.claims.take(Vec::new()));
-        match handle.known.seen().has_failed() {
-            true => Err(Errno::EACCES.into()),
-            false => Ok(()),
+        let has_failed = handle.known.seen().has_failed();
+        if has_failed {
+            self.locate([Target::Node(handle.number)])?;
         }
+        Ok(())
     }
 
     /// The inode that the request is about.

@@ -4,6 +4,7 @@ mod boundary;
 mod bpf;
 mod crashes;
 mod isolation;
+mod labels;
 mod layout;
 mod lifecycle;
 mod policy;

@@ -102,28 +102,6 @@ fn a_label_changes_only_as_the_policy_allows() {
 }
 
 #[test]
-#[ignore = "needs root and /dev/fuse"]
-fn a_label_changed_in_source_holds_at_once() {
-    let site = Site::new();
-    site.sh("touch src/file");
-    let _server = site.mount("");
-    site.sh(r#"
-        for pause in 0 0 0 0.05 0.05; do
-          for type in etc_t log_t; do
-            setfattr -n trusted.lsm.label -v system_u:object_r:$type:s0 src/file
-            sleep $pause; [[ $(label mnt/file) == $type ]]
-          done
-          setfattr -x trusted.lsm.label src/file
-          sleep $pause; [[ $(label mnt/file) == data_t ]]
-        done
-        setfattr -n security.selinux -v system_u:object_r:etc_t:s0 mnt/file
-        setfattr -x trusted.lsm.label src/file; [[ $(label mnt/file) == data_t ]]
-        # Moving its directory changes no time of the file.
-        mkdir src/dir; touch src/dir/file; sleep 0.05; [[ $(label mnt/dir/file) == data_t ]]
-        mv src/dir src/etc; [[ $(label mnt/etc/file) == etc_t ]]"#);
-}
-
-#[test]
 #[ignore = "needs root, /dev/fuse and LSM_TEST_POLICIES"]
 fn a_denial_names_a_caller_that_nothing_else_has_asked_about() {
     let site = web_server_site();
@@ -203,49 +181,6 @@ fn a_reload_or_relabel_leaves_sendfile_no_pages_to_read_unchecked() {
           coproc alice "perl -e \"\$SEND\" mnt/$change"
           sends 5; $change; await sends -1; exec {COPROC[1]}>&-; wait
         done"#);
-}
-
-#[test]
-#[ignore = "needs root and /dev/fuse"]
-fn an_unprivileged_server_keeps_labels_in_a_user_attribute() {
-    let site = Site::new();
-    let server = site.serve(
-        "unshare --map-root-user --mount setpriv --bounding-set -dac_override,-dac_read_search \
-         ./lsm mount src mnt",
-    );
-    site.sh(r#"
-        inside() { nsenter --user --mount --preserve-credentials --target "$(cat server.pid)" bash -euc "cd '$SITE/mnt'; $1"; }
-        inside '
-          (umask 777; echo text >closed); ln -s closed link; mkdir dir; mv closed link dir; mv dir moved
-          denied cat moved/closed; [[ $(stat -c %a moved/closed) == 0 ]]
-          chmod 600 moved/closed; refused "not permitted" setfattr -n user.lsm.label -v x moved/closed'
-        [[ $(getfattr --only-values -n user.lsm.label src/moved/closed | cut -d: -f3) == $(inside 'label moved/closed') ]]"#);
-    assert!(server.stop(Signal::TERM).success());
-}
-
-#[test]
-#[ignore = "needs root and /dev/fuse"]
-fn a_stored_label_that_the_server_cannot_read_is_not_replaced_by_the_paths() {
-    let site = Site::new();
-    site.sh(r#"
-        install -d -m 711 -o 1001 src/plain; touch src/plain/file; cp -a src/plain src/labelled
-        setfattr -n user.lsm.label -v system_u:object_r:secret_t:s0 src/labelled"#);
-    let _server = site.serve(
-        "unshare --map-root-user --mount ./lsm mount src mnt --context user_u:user_r:user_t:s0",
-    );
-    site.sh(r#"
-        read_in() { nsenter --user --mount --preserve-credentials --target "$(cat server.pid)" cat "$SITE/mnt/$1/file"; }
-        read_in plain; denied read_in labelled
-
-        echo text >src/plain/file; chown 1001 src/plain/file
-        file=/proc/$(cat server.pid)/root$SITE/mnt/plain/file
-        inside() { nsenter --user --preserve-credentials --target "$(cat server.pid)" "$@"; }
-        mkfifo opened changed
-        inside bash -c 'exec <$0; echo >opened; read <changed; stat $0; head -c1' $file &>said &
-        read <opened
-        setfattr -n user.lsm.label -v system_u:object_r:secret_t:s0 src/plain/file; chmod 600 src/plain/file
-        echo >changed; if wait $!; then cat said; exit 1; fi
-        grep "error reading.*Permission denied" said"#);
 }
 
 /// Refuses to open or run `TARGET`, with `ERROR`.
