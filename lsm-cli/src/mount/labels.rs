@@ -83,10 +83,6 @@ impl LabelStore {
 
     /// Stores `label` unless one is stored already, and tells whether it did.
     pub fn keep(&self, backing: &Backing, label: &[u8]) -> io::Result<bool> {
-        // Another user's file may be writable but not readable, and would be out of reach afterwards.
-        if self.attribute == USER {
-            self.with_owner_access(backing, || backing.xattr(USER.as_bytes()))?;
-        }
         match self.set(backing, label, XattrFlags::CREATE) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
             stored => stored.map(|()| true),
@@ -109,6 +105,10 @@ impl LabelStore {
     }
 
     fn set(&self, backing: &Backing, label: &[u8], flags: XattrFlags) -> io::Result<()> {
+        // Another user's file may be writable but not readable, and would be out of reach afterwards.
+        if self.attribute == USER {
+            self.with_owner_access(backing, || backing.xattr(USER.as_bytes()))?;
+        }
         let path = backing.proc_path();
         let set = || Ok(rustix::fs::setxattr(&path, self.attribute, label, flags)?);
         self.with_owner_access(backing, set)

@@ -221,7 +221,7 @@ impl Op {
         self.spent.push(object.backing.clone());
     }
 
-    /// Claims an open file, which no rename affects. A label that is in doubt is read again.
+    /// Claims an open file. If its label is in doubt, claims its path too and reads the label again.
     pub fn hold_open(&mut self, handle: &Handle) -> io::Result<()> {
         self.claim = Some(self.server.tree.claims.take(Vec::new()));
         let has_failed = handle.known.seen().has_failed();

@@ -104,6 +104,7 @@ fn a_label_that_could_not_be_read_back_is_not_stored() {
         r#"
         exec 3>>mnt/file
         denied mv mnt/file mnt/moved
+        denied setfattr -n security.selinux -v system_u:object_r:etc_t:s0 mnt/file
         stat mnt/file; echo more >&3"#,
     );
 }
