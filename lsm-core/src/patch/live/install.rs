@@ -78,7 +78,8 @@ fn prepare<S: HookSet>(
         let fatal = first_fallback(&hooks).filter(|_| options.require_patched);
         fatal.map_or(Ok(hooks), Err)
     };
-    let mut hooks = plan(Switching::Flipped)?;
+    let asked = if options.gated_switches { Switching::Gated } else { Switching::Flipped };
+    let mut hooks = plan(asked)?;
 
     let image = jumps.first().map(|jump| Image::containing(jump.at));
     let mut writers = Writers::new(image.unwrap_or_default(), options.allow_remap, apply);
@@ -86,11 +87,10 @@ fn prepare<S: HookSet>(
     let probes = jumps.iter().filter(|jump| jump.hook == TypeId::of::<Probe>());
     let probes = edit::sorted(probes.map(Edit::remove).collect::<Result<_, _>>()?);
     // Hosts often install their filter after boot, and must still be able to switch a module on.
-    let gated_switches = options.gated_switches
-        || hooks.iter().any(|hook| hook.switched)
-            && (!flips_take_effect(&mut writers, &exclusive, &probes, probe)?
-                || writers.a_filter_would_stop_switches());
-    if gated_switches {
+    let must_gate = hooks.iter().any(|hook| hook.switched)
+        && (!flips_take_effect(&mut writers, &exclusive, &probes, probe)?
+            || writers.a_filter_would_stop_switches());
+    if must_gate {
         hooks = plan(Switching::Gated)?;
     }
 
@@ -108,7 +108,7 @@ fn prepare<S: HookSet>(
     Ok(Prepared {
         writers: Arc::new(writers),
         hooks,
-        gated_switches,
+        gated_switches: options.gated_switches || must_gate,
         exclusive,
     })
 }
