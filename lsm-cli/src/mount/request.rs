@@ -69,6 +69,17 @@ fn as_refusal(error: io::Error) -> io::Error {
     }
 }
 
+/// Fills in what the modules may read of a caller, if `/proc` shows it.
+fn describe(server: &Server, task: &mut Task) -> Option<Arc<Thread>> {
+    let extent = match server.modules.watch_callers {
+        true => Extent::Everything,
+        false => Extent::Status,
+    };
+    let thread = server.proc.describe(task, extent).ok();
+    task.described = thread.is_some();
+    thread
+}
+
 /// A request in progress.
 pub struct Op {
     pub server: &'static Server,
@@ -115,17 +126,15 @@ impl Op {
     fn of_caller(server: &'static Server, caller: Caller, call: Call) -> io::Result<Self> {
         let blobs = server.modules.stack.blobs().map_err(io::Error::other)?;
         let mut task = Task::new(caller.pid, Cred::new(caller.uid, caller.gid), blobs);
-        let (extent, is_unread) = match server.modules.watch_callers {
-            true => (Extent::Everything, false),
-            // FUSE gives 0 for a caller outside the server's PID namespace.
-            false => (Extent::Status, call.only_looks && caller.pid != Pid(0)),
+        // FUSE gives 0 for a caller outside the server's PID namespace.
+        let is_unread = call.only_looks && !server.modules.watch_callers && caller.pid != Pid(0);
+        let thread = if is_unread {
+            task.described = false;
+            task.details = Some(server.proc.clone());
+            None
+        } else {
+            describe(server, &mut task)
         };
-        let mut thread = None;
-        match is_unread {
-            true => task.details = Some(server.proc.clone()),
-            false => thread = server.proc.describe(&mut task, extent).ok(),
-        }
-        task.described = thread.is_some();
         let details = server.modules.has_programs.then(|| {
             let details = Details::new(server, caller.pid, thread.as_deref(), call.flags);
             task.details = Some(details.clone());
@@ -144,8 +153,7 @@ impl Op {
     fn read_caller(&mut self) {
         if mem::take(&mut self.is_unread) {
             let task = Arc::get_mut(&mut self.task).expect("only an open shares its task");
-            self.thread = self.server.proc.describe(task, Extent::Status).ok();
-            task.described = self.thread.is_some();
+            self.thread = describe(self.server, task);
         }
     }
 
@@ -311,6 +319,7 @@ impl Op {
         on_eperm: &[Cap],
         action: impl Fn() -> io::Result<T>,
     ) -> io::Result<T> {
+        // Any other request by name has required its caller already, and an open file needs none.
         if self.call.only_looks {
             self.require_caller()?;
         }
