@@ -6,7 +6,7 @@ use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{Attribute, Data, DataEnum, DeriveInput, Fields, Ident, Member, Type, parse_quote};
 
-use crate::syntax::{CorePath, Errors};
+use crate::syntax::{CorePath, Errors, attributes};
 
 /// A field of a struct, or an argument of a hook, that is not skipped.
 pub(crate) struct Visible<'a> {
@@ -51,13 +51,9 @@ pub(crate) fn expand(item: TokenStream) -> syn::Result<TokenStream> {
     })
 }
 
-fn options(attrs: &[Attribute]) -> impl Iterator<Item = &Attribute> {
-    attrs.iter().filter(|attr| attr.path().is_ident("inspect"))
-}
-
 fn core_path(attrs: &[Attribute]) -> syn::Result<CorePath> {
     let mut core = CorePath::default();
-    for attr in options(attrs) {
+    for attr in attributes(attrs, &["inspect"]) {
         attr.parse_args_with(|input: syn::parse::ParseStream<'_>| {
             match core.parse_option(input)? {
                 true => Ok(()),
@@ -75,7 +71,7 @@ fn core_path(attrs: &[Attribute]) -> syn::Result<CorePath> {
 /// a slip of the pen does not show a secret.
 fn is_skipped(attrs: &[Attribute]) -> syn::Result<bool> {
     let mut skipped = false;
-    for attr in options(attrs) {
+    for attr in attributes(attrs, &["inspect"]) {
         if !attr.parse_args::<Ident>().is_ok_and(|word| word == "skip") {
             return Err(syn::Error::new_spanned(attr, "write `#[inspect(skip)]`"));
         }
@@ -120,7 +116,7 @@ fn enum_items(core: &CorePath, name: &str, data: &DataEnum) -> syn::Result<Token
                  implement it by hand, or pass the parts as separate arguments",
             );
         }
-        for attr in options(&variant.attrs) {
+        for attr in attributes(&variant.attrs, &["inspect"]) {
             errors.add(attr, "a variant cannot be skipped: skip the whole field");
         }
     }

@@ -12,6 +12,7 @@ use syn::{
 };
 
 use super::check::{Check, calls, ungrouped};
+use crate::syntax::bare;
 
 /// Labels the written body, so that the next guard can go between it and the checks so far.
 const BODY: &str = "__lsm_guarded_body";
@@ -139,13 +140,5 @@ fn name_of(ty: &Type) -> Option<&PathSegment> {
     match bare(ty) {
         Type::Path(named) => named.path.segments.last(),
         _ => None,
-    }
-}
-
-fn bare(ty: &Type) -> &Type {
-    match ty {
-        Type::Group(group) => bare(&group.elem),
-        Type::Paren(parenthesised) => bare(&parenthesised.elem),
-        _ => ty,
     }
 }

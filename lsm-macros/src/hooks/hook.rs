@@ -36,7 +36,7 @@ pub(super) struct Parameter {
     /// With every lifetime named.
     pub(super) field_type: Type,
     /// Whether it is marked `#[inspect(skip)]`.
-    pub(super) skipped: bool,
+    skipped: bool,
 }
 
 impl<'a> Hook<'a> {
@@ -138,6 +138,12 @@ impl<'a> Hook<'a> {
             .iter()
             .map(|parameter| &parameter.name)
             .collect()
+    }
+
+    /// The parameters that are not skipped, each with its place in the call's arguments.
+    pub(super) fn visible(&self) -> impl Iterator<Item = (&Parameter, syn::Index)> {
+        let parameters = self.parameters.iter().zip((0..).map(syn::Index::from));
+        parameters.filter(|(parameter, _)| !parameter.skipped)
     }
 
     pub(super) fn where_clause(&self) -> Option<&WhereClause> {

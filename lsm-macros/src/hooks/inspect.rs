@@ -32,7 +32,7 @@ pub(super) fn show(hook: &Hook<'_>) -> Option<TokenStream> {
 
 fn by_description(hook: &Hook<'_>) -> TokenStream {
     let core = &hook.args.core;
-    let count = hook.parameters.iter().filter(|p| !p.skipped).count();
+    let count = hook.visible().count();
     let result = match hook.hides_result {
         true => quote!(#core::__private::NoResult),
         false => quote!(#core::__private::ResultProbe::<Self::Output, _>::new(__result)),
@@ -46,9 +46,7 @@ fn by_description(hook: &Hook<'_>) -> TokenStream {
 
 fn by_debug(hook: &Hook<'_>) -> TokenStream {
     let core = &hook.args.core;
-    let parameters = hook.parameters.iter().zip((0..).map(syn::Index::from));
-    let visible = parameters.filter(|(parameter, _)| !parameter.skipped);
-    let arguments = visible.map(|(parameter, position)| {
+    let arguments = hook.visible().map(|(parameter, position)| {
         let name = parameter.name.unraw().to_string();
         let value = quote!(&self.arguments.#position);
         let shown = shown(hook, &parameter.field_type, &value);

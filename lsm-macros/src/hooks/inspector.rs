@@ -17,9 +17,7 @@ pub(super) fn description(hook: &Hook<'_>) -> [TokenStream; 3] {
     let Args { set, core, .. } = hook.args;
     let (call, lifetimes) = (&hook.call, &hook.lifetimes);
     let (call_type, where_clause) = (hook.call_type(), hook.where_clause());
-    let parameters = hook.parameters.iter().zip((0..).map(syn::Index::from));
-    let visible = parameters.filter(|(parameter, _)| !parameter.skipped);
-    let visible = visible.map(|(parameter, position)| Visible {
+    let visible = hook.visible().map(|(parameter, position)| Visible {
         name: parameter.name.unraw().to_string(),
         member: quote!(arguments.#position),
         ty: &parameter.field_type,
