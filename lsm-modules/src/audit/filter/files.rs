@@ -3,7 +3,7 @@
 use super::compact::{CompactRule, Entry, Subject, Traits};
 use super::{Filter, NO_RULE, Search};
 use crate::audit::calls;
-use crate::{Inode, Syscall};
+use crate::{FileType, Inode, Syscall};
 
 impl Filter {
     /// The numbers of the call's paths that name the rule's file.
@@ -18,7 +18,7 @@ impl Filter {
     fn is_about(&self, rule: &CompactRule, call: &Syscall<'_>, item: usize) -> bool {
         let path = &call.paths[item];
         let id = path.inode.and_then(Inode::id);
-        let is_directory = |inode: &Inode| inode.mode().0 & libc::S_IFMT == libc::S_IFDIR;
+        let is_directory = |inode: &Inode| inode.file_type() == FileType::Directory;
         let is_watched_by = |position: u16| {
             let by_id = id.and_then(|id| self.watches.by_id(id));
             let by_text = self.watches.exactly(call.cwd, path.path);
