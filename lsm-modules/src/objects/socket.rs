@@ -49,6 +49,35 @@ impl Socket {
     }
 }
 
+#[cfg(any(feature = "bpf", feature = "selinux"))]
+impl Socket {
+    /// The family as Linux's hooks see it: `socket(2)` still takes an old spelling of a packet socket.
+    pub(crate) fn linux_family(&self) -> Family {
+        const OLD_PACKET: SockType = SockType::new(10);
+        match (self.family, self.kind) {
+            (Family::INET, OLD_PACKET) => Family::PACKET,
+            (family, _) => family,
+        }
+    }
+
+    /// `sk_protocol`: what the default stands for. Unix and packet sockets keep none there.
+    pub(crate) fn linux_protocol(&self) -> Protocol {
+        const DCCP: SockType = SockType::new(libc::SOCK_DCCP as u32);
+        match (self.linux_family(), self.protocol) {
+            (Family::INET | Family::INET6, Protocol::DEFAULT) => match self.kind {
+                SockType::STREAM => Protocol::TCP,
+                SockType::DGRAM => Protocol::UDP,
+                SockType::SEQPACKET => Protocol(libc::IPPROTO_SCTP as u32),
+                DCCP => Protocol(libc::IPPROTO_DCCP as u32),
+                // Linux makes no such socket.
+                _ => Protocol::DEFAULT,
+            },
+            (Family::UNIX | Family::PACKET, _) => Protocol::DEFAULT,
+            (_, protocol) => protocol,
+        }
+    }
+}
+
 impl fmt::Debug for Socket {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Socket")

@@ -1,6 +1,6 @@
 //! The numbers that Linux 6.12 has where the host's types say the same thing another way.
 
-use crate::{Access, Dev, Family, FileType, Iattr, Inode, Mode, OpenFlags, Prot, Protocol};
+use crate::{Access, Dev, Family, FileType, Iattr, Inode, Mode, OpenFlags, Prot};
 use crate::{SetTime, SockType, Socket};
 
 /// In a `kuid_t` or a `kgid_t`: leave it as it is.
@@ -107,36 +107,10 @@ pub fn int_size(size: usize) -> u64 {
     size.min(i32::MAX as usize) as u64
 }
 
-/// Linux takes an IPv4 socket of the old packet type for a packet socket.
-pub fn family(socket: &Socket) -> Family {
-    const OLD_PACKET: SockType = SockType::new(10);
-    match (socket.family, socket.kind) {
-        (Family::INET, OLD_PACKET) => Family::PACKET,
-        (family, _) => family,
-    }
-}
-
 /// The type of the socket that is made.
 pub fn socket_type(socket: &Socket) -> SockType {
     match (socket.family, socket.kind) {
         (Family::UNIX, SockType::RAW) => SockType::DGRAM,
         (_, kind) => kind,
-    }
-}
-
-/// `sk_protocol`: what the default stands for. Unix and packet sockets keep none there.
-pub fn protocol(socket: &Socket) -> Protocol {
-    const DCCP: SockType = SockType::new(libc::SOCK_DCCP as u32);
-    match (family(socket), socket.protocol) {
-        (Family::INET | Family::INET6, Protocol::DEFAULT) => match socket.kind {
-            SockType::STREAM => Protocol::TCP,
-            SockType::DGRAM => Protocol::UDP,
-            SockType::SEQPACKET => Protocol(libc::IPPROTO_SCTP as u32),
-            DCCP => Protocol(libc::IPPROTO_DCCP as u32),
-            // Linux makes no such socket.
-            _ => Protocol::DEFAULT,
-        },
-        (Family::UNIX | Family::PACKET, _) => Protocol::DEFAULT,
-        (_, protocol) => protocol,
     }
 }

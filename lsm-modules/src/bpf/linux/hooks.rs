@@ -359,7 +359,7 @@ impl Hooks for Bpf {
 
     #[inline(always)]
     fn socket_create(&self, task: &Task, socket: &Socket) -> Verdict {
-        let family = encoding::family(socket).0.into();
+        let family = socket.linux_family().0.into();
         let (kind, protocol) = (socket.kind.get().into(), socket.protocol.0.into());
         self.run_any(linux::socket_create::new(
             task, family, kind, protocol, NOT_KERNEL,

@@ -64,7 +64,7 @@ classes! {
     qipcrtr_socket smc_socket xdp_socket mctp_socket => [socket::NAMES];
 }
 
-pub(super) const SOCK_DCCP: SockType = SockType::new(6);
+const SOCK_DCCP: SockType = SockType::new(6);
 
 /// The classes of capabilities 0 to 31 and 32 up. They come after [`CLASSES`].
 const CAPABILITY_CLASSES: [&str; 2] = ["capability", "capability2"];
@@ -104,15 +104,6 @@ pub(super) fn capability(cap: Cap) -> Request {
     }
 }
 
-/// The family as Linux's hooks see it: `socket(2)` still takes an old spelling of a packet socket.
-pub(super) fn family(socket: &Socket) -> Family {
-    const SOCK_PACKET: u32 = 10;
-    match (socket.family, socket.kind.get()) {
-        (Family::INET, SOCK_PACKET) => Family::PACKET,
-        (family, _) => family,
-    }
-}
-
 impl Class {
     #[inline]
     pub fn index(self) -> ClassIndex {
@@ -142,7 +133,7 @@ impl Class {
 
     /// `extended` is the policy capability `extended_socket_class`.
     pub fn of_socket(socket: &Socket, extended: bool) -> Self {
-        match (family(socket), socket.kind) {
+        match (socket.linux_family(), socket.kind) {
             (Family::UNIX, SockType::STREAM | SockType::SEQPACKET) => Self::unix_stream_socket,
             (Family::UNIX, SockType::DGRAM | SockType::RAW) => Self::unix_dgram_socket,
             (Family::INET | Family::INET6, kind) => Self::of_inet(kind, socket.protocol, extended),

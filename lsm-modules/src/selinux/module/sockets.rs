@@ -2,7 +2,7 @@
 
 use super::Selinux;
 use super::blobs::blob;
-use super::classes::{Class, SOCK_DCCP, connection, family, inet, socket};
+use super::classes::{Class, connection, inet, socket};
 use crate::selinux::policy::PolicyCapability;
 use crate::selinux::server::{About, ClassIndex, Object, Request};
 use crate::{Errno, Family, Protocol, SockAddr, SockType, Socket, Task};
@@ -20,14 +20,10 @@ fn names_connections(class: ClassIndex) -> bool {
 
 /// The protocol whose `portcon` statements label an Internet socket's ports.
 fn port_protocol(socket: &Socket) -> Protocol {
-    let protocol = match (socket.kind, socket.protocol.0.cast_signed()) {
-        (SockType::STREAM, 0 | libc::IPPROTO_MPTCP) => libc::IPPROTO_TCP,
-        (SockType::DGRAM, 0) => libc::IPPROTO_UDP,
-        (SockType::SEQPACKET, 0) => libc::IPPROTO_SCTP,
-        (SOCK_DCCP, 0) => libc::IPPROTO_DCCP,
-        (_, protocol) => protocol,
-    };
-    Protocol(protocol.cast_unsigned())
+    match (socket.kind, socket.protocol.0.cast_signed()) {
+        (SockType::STREAM, libc::IPPROTO_MPTCP) => Protocol::TCP,
+        _ => socket.linux_protocol(),
+    }
 }
 
 /// The address that an Internet socket would bind. Old programs write `AF_UNSPEC` for `AF_INET`.
@@ -83,7 +79,7 @@ impl Selinux {
         address: &SockAddr,
     ) -> Result<(), Errno> {
         self.check_socket(task, socket, socket::BIND)?;
-        if !matches!(family(socket), Family::INET | Family::INET6) {
+        if !matches!(socket.linux_family(), Family::INET | Family::INET6) {
             return Ok(());
         }
         let address = bound_address(socket, address)?;

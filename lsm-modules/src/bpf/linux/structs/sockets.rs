@@ -3,7 +3,7 @@
 use std::net::{IpAddr, Ipv6Addr};
 
 use super::scalars::{SA_FAMILY, word_at};
-use crate::bpf::linux::encoding::{family, protocol, socket_type};
+use crate::bpf::linux::encoding::socket_type;
 use crate::bpf::linux::source::{Kind, Record, Type};
 use crate::bpf::linux::source::{bytes, int, link, part, pointer, record, union};
 use crate::bpf::linux::subject::Subject;
@@ -17,7 +17,11 @@ enum End {
 
 /// One end of an Internet socket, which is all zeros until it is set.
 fn end(subject: &Subject<'_>, end: End) -> Option<(Ipv6Addr, u16)> {
-    matches!(family(subject.socket()?), Family::INET | Family::INET6).then_some(())?;
+    matches!(
+        subject.socket()?.linux_family(),
+        Family::INET | Family::INET6
+    )
+    .then_some(())?;
     let Some(address) = subject.ends()?[end as usize] else {
         return Some((Ipv6Addr::UNSPECIFIED, 0));
     };
@@ -59,9 +63,9 @@ const OF_ADDRESS: &str =
 
 #[rustfmt::skip]
 static SOCK_COMMON: Record = record("sock_common", &[
-    int("skc_family", Type::USHORT, |s| Some(family(s.socket()?).0.into())),
+    int("skc_family", Type::USHORT, |s| Some(s.socket()?.linux_family().0.into())),
     int("__sk_type", Type::U16, kind),
-    int("__sk_protocol", Type::U16, |s| Some(protocol(s.socket()?).0.into())),
+    int("__sk_protocol", Type::U16, |s| Some(s.socket()?.linux_protocol().0.into())),
     int("skc_num", Type::UAPI_U16, local_port).doubt(OF_ADDRESS),
     int("skc_dport", Type::BE16, |s| Some(end(s, End::Peer)?.1.swap_bytes().into())).doubt(OF_ADDRESS),
     int("skc_daddr", Type::BE32, |s| ipv4(s, End::Peer)).doubt(OF_ADDRESS),
