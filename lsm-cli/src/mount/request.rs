@@ -1,14 +1,12 @@
-//! One request's way through the checks: Unix permissions, the hooks, then `syscall_exit`.
+//! One request: its caller, what it has claimed, and its end at `syscall_exit`.
 
 use std::sync::Arc;
 use std::{io, mem};
 
 use fuser::INodeNo;
 use lsm_modules::{
-    Access, Arch, Cap, CapSet, Cred, Errno, Inode, PathRole, Pid, Security, Syscall, Task,
-    TouchedPath,
+    Arch, CapSet, Cred, Errno, Inode, PathRole, Pid, Security, Syscall, Task, TouchedPath,
 };
-use rustix::fs::{AtFlags, CWD, accessat};
 
 use super::caller::{Caller, Extent, Thread, Waiting};
 use super::calls::Call;
@@ -94,7 +92,7 @@ pub struct Op {
     thread: Option<Arc<Thread>>,
     details: Option<Arc<Details>>,
     /// The capabilities that the modules have allowed this request.
-    granted: CapSet,
+    pub granted: CapSet,
     /// That of its latest claim on a path.
     epoch: Option<u64>,
     touched: Vec<(Vec<u8>, Option<Arc<Inode>>, PathRole)>,
@@ -150,7 +148,7 @@ impl Op {
     }
 
     /// Call before using more of the caller than its user.
-    fn read_caller(&mut self) {
+    pub fn read_caller(&mut self) {
         if mem::take(&mut self.is_unread) {
             let task = Arc::get_mut(&mut self.task).expect("only an open shares its task");
             self.thread = describe(self.server, task);
@@ -267,96 +265,6 @@ impl Op {
             .retain(|(noted, _, noted_role)| (&noted[..], *noted_role) != (path, role));
         self.touched.push((path.into(), inode.cloned(), role));
         path.clone_into(&mut self.subject);
-    }
-
-    /// Unix permissions, then `inode_permission`.
-    pub fn permission(&mut self, object: &Object, mask: Access) -> io::Result<()> {
-        self.unix_permission(object, mask)?;
-        Ok(Security::inode_permission(
-            &self.task,
-            &object.dentry(),
-            mask,
-        )?)
-    }
-
-    pub fn unix_permission(&mut self, object: &Object, mask: Access) -> io::Result<()> {
-        let mode = mask & (Access::READ | Access::WRITE | Access::EXEC);
-        let shortcuts = &self.server.tree.shortcuts;
-        if shortcuts.owner_may(self.task.cred.fsuid, mode, &object.metadata) {
-            return Ok(());
-        }
-        let only_reads = if object.is_dir() {
-            !mode.contains(Access::WRITE)
-        } else {
-            mode == Access::READ
-        };
-        let overrides = [Cap::DAC_READ_SEARCH, Cap::DAC_OVERRIDE];
-        let mode = rustix::fs::Access::from_bits_retain(mode.bits() as _);
-        self.escalate(&overrides[usize::from(!only_reads)..], &[], || {
-            let (backing, flags) = (&object.backing, AtFlags::EACCESS);
-            // `.` is the quicker way there, but itself takes permission to search.
-            Ok(match object.is_dir() && mask.contains(Access::EXEC) {
-                true => accessat(backing, ".", mode, flags),
-                false => accessat(CWD, backing.proc_path(), mode, flags),
-            }?)
-        })
-    }
-
-    /// Runs `action` as the caller. If the file system answers `EPERM`, tries again with each of
-    /// `privileges` that `capable` allows.
-    pub fn act<T>(
-        &mut self,
-        privileges: &[Cap],
-        action: impl Fn() -> io::Result<T>,
-    ) -> io::Result<T> {
-        self.escalate(&[Cap::DAC_OVERRIDE], privileges, action)
-    }
-
-    /// Starts without privilege, so that modules are asked for a capability only when it is needed.
-    fn escalate<T>(
-        &mut self,
-        on_eacces: &[Cap],
-        on_eperm: &[Cap],
-        action: impl Fn() -> io::Result<T>,
-    ) -> io::Result<T> {
-        // Any other request by name has required its caller already, and an open file needs none.
-        if self.call.only_looks {
-            self.require_caller()?;
-        }
-        let (mut on_eacces, mut on_eperm) = (on_eacces.iter(), on_eperm.iter());
-        loop {
-            let modes = self.server.tree.labels.true_modes();
-            let identity = &self.server.identity;
-            let result = identity.act_as(&self.task.cred, self.granted, &action);
-            drop(modes);
-            let untried = match result.as_ref().map_err(io::Error::raw_os_error) {
-                Err(Some(libc::EACCES)) => &mut on_eacces,
-                Err(Some(libc::EPERM)) => &mut on_eperm,
-                _ => {
-                    denials::take();
-                    return result;
-                }
-            };
-            if !untried.any(|&cap| self.capable(cap)) {
-                return result;
-            }
-        }
-    }
-
-    /// Asks the modules for `cap`. If they allow it, the rest of the request acts with it.
-    pub fn capable(&mut self, cap: Cap) -> bool {
-        self.read_caller();
-        if !self.granted.has(cap) && Security::capable(&self.task, cap).is_ok() {
-            self.granted = self.granted.with(cap);
-        }
-        self.granted.has(cap)
-    }
-
-    /// Changing a set-id file clears those bits, unless the caller has the privilege to keep them.
-    pub fn keep_set_id_if_capable(&mut self, mode: u32) {
-        if mode & (libc::S_ISUID | libc::S_ISGID) != 0 {
-            self.capable(Cap::FSETID);
-        }
     }
 
     fn finish(&self, error: Option<&io::Error>) {

@@ -4,5 +4,6 @@ pub mod create;
 mod entries;
 mod files;
 mod moves;
+mod permissions;
 mod stat;
 mod xattrs;

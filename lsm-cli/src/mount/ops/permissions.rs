@@ -1,0 +1,102 @@
+//! Unix permissions and capabilities, which the file system applies while the server acts as the caller.
+
+use std::io;
+
+use lsm_modules::{Access, Cap, Security};
+use rustix::fs::{AtFlags, CWD, accessat};
+
+use crate::mount::denials;
+use crate::mount::request::Op;
+use crate::mount::tree::Object;
+
+impl Op {
+    /// Unix permissions, then `inode_permission`.
+    pub fn permission(&mut self, object: &Object, mask: Access) -> io::Result<()> {
+        self.unix_permission(object, mask)?;
+        Ok(Security::inode_permission(
+            &self.task,
+            &object.dentry(),
+            mask,
+        )?)
+    }
+
+    pub fn unix_permission(&mut self, object: &Object, mask: Access) -> io::Result<()> {
+        let mode = mask & (Access::READ | Access::WRITE | Access::EXEC);
+        let shortcuts = &self.server.tree.shortcuts;
+        if shortcuts.owner_may(self.task.cred.fsuid, mode, &object.metadata) {
+            return Ok(());
+        }
+        let only_reads = if object.is_dir() {
+            !mode.contains(Access::WRITE)
+        } else {
+            mode == Access::READ
+        };
+        let overrides = [Cap::DAC_READ_SEARCH, Cap::DAC_OVERRIDE];
+        let mode = rustix::fs::Access::from_bits_retain(mode.bits() as _);
+        self.escalate(&overrides[usize::from(!only_reads)..], &[], || {
+            let (backing, flags) = (&object.backing, AtFlags::EACCESS);
+            // `.` is the quicker way there, but itself takes permission to search.
+            Ok(match object.is_dir() && mask.contains(Access::EXEC) {
+                true => accessat(backing, ".", mode, flags),
+                false => accessat(CWD, backing.proc_path(), mode, flags),
+            }?)
+        })
+    }
+
+    /// Runs `action` as the caller. If the file system answers `EPERM`, tries again with each of
+    /// `privileges` that `capable` allows.
+    pub fn act<T>(
+        &mut self,
+        privileges: &[Cap],
+        action: impl Fn() -> io::Result<T>,
+    ) -> io::Result<T> {
+        self.escalate(&[Cap::DAC_OVERRIDE], privileges, action)
+    }
+
+    /// Starts without privilege, so that modules are asked for a capability only when it is needed.
+    fn escalate<T>(
+        &mut self,
+        on_eacces: &[Cap],
+        on_eperm: &[Cap],
+        action: impl Fn() -> io::Result<T>,
+    ) -> io::Result<T> {
+        // Any other request by name has required its caller already, and an open file needs none.
+        if self.call.only_looks {
+            self.require_caller()?;
+        }
+        let (mut on_eacces, mut on_eperm) = (on_eacces.iter(), on_eperm.iter());
+        loop {
+            let modes = self.server.tree.labels.true_modes();
+            let identity = &self.server.identity;
+            let result = identity.act_as(&self.task.cred, self.granted, &action);
+            drop(modes);
+            let untried = match result.as_ref().map_err(io::Error::raw_os_error) {
+                Err(Some(libc::EACCES)) => &mut on_eacces,
+                Err(Some(libc::EPERM)) => &mut on_eperm,
+                _ => {
+                    denials::take();
+                    return result;
+                }
+            };
+            if !untried.any(|&cap| self.capable(cap)) {
+                return result;
+            }
+        }
+    }
+
+    /// Asks the modules for `cap`. If they allow it, the rest of the request acts with it.
+    pub fn capable(&mut self, cap: Cap) -> bool {
+        self.read_caller();
+        if !self.granted.has(cap) && Security::capable(&self.task, cap).is_ok() {
+            self.granted = self.granted.with(cap);
+        }
+        self.granted.has(cap)
+    }
+
+    /// Changing a set-id file clears those bits, unless the caller has the privilege to keep them.
+    pub fn keep_set_id_if_capable(&mut self, mode: u32) {
+        if mode & (libc::S_ISUID | libc::S_ISGID) != 0 {
+            self.capable(Cap::FSETID);
+        }
+    }
+}
