@@ -21,8 +21,6 @@ pub struct Call {
     /// The `flags` of a call that has them after its fourth argument.
     pub flags: Option<u64>,
     pub only_if_denied: bool,
-    /// It changes and opens nothing, so its hooks judge the caller by the user alone.
-    pub only_looks: bool,
 }
 
 macro_rules! call {
@@ -42,18 +40,12 @@ impl Call {
             args,
             flags: None,
             only_if_denied: false,
-            only_looks: false,
         }
     }
 
     /// A call whose first argument is the directory that its path starts from.
     pub fn at(mut self) -> Self {
         self.args[0] = CWD;
-        self
-    }
-
-    pub fn looking(mut self) -> Self {
-        self.only_looks = true;
         self
     }
 
@@ -68,7 +60,7 @@ impl Call {
         Self {
             name: "lookup",
             only_if_denied: true,
-            ..call!(SYS_openat, CWD, 0, libc::O_PATH).looking()
+            ..call!(SYS_openat, CWD, 0, libc::O_PATH)
         }
     }
 

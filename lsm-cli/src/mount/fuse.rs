@@ -144,12 +144,9 @@ impl Filesystem for Fuse {
     }
 
     fn getattr(&self, req: &Request, ino: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
-        self.run(
-            req,
-            call!(SYS_newfstatat).at().looking(),
-            reply,
-            move |op| op.getattr(ino),
-        );
+        self.run(req, call!(SYS_newfstatat).at(), reply, move |op| {
+            op.getattr(ino)
+        });
     }
 
     fn setattr(
@@ -186,17 +183,14 @@ impl Filesystem for Fuse {
 
     fn access(&self, req: &Request, ino: INodeNo, mask: AccessFlags, reply: ReplyEmpty) {
         let mask = Access::from_bits(mask.bits().cast_unsigned());
-        let call = call!(SYS_faccessat, 0, 0, mask.bits()).at().looking();
+        let call = call!(SYS_faccessat, 0, 0, mask.bits()).at();
         self.run(req, call, reply, move |op| op.access(ino, mask));
     }
 
     fn readlink(&self, req: &Request, ino: INodeNo, reply: ReplyData) {
-        self.run(
-            req,
-            call!(SYS_readlinkat).at().looking(),
-            reply,
-            move |op| op.readlink(ino),
-        );
+        self.run(req, call!(SYS_readlinkat).at(), reply, move |op| {
+            op.readlink(ino)
+        });
     }
 
     fn mknod(
@@ -347,14 +341,10 @@ impl Filesystem for Fuse {
         reply: ReplyData,
     ) {
         let call = call!(SYS_read, 0, 0, size);
-        match owner {
-            Some(_) => self.run_on(req, fh, call.looking(), reply, move |op, handle| {
-                op.read(handle, offset, size)
-            }),
-            None => self.run_on(req, fh, call, reply, move |op, handle| {
-                op.fetch_pages(handle, offset, size)
-            }),
-        }
+        self.run_on(req, fh, call, reply, move |op, handle| match owner {
+            Some(_) => op.read(handle, offset, size),
+            None => op.fetch_pages(handle, offset, size),
+        });
     }
 
     fn write(
@@ -411,7 +401,7 @@ impl Filesystem for Fuse {
         offset: u64,
         mut reply: ReplyDirectory,
     ) {
-        let (server, caller, call) = (self.server, caller(req), call!(SYS_getdents64).looking());
+        let (server, caller, call) = (self.server, caller(req), call!(SYS_getdents64));
         self.take_turn(Lane::Names(caller.uid), &[], move |_| {
             let listed = server.handles.get(fh).and_then(|handle| {
                 request::run_on(server, &handle, Some(caller), call, |op| {
@@ -494,7 +484,7 @@ impl Filesystem for Fuse {
     }
 
     fn getxattr(&self, req: &Request, ino: INodeNo, name: &OsStr, room: u32, reply: ReplyXattr) {
-        let call = call!(SYS_getxattr, 0, 0, 0, room).looking();
+        let call = call!(SYS_getxattr, 0, 0, 0, room);
         let name = name.as_bytes().to_vec();
         self.run(req, call, reply, move |op| {
             Ok((op.getxattr(ino, &name)?, room))
@@ -502,7 +492,7 @@ impl Filesystem for Fuse {
     }
 
     fn listxattr(&self, req: &Request, ino: INodeNo, room: u32, reply: ReplyXattr) {
-        let call = call!(SYS_listxattr, 0, 0, room).looking();
+        let call = call!(SYS_listxattr, 0, 0, room);
         self.run(req, call, reply, move |op| Ok((op.listxattr(ino)?, room)));
     }
 

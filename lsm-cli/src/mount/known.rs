@@ -108,8 +108,8 @@ impl Seen {
 mod tests {
     use super::*;
 
-    const OLD: Option<Stamp> = Some(Stamp(1, 1));
-    const NEW: Option<Stamp> = Some(Stamp(2, 1));
+    const OLD: Option<Stamp> = Some(Stamp::Past((1, 1)));
+    const NEW: Option<Stamp> = Some(Stamp::Past((2, 1)));
 
     fn stored(label: &str) -> io::Result<Origin> {
         Ok(Origin::Stored(label.into()))

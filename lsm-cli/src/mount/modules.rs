@@ -83,8 +83,8 @@ impl Modules {
                 std::process::exit(1)
             });
 
-        // A module that reads more of a caller than its user in `Call::only_looks` requests must
-        // set `watch_callers`.
+        // Unless `watch_callers` is set, a module sees only a caller's user and group, except in
+        // `capable`, `inode_mknod`, an exec, and changes to extended attributes outside `user`.
         let mut builder = Stack::<Security>::builder()
             .module(Capability)
             .module_with(|cx| selinux.init(cx))

@@ -89,6 +89,8 @@ pub struct Op {
     pub claim: Option<Claim<'static>>,
     /// `task` has only what the request said, since nothing has needed more yet.
     is_unread: bool,
+    /// Whether its caller's groups have a say in what it may do with the inodes found so far.
+    pub groups_count: bool,
     thread: Option<Arc<Thread>>,
     details: Option<Arc<Details>>,
     /// The capabilities that the modules have allowed this request.
@@ -111,6 +113,7 @@ impl Op {
             returned: 0,
             claim: None,
             is_unread: false,
+            groups_count: false,
             thread: None,
             details: None,
             granted: CapSet::NONE,
@@ -125,7 +128,7 @@ impl Op {
         let blobs = server.modules.stack.blobs().map_err(io::Error::other)?;
         let mut task = Task::new(caller.pid, Cred::new(caller.uid, caller.gid), blobs);
         // FUSE gives 0 for a caller outside the server's PID namespace.
-        let is_unread = call.only_looks && !server.modules.watch_callers && caller.pid != Pid(0);
+        let is_unread = !server.modules.watch_callers && caller.pid != Pid(0);
         let thread = if is_unread {
             task.described = false;
             task.details = Some(server.proc.clone());
@@ -147,12 +150,16 @@ impl Op {
         })
     }
 
-    /// Call before using more of the caller than its user.
-    pub fn read_caller(&mut self) {
-        if mem::take(&mut self.is_unread) {
+    /// Call before using more of the caller than its user and group. Tells whether that had yet to
+    /// be done.
+    pub fn read_caller(&mut self) -> bool {
+        let was_unread = mem::take(&mut self.is_unread);
+        if was_unread {
             let task = Arc::get_mut(&mut self.task).expect("only an open shares its task");
+            task.details = None;
             self.thread = describe(self.server, task);
         }
+        was_unread
     }
 
     /// Reads the caller. One that `/proc` does not show has unknown groups, and is refused.
@@ -215,12 +222,21 @@ impl Op {
         // What an earlier claim found may have moved or gone.
         self.touched.clear();
         self.spent.clear();
-        objects.iter().for_each(|object| self.close_later(object));
+        for object in &objects {
+            self.close_later(object);
+            self.note_owner(object);
+        }
         self.claim = Some(claim);
         for target in targets {
             self.note_node(target.number());
         }
         objects
+    }
+
+    /// Call for each inode whose permissions the request depends on.
+    pub fn note_owner(&mut self, object: &Object) {
+        let (shortcuts, user) = (&self.server.tree.shortcuts, self.task.cred.fsuid);
+        self.groups_count |= !shortcuts.ignores_groups(user, &object.metadata);
     }
 
     pub fn close_later(&mut self, object: &Object) {
@@ -251,7 +267,8 @@ impl Op {
     }
 
     /// The kind of system call that the caller seems to be in.
-    pub fn waiting(&self) -> Option<Waiting> {
+    pub fn waiting(&mut self) -> Option<Waiting> {
+        self.read_caller();
         Waiting::of(self.thread.as_ref()?)
     }
 

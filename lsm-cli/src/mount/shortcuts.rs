@@ -6,19 +6,35 @@ use std::os::unix::fs::MetadataExt;
 
 use lsm_modules::{Access, Uid};
 use rustix::fs::{AtFlags, StatxFlags, statx};
+use rustix::system::uname;
 use rustix::time::{ClockId, clock_gettime};
 
-/// Their attributes are never stale, they judge an owner's reading by the mode alone, and they set
-/// the change time with each change to an extended attribute.
+/// Their attributes are never stale, they judge an owner without its groups, they check no
+/// permission on an open file, and they set the change time with each change to an extended attribute.
 const PLAIN_FILE_SYSTEMS: [&[u8]; 5] = [b"ext2", b"ext3", b"ext4", b"xfs", b"btrfs"];
+
+/// From [`FINE_TIMES_SINCE`] these give a change a new time if the last one has been read: see
+/// Linux's Documentation/filesystems/multigrain-ts.rst.
+const FINE_TIME_FILE_SYSTEMS: [&[u8]; 3] = [b"ext4", b"xfs", b"btrfs"];
+const FINE_TIMES_SINCE: (u32, u32) = (6, 13);
+
+/// Seconds and nanoseconds.
+type Time = (i64, i64);
 
 /// A change time that any later change to its inode will replace.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Stamp(pub i64, pub i64);
+pub enum Stamp {
+    /// It lies before the present tick of the kernel's clock.
+    Past(Time),
+    /// It rests on the kernel's knowing that the time was read, which is lost if the inode leaves
+    /// memory. So it gives way to `Past` when the tick ends.
+    Recent(Time),
+}
 
 /// The shortcuts that hold on one file system.
 pub struct Shortcuts {
     is_plain: bool,
+    has_fine_times: bool,
     /// Shown for every owner that the server's user namespace lacks.
     stand_in_owner: Option<u32>,
 }
@@ -26,10 +42,18 @@ pub struct Shortcuts {
 impl Shortcuts {
     pub fn new(root: impl AsFd) -> Self {
         let stand_in = fs::read_to_string("/proc/sys/kernel/overflowuid").ok();
+        let name = file_system(root).unwrap_or_default();
+        let linux = version(uname().release().to_bytes());
         Self {
-            is_plain: file_system(root).is_some_and(|name| PLAIN_FILE_SYSTEMS.contains(&&name[..])),
+            is_plain: PLAIN_FILE_SYSTEMS.contains(&&name[..]),
+            has_fine_times: FINE_TIME_FILE_SYSTEMS.contains(&&name[..])
+                && linux >= Some(FINE_TIMES_SINCE),
             stand_in_owner: stand_in.and_then(|text| text.trim().parse().ok()),
         }
+    }
+
+    pub fn is_plain(&self) -> bool {
+        self.is_plain
     }
 
     /// Whether `user` owns the inode and its mode grants `access`. No group or ACL counts then.
@@ -40,17 +64,35 @@ impl Shortcuts {
             false => Access::READ,
         };
         let granted = Access::from_bits(inode.mode() >> 6) & by_mode_alone;
+        self.is_owner(user, inode) && granted.contains(access)
+    }
+
+    /// Whether no supplementary group of `user` can deny it anything on the inode, or change what
+    /// an allowed call does. They decide whether a set-group-id bit stays.
+    pub fn ignores_groups(&self, user: Uid, inode: &Metadata) -> bool {
+        self.is_owner(user, inode) && inode.mode() & libc::S_ISGID == 0
+    }
+
+    fn is_owner(&self, user: Uid, inode: &Metadata) -> bool {
         self.is_plain
             && inode.uid() == user.0
             && self.stand_in_owner.is_some_and(|owner| owner != user.0)
-            && granted.contains(access)
     }
 
     /// What is read from the inode after this call holds for as long as it has the same stamp.
     pub fn stamp(&self, inode: &Metadata) -> Option<Stamp> {
         let now = clock_gettime(ClockId::RealtimeCoarse);
         let changed = (inode.ctime(), inode.ctime_nsec());
-        stamp(changed, (now.tv_sec, now.tv_nsec)).filter(|_| self.is_plain)
+        self.stamp_at(changed, (now.tv_sec, now.tv_nsec))
+    }
+
+    fn stamp_at(&self, changed: Time, tick: Time) -> Option<Stamp> {
+        match changed {
+            // The file system may keep no fractions, and then a second's changes share a time.
+            (_, 0) => None,
+            _ if changed < tick => self.is_plain.then_some(Stamp::Past(changed)),
+            _ => self.has_fine_times.then_some(Stamp::Recent(changed)),
+        }
     }
 }
 
@@ -70,11 +112,10 @@ fn type_of_mount(mounts: &[u8], id: u64) -> Option<&[u8]> {
     optional_fields.skip_while(|&field| field != b"-").nth(1)
 }
 
-/// Changes within one tick of the kernel's clock may share a time, and so may those within a second
-/// on a file system that keeps no fractions.
-fn stamp(changed: (i64, i64), tick: (i64, i64)) -> Option<Stamp> {
-    let (seconds, fraction) = changed;
-    (fraction != 0 && changed < tick).then_some(Stamp(seconds, fraction))
+/// The first two numbers of a release such as `6.13.2-arch1-1`.
+fn version(release: &[u8]) -> Option<(u32, u32)> {
+    let mut numbers = str::from_utf8(release).ok()?.split(['.', '-', '+']);
+    Some((numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
 }
 
 #[cfg(test)]
@@ -85,10 +126,38 @@ mod tests {
 
     #[test]
     fn a_time_that_a_later_change_could_share_is_no_stamp() {
-        assert_eq!(stamp((7, 4), (7, 8)), Some(Stamp(7, 4)));
-        assert_eq!(stamp((6, 9), (7, 8)), Some(Stamp(6, 9)));
-        for changed in [(7, 8), (7, 9), (8, 1), (7, 0)] {
-            assert_eq!(stamp(changed, (7, 8)), None, "{changed:?}");
+        for has_fine_times in [false, true] {
+            let shortcuts = Shortcuts {
+                is_plain: true,
+                has_fine_times,
+                stand_in_owner: None,
+            };
+            let stamp = |changed| shortcuts.stamp_at(changed, (7, 8));
+            for changed in [(7, 4), (6, 9)] {
+                assert_eq!(stamp(changed), Some(Stamp::Past(changed)));
+            }
+            for changed in [(7, 8), (7, 9), (8, 1)] {
+                let recent = has_fine_times.then_some(Stamp::Recent(changed));
+                assert_eq!(stamp(changed), recent);
+            }
+            assert_eq!([(7, 0), (8, 0)].map(stamp), [None; 2]);
+        }
+    }
+
+    #[test]
+    fn releases_compare_by_number() {
+        for (release, is_fine) in [
+            ("6.13.0", true),
+            ("6.13-rc1", true),
+            ("7.3.0-1-amd64", true),
+            ("10.0+", true),
+            ("6.9.12", false),
+            ("6.12.122+deb13-amd64", false),
+            ("5.14.0-570.el9", false),
+            ("linux", false),
+        ] {
+            let linux = version(release.as_bytes());
+            assert_eq!(linux >= Some(FINE_TIMES_SINCE), is_fine, "{release}");
         }
     }
 
@@ -114,6 +183,7 @@ mod tests {
         let owner = Uid(dir.path().metadata().unwrap().uid());
         let shortcuts = |is_plain, stand_in_owner| Shortcuts {
             is_plain,
+            has_fine_times: false,
             stand_in_owner,
         };
         let plain = shortcuts(true, Some(owner.0 + 2));

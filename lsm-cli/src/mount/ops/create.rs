@@ -108,6 +108,8 @@ impl Op {
     }
 
     pub fn mknod(&mut self, name: &Name, mode: NewMode, dev: Dev) -> io::Result<FileAttr> {
+        // The hook looks at its capabilities.
+        self.require_caller()?;
         let new = self.new_entry(name)?;
         let (dir, kind) = (new.dir.inode(), mode.mode.file_type());
         match kind {
@@ -135,6 +137,7 @@ impl Op {
         flags: OpenFlags,
     ) -> io::Result<(FileAttr, FileHandle)> {
         let lease = self.lease()?;
+        self.require_opener(flags)?;
         let new = self.new_entry(name)?;
         Security::inode_create(&self.task, new.dir.inode(), &new.path, mode.masked())?;
         self.keep_set_id_if_capable(mode.mode.0);

@@ -28,6 +28,10 @@ pub(super) fn backing_flags(flags: OpenFlags) -> OFlags {
     OFlags::from_bits_retain(flags.bits()) & kept
 }
 
+fn is_write_only(flags: OpenFlags) -> bool {
+    backing_flags(flags) & OFlags::ACCMODE == OFlags::WRONLY
+}
+
 impl Op {
     pub fn open(&mut self, number: INodeNo, flags: OpenFlags) -> io::Result<FileHandle> {
         let lease = self.lease()?;
@@ -38,6 +42,9 @@ impl Op {
             FileType::Regular | FileType::Directory
         ) {
             return Err(Errno::EACCES.into());
+        }
+        if !object.is_dir() {
+            self.require_opener(flags)?;
         }
         self.permission(&object, flags.access())?;
         let file = self.check_open(&object, flags)?;
@@ -72,6 +79,15 @@ impl Op {
             })
         });
         self.hand_out(number, object.known, file, backing.map(Arc::new), lease)
+    }
+
+    /// A file that can be read can be mapped or run. The kernel then reads and writes it for the
+    /// opener, who may be gone by that time.
+    pub(super) fn require_opener(&mut self, flags: OpenFlags) -> io::Result<()> {
+        match is_write_only(flags) {
+            true => Ok(()),
+            false => self.require_caller(),
+        }
     }
 
     /// One of the caller's share of descriptors.
@@ -132,6 +148,11 @@ impl Op {
     /// A read for the page cache. Its caller need not wait for it, so may since have run another
     /// program, or ended and left its number to another. Hence the opener must be allowed too.
     pub fn fetch_pages(&mut self, handle: &Handle, offset: u64, size: u32) -> io::Result<Vec<u8>> {
+        // `posix_fadvise` asks even then.
+        if is_write_only(handle.file.flags) {
+            return Err(Errno::EBADF.into());
+        }
+        self.read_caller();
         self.hold_open(handle)?;
         may_read(&self.task, &handle.file)?;
         if !are_alike(&self.task, &handle.opener) {
@@ -152,12 +173,14 @@ impl Op {
     pub fn write(&mut self, handle: &Handle, offset: Option<u64>, data: &[u8]) -> io::Result<u32> {
         self.may_write(handle, offset.is_none())?;
         let flags = if offset.is_none() {
+            // It cannot be tried twice: a synchronous write may fail after adding its data.
+            self.read_caller();
             ReadWriteFlags::APPEND
         } else {
             ReadWriteFlags::empty()
         };
         let data = [IoSlice::new(data)];
-        let len = self.act(&[], || {
+        let len = self.act_on_open_file(|| {
             Ok(rustix::io::pwritev2(
                 &*handle.backing,
                 &data,
@@ -188,9 +211,7 @@ impl Op {
         len: u64,
     ) -> io::Result<()> {
         self.may_write(handle, FallocateFlags::KEEP_SIZE.contains(mode))?;
-        self.act(&[], || {
-            Ok(sys::fallocate(&*handle.backing, mode, offset, len)?)
-        })
+        self.act_on_open_file(|| Ok(sys::fallocate(&*handle.backing, mode, offset, len)?))
     }
 
     fn may_write(&mut self, handle: &Handle, only_appends: bool) -> io::Result<()> {

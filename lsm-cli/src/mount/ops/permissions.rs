@@ -26,6 +26,8 @@ impl Op {
         if shortcuts.owner_may(self.task.cred.fsuid, mode, &object.metadata) {
             return Ok(());
         }
+        self.note_owner(object);
+        self.require_groups_that_count()?;
         let only_reads = if object.is_dir() {
             !mode.contains(Access::WRITE)
         } else {
@@ -50,29 +52,52 @@ impl Op {
         privileges: &[Cap],
         action: impl Fn() -> io::Result<T>,
     ) -> io::Result<T> {
+        self.require_groups_that_count()?;
         self.escalate(&[Cap::DAC_OVERRIDE], privileges, action)
     }
 
+    /// Runs `action`, which changes an open file, as the caller. Its permissions were settled when
+    /// it was opened, so a caller that `/proc` does not show is not refused.
+    pub fn act_on_open_file<T>(&mut self, action: impl Fn() -> io::Result<T>) -> io::Result<T> {
+        if !self.server.tree.shortcuts.is_plain() {
+            self.read_caller();
+        }
+        self.escalate(&[Cap::DAC_OVERRIDE], &[], action)
+    }
+
+    /// A group may be denied what others are allowed, so it is not safe to try without them.
+    fn require_groups_that_count(&mut self) -> io::Result<()> {
+        match self.groups_count {
+            true => self.require_caller(),
+            false => Ok(()),
+        }
+    }
+
     /// Starts without privilege, so that modules are asked for a capability only when it is needed.
+    /// A caller that is still unread starts without its supplementary groups too.
     fn escalate<T>(
         &mut self,
         on_eacces: &[Cap],
         on_eperm: &[Cap],
         action: impl Fn() -> io::Result<T>,
     ) -> io::Result<T> {
-        // Any other request by name has required its caller already, and an open file needs none.
-        if self.call.only_looks {
-            self.require_caller()?;
-        }
         let (mut on_eacces, mut on_eperm) = (on_eacces.iter(), on_eperm.iter());
         loop {
             let modes = self.server.tree.labels.true_modes();
             let identity = &self.server.identity;
             let result = identity.act_as(&self.task.cred, self.granted, &action);
             drop(modes);
-            let untried = match result.as_ref().map_err(io::Error::raw_os_error) {
-                Err(Some(libc::EACCES)) => &mut on_eacces,
-                Err(Some(libc::EPERM)) => &mut on_eperm,
+            let error = result.as_ref().err().and_then(io::Error::raw_os_error);
+            // A file may be given to one of those groups, and ext4 may reserve blocks for one.
+            if matches!(error, Some(libc::EACCES | libc::EPERM | libc::ENOSPC))
+                && self.read_caller()
+                && !self.task.cred.groups.is_empty()
+            {
+                continue;
+            }
+            let untried = match error {
+                Some(libc::EACCES) => &mut on_eacces,
+                Some(libc::EPERM) => &mut on_eperm,
                 _ => {
                     denials::take();
                     return result;

@@ -120,8 +120,11 @@ impl Op {
 
     /// Setting a mode drops its set-group-id bit for a caller outside the file's group.
     pub(super) fn keep_set_gid_if_capable(&mut self, object: &Object, mode: Mode) {
-        if !self.task.cred.in_group(object.inode().gid()) {
-            self.keep_set_id_if_capable(mode.0 & libc::S_ISGID);
+        if mode.0 & libc::S_ISGID != 0 {
+            self.read_caller();
+            if !self.task.cred.in_group(object.inode().gid()) {
+                self.capable(Cap::FSETID);
+            }
         }
     }
 

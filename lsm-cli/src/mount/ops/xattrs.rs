@@ -128,6 +128,9 @@ impl Op {
         }
         if name.starts_with(b"user.") {
             self.permission(object, mask | Access::NO_OPEN)?;
+        } else if mask == Access::WRITE {
+            // The hooks look at its capabilities.
+            self.require_caller()?;
         }
         Ok(XattrName::new(self.server.modules.stack, name))
     }
