@@ -25,17 +25,17 @@ pub struct Call {
 
 macro_rules! call {
     ($number:ident $(, $arg:expr)*) => {
-        Call::new(stringify!($number), libc::$number, &[$($arg as u64),*])
+        Call::new(&stringify!($number)["SYS_".len()..], libc::$number, &[$($arg as u64),*])
     };
 }
 pub(super) use call;
 
 impl Call {
-    pub fn new(constant: &'static str, number: libc::c_long, given: &[u64]) -> Self {
+    pub fn new(name: &'static str, number: libc::c_long, given: &[u64]) -> Self {
         let mut args = [0; 4];
         args[..given.len()].copy_from_slice(given);
         Self {
-            name: constant.trim_start_matches("SYS_"),
+            name,
             number: number as u32,
             args,
             flags: None,

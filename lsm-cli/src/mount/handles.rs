@@ -1,10 +1,10 @@
 //! The files and directories that clients have open.
 
-use std::collections::HashMap;
 use std::io;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use foldhash::HashMap;
 use fuser::{FileHandle, INodeNo};
 use lsm_modules::{Errno, File, Task};
 

@@ -1,12 +1,12 @@
 //! The server's modules: booting them, and replacing what they have loaded.
 
-use std::collections::HashMap;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::{Arc, RwLock};
 
 use anyhow::{Context, anyhow};
+use foldhash::HashMap;
 use lsm_core::{Error, HookId, Stack};
 use lsm_modules::audit::{self, Audit, RuleSet};
 use lsm_modules::bpf::{self, Link, Object};
@@ -104,7 +104,7 @@ impl Modules {
             .boot_stack()
             .map_err(for_operators)?;
 
-        let mut sids = HashMap::new();
+        let mut sids = HashMap::default();
         if let Some(selinux) = stack.module::<Selinux>() {
             for (uid, context) in contexts {
                 sids.insert(uid, selinux.server().sid(&context)?);
@@ -174,7 +174,7 @@ impl Modules {
         let sid = self
             .sids
             .get(&Some(task.cred.fsuid))
-            .or(self.sids.get(&None));
+            .or_else(|| self.sids.get(&None));
         match self.stack.module::<Selinux>().zip(sid) {
             Some((selinux, &sid)) => selinux.set_task_sid(task, sid).map_err(io::Error::other),
             None => Ok(()),

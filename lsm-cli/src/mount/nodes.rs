@@ -3,10 +3,10 @@
 //! A node keeps names, not a descriptor, and is found again from the root for each request. So
 //! a large tree cannot use up descriptors, and a directory that leaves SOURCE is out of reach.
 
-use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
+use foldhash::HashMap;
 use fuser::INodeNo;
 use lsm_modules::{FileId, FileType};
 
@@ -62,9 +62,9 @@ pub struct Nodes {
 impl Nodes {
     pub fn new(root: Arc<Known>) -> Self {
         Self {
-            numbers: [(root.id, INodeNo::ROOT)].into(),
-            nodes: [(INodeNo::ROOT, Node::new(root, b"/"))].into(),
-            stand_ins: HashMap::new(),
+            numbers: HashMap::from_iter([(root.id, INodeNo::ROOT)]),
+            nodes: HashMap::from_iter([(INodeNo::ROOT, Node::new(root, b"/"))]),
+            stand_ins: HashMap::default(),
             last_number: INodeNo::ROOT.0,
         }
     }
@@ -97,7 +97,7 @@ impl Nodes {
         if number == INodeNo::ROOT {
             return Some(b"/".into());
         }
-        let mut names = Vec::new();
+        let mut names = Vec::with_capacity(16);
         while number != INodeNo::ROOT {
             let name = self.nodes.get(&number)?.names.last()?;
             names.push(&name.name[..]);

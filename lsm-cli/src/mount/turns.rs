@@ -3,10 +3,11 @@
 //! A lane gets another thread only while it holds fewer than are free. Its other requests wait in a
 //! queue, without a thread, so its slow requests hold up nobody else's.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::sync::{Condvar, Mutex, MutexGuard};
 use std::time::Duration;
 
+use foldhash::HashMap;
 use lsm_modules::Uid;
 
 pub const THREADS: usize = 16;
