@@ -278,9 +278,11 @@ impl Op {
 
     /// Notes a path for the audit record, in place of an earlier note of it in the same role.
     pub fn touch_path(&mut self, path: &[u8], inode: Option<&Arc<Inode>>, role: PathRole) {
-        self.touched
-            .retain(|(noted, _, noted_role)| (&noted[..], *noted_role) != (path, role));
-        self.touched.push((path.into(), inode.cloned(), role));
+        if self.server.modules.watch_callers {
+            self.touched
+                .retain(|(noted, _, noted_role)| (&noted[..], *noted_role) != (path, role));
+            self.touched.push((path.into(), inode.cloned(), role));
+        }
         path.clone_into(&mut self.subject);
     }
 

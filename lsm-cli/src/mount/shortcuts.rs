@@ -31,6 +31,14 @@ pub enum Stamp {
     Recent(Time),
 }
 
+/// What follows when an inode's mode grants its owner an access.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Owner {
+    May,
+    /// The flags of the inode or of the mount may yet forbid writing or running, but to all alike.
+    MayIfAnyoneMay,
+}
+
 /// The shortcuts that hold on one file system.
 pub struct Shortcuts {
     is_plain: bool,
@@ -56,15 +64,18 @@ impl Shortcuts {
         self.is_plain
     }
 
-    /// Whether `user` owns the inode and its mode grants `access`. No group or ACL counts then.
-    pub fn owner_may(&self, user: Uid, access: Access, inode: &Metadata) -> bool {
-        // Writing and running also depend on the flags of the inode and of the mount.
+    /// `None` unless `user` owns the inode and its mode grants `access`. No group or ACL counts then.
+    pub fn for_owner(&self, user: Uid, access: Access, inode: &Metadata) -> Option<Owner> {
         let by_mode_alone = match inode.is_dir() {
             true => Access::READ | Access::EXEC,
             false => Access::READ,
         };
-        let granted = Access::from_bits(inode.mode() >> 6) & by_mode_alone;
-        self.is_owner(user, inode) && granted.contains(access)
+        let granted = Access::from_bits((inode.mode() & libc::S_IRWXU) >> 6);
+        let verdict = match by_mode_alone.contains(access) {
+            true => Owner::May,
+            false => Owner::MayIfAnyoneMay,
+        };
+        (self.is_owner(user, inode) && granted.contains(access)).then_some(verdict)
     }
 
     /// Whether no supplementary group of `user` can deny it anything on the inode, or change what
@@ -186,25 +197,23 @@ mod tests {
             has_fine_times: false,
             stand_in_owner,
         };
+        let (may, unless_flagged) = (Some(Owner::May), Some(Owner::MayIfAnyoneMay));
         let plain = shortcuts(true, Some(owner.0 + 2));
         let settled = |shortcuts: &Shortcuts, user, path: &std::path::Path, mode| {
             fs::set_permissions(path, fs::Permissions::from_mode(mode)).unwrap();
             let inode = path.metadata().unwrap();
             [Access::READ, Access::WRITE, Access::EXEC]
-                .map(|access| shortcuts.owner_may(user, access, &inode))
+                .map(|access| shortcuts.for_owner(user, access, &inode))
         };
         assert_eq!(
             settled(&plain, owner, file.path(), 0o777),
-            [true, false, false]
+            [may, unless_flagged, unless_flagged]
         );
-        assert_eq!(settled(&plain, owner, dir.path(), 0o077), [false; 3]);
-        assert_eq!(
-            settled(&plain, owner, dir.path(), 0o100),
-            [false, false, true]
-        );
+        assert_eq!(settled(&plain, owner, dir.path(), 0o077), [None; 3]);
+        assert_eq!(settled(&plain, owner, dir.path(), 0o100), [None, None, may]);
         assert_eq!(
             settled(&plain, owner, dir.path(), 0o700),
-            [true, false, true]
+            [may, unless_flagged, may]
         );
         for (shortcuts, user) in [
             (&plain, Uid(owner.0 + 1)),
@@ -212,7 +221,7 @@ mod tests {
             (&shortcuts(true, Some(owner.0)), owner),
             (&shortcuts(true, None), owner),
         ] {
-            assert_eq!(settled(shortcuts, user, dir.path(), 0o777), [false; 3]);
+            assert_eq!(settled(shortcuts, user, dir.path(), 0o777), [None; 3]);
         }
     }
 }

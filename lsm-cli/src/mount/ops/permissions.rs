@@ -7,6 +7,7 @@ use rustix::fs::{AtFlags, CWD, accessat};
 
 use crate::mount::denials;
 use crate::mount::request::Op;
+use crate::mount::shortcuts::Owner;
 use crate::mount::tree::Object;
 
 impl Op {
@@ -22,10 +23,22 @@ impl Op {
 
     pub fn unix_permission(&mut self, object: &Object, mask: Access) -> io::Result<()> {
         let mode = mask & (Access::READ | Access::WRITE | Access::EXEC);
+        let ask = || {
+            let (backing, flags) = (&object.backing, AtFlags::EACCESS);
+            let mode = rustix::fs::Access::from_bits_retain(mode.bits() as _);
+            // `.` is the quicker way there, but itself takes permission to search.
+            Ok(match object.is_dir() && mask.contains(Access::EXEC) {
+                true => accessat(backing, ".", mode, flags),
+                false => accessat(CWD, backing.proc_path(), mode, flags),
+            }?)
+        };
         let shortcuts = &self.server.tree.shortcuts;
-        if shortcuts.owner_may(self.task.cred.fsuid, mode, &object.metadata) {
-            return Ok(());
+        match shortcuts.for_owner(self.task.cred.fsuid, mode, &object.metadata) {
+            Some(Owner::May) => return Ok(()),
+            Some(Owner::MayIfAnyoneMay) if ask().is_ok() => return Ok(()),
+            _ => {}
         }
+
         self.note_owner(object);
         self.require_groups_that_count()?;
         let only_reads = if object.is_dir() {
@@ -34,15 +47,7 @@ impl Op {
             mode == Access::READ
         };
         let overrides = [Cap::DAC_READ_SEARCH, Cap::DAC_OVERRIDE];
-        let mode = rustix::fs::Access::from_bits_retain(mode.bits() as _);
-        self.escalate(&overrides[usize::from(!only_reads)..], &[], || {
-            let (backing, flags) = (&object.backing, AtFlags::EACCESS);
-            // `.` is the quicker way there, but itself takes permission to search.
-            Ok(match object.is_dir() && mask.contains(Access::EXEC) {
-                true => accessat(backing, ".", mode, flags),
-                false => accessat(CWD, backing.proc_path(), mode, flags),
-            }?)
-        })
+        self.escalate(&overrides[usize::from(!only_reads)..], &[], ask)
     }
 
     /// Runs `action` as the caller. If the file system answers `EPERM`, tries again with each of
