@@ -162,6 +162,15 @@ impl Op {
         was_unread
     }
 
+    /// Notes the process and name of a caller that is still unread, for records made after the reply.
+    pub fn name_caller(&mut self) {
+        if self.is_unread {
+            let task = Arc::get_mut(&mut self.task).expect("only an open shares its task");
+            (task.tgid, task.comm) = task.process();
+            task.details = None;
+        }
+    }
+
     /// Reads the caller. One that `/proc` does not show has unknown groups, and is refused.
     pub fn require_caller(&mut self) -> io::Result<()> {
         self.read_caller();

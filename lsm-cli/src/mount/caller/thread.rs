@@ -31,15 +31,17 @@ pub enum Extent {
 pub struct Thread {
     pub dir: OwnedFd,
     status: File,
+    comm: File,
     /// A kernel without auditing has no such file.
     session: Option<File>,
     /// The login user of the session last seen. Setting one always begins another session.
     login: Mutex<Option<(u32, Uid)>>,
     start_time: OnceLock<StartTime>,
+    process: OnceLock<Pid>,
 }
 
 impl Thread {
-    pub const DESCRIPTORS: usize = 3;
+    pub const DESCRIPTORS: usize = 4;
 
     pub fn open(pid: Pid) -> io::Result<Self> {
         let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
@@ -50,10 +52,12 @@ impl Thread {
         };
         Ok(Self {
             status: open_in(&dir, "status")?,
+            comm: open_in(&dir, "comm")?,
             session,
             dir,
             login: Mutex::default(),
             start_time: OnceLock::new(),
+            process: OnceLock::new(),
         })
     }
 
@@ -72,15 +76,21 @@ impl Thread {
 
     /// Its process and its name.
     pub fn process(&self) -> io::Result<(Pid, Comm)> {
-        self.status().map(|(status, comm)| (status.tgid, comm))
+        if let Some(&process) = self.process.get() {
+            return Ok((process, self.comm()?));
+        }
+        let (status, comm) = self.status()?;
+        Ok((*self.process.get_or_init(|| status.tgid), comm))
+    }
+
+    fn comm(&self) -> io::Result<Comm> {
+        let line = read_anew(&self.comm)?;
+        Ok(Comm::new(line.strip_suffix(b"\n").unwrap_or(&line)))
     }
 
     fn status(&self) -> io::Result<(Status, Comm)> {
         let status = Status::parse(&read_anew(&self.status)?).ok_or(io::ErrorKind::InvalidData)?;
-        let comm = match status.comm {
-            Some(comm) => comm,
-            None => Comm::new(self.read("comm")?),
-        };
+        let comm = status.comm.map_or_else(|| self.comm(), Ok)?;
         Ok((status, comm))
     }
 

@@ -137,7 +137,7 @@ impl Op {
         flags: OpenFlags,
     ) -> io::Result<(FileAttr, FileHandle)> {
         let lease = self.lease()?;
-        self.require_opener(flags)?;
+        self.learn_opener(flags)?;
         let new = self.new_entry(name)?;
         Security::inode_create(&self.task, new.dir.inode(), &new.path, mode.masked())?;
         self.keep_set_id_if_capable(mode.mode.0);

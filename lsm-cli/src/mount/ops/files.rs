@@ -28,8 +28,8 @@ pub(super) fn backing_flags(flags: OpenFlags) -> OFlags {
     OFlags::from_bits_retain(flags.bits()) & kept
 }
 
-fn is_write_only(flags: OpenFlags) -> bool {
-    backing_flags(flags) & OFlags::ACCMODE == OFlags::WRONLY
+fn access_mode(flags: OpenFlags) -> OFlags {
+    backing_flags(flags) & OFlags::ACCMODE
 }
 
 impl Op {
@@ -44,7 +44,7 @@ impl Op {
             return Err(Errno::EACCES.into());
         }
         if !object.is_dir() {
-            self.require_opener(flags)?;
+            self.learn_opener(flags)?;
         }
         self.permission(&object, flags.access())?;
         let file = self.check_open(&object, flags)?;
@@ -81,13 +81,15 @@ impl Op {
         self.hand_out(number, object.known, file, backing.map(Arc::new), lease)
     }
 
-    /// A file that can be read can be mapped or run. The kernel then reads and writes it for the
-    /// opener, who may be gone by that time.
-    pub(super) fn require_opener(&mut self, flags: OpenFlags) -> io::Result<()> {
-        match is_write_only(flags) {
-            true => Ok(()),
-            false => self.require_caller(),
+    /// A file that can be read can be mapped. The kernel then fetches its pages, and writes them
+    /// back, for an opener who may be gone by that time.
+    pub(super) fn learn_opener(&mut self, flags: OpenFlags) -> io::Result<()> {
+        match access_mode(flags) {
+            OFlags::WRONLY => {}
+            OFlags::RDONLY if !flags.contains(OpenFlags::EXEC) => self.name_caller(),
+            _ => self.require_caller()?,
         }
+        Ok(())
     }
 
     /// One of the caller's share of descriptors.
@@ -149,7 +151,7 @@ impl Op {
     /// program, or ended and left its number to another. Hence the opener must be allowed too.
     pub fn fetch_pages(&mut self, handle: &Handle, offset: u64, size: u32) -> io::Result<Vec<u8>> {
         // `posix_fadvise` asks even then.
-        if is_write_only(handle.file.flags) {
+        if access_mode(handle.file.flags) == OFlags::WRONLY {
             return Err(Errno::EBADF.into());
         }
         self.read_caller();
