@@ -197,7 +197,7 @@ fn a_caller_whose_groups_are_unknown_is_refused_where_they_count() {
         bob 'stat mnt/dir/file mnt/pipe'
         hidden() (mount --bind empty /proc/$BASHPID; exec setpriv --reuid 1002 --regid 1002 --groups 2000 stat "$1")
         # Where the mode settles the owner's search, the refusals come after it.
-        if [[ $(findmnt -no FSTYPE -T src) == @(ext[234]|xfs|btrfs) ]]; then hidden mnt/dir; fi
+        if is_plain src; then hidden mnt/dir; fi
         denied hidden mnt/dir/file; denied hidden mnt/pipe"#);
     assert!(site.read("stderr").contains("/proc does not show"));
 }

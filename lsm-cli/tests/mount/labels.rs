@@ -27,6 +27,24 @@ fn a_label_changed_in_source_holds_at_once() {
 }
 
 #[test]
+#[ignore = "needs root, /dev/fuse and cc"]
+fn labels_changed_in_source_within_one_tick_of_the_clock_each_hold() {
+    let site = Site::new();
+    site.sh("touch src/file");
+    let _server = site.mount("");
+    site.sh(r#"
+        perl -e '
+          my ($set, $get) = map $_ + 0, @ARGV;
+          my @names = qw(src/file trusted.lsm.label mnt/file security.selinux);
+          for my $round (1..1000) {
+            my ($label, $seen) = ("system_u:object_r:" . qw(etc_t log_t)[$round % 2] . ":s0", "\0" x 99);
+            syscall($set, @names[0, 1], $label, length $label, 0) == 0 or die $!;
+            syscall($get, @names[2, 3], $seen, 99) > 0 or die $!;
+            unpack("Z*", $seen) eq $label or die "round $round: $seen";
+          }' $(echo SYS_setxattr SYS_getxattr | cc -E -P -include sys/syscall.h - | tail -n 1)"#);
+}
+
+#[test]
 #[ignore = "needs root and /dev/fuse"]
 fn an_unprivileged_server_keeps_labels_in_a_user_attribute() {
     let site = Site::new();

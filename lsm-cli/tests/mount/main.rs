@@ -3,6 +3,7 @@
 mod boundary;
 mod bpf;
 mod crashes;
+mod groups;
 mod isolation;
 mod labels;
 mod layout;

@@ -23,6 +23,7 @@ bob() { setpriv --reuid 1002 --regid 1002 --clear-groups bash -eu -o pipefail -c
 refused() { local why=$1 out; shift; ! out=$("$@" 2>&1) && [[ $out == *"$why"* ]] || { echo "$*: wanted '$why', got '$out'" >&2; exit 1; }; }
 denied() { refused 'Permission denied' "$@"; }
 label() { getfattr -h --only-values -n security.selinux "$1" | cut -d: -f3; }
+is_plain() { [[ $(findmnt -no FSTYPE -T "$1") == @(ext[234]|xfs|btrfs) ]]; }
 has_reloaded() { (( $(grep -c '^lsm: reload' stderr) > $1 )); }
 reload() { local n; n=$(grep -c '^lsm: reload' stderr || true); kill -HUP "$(cat server.pid)"; await has_reloaded $n; }
 await() { local end=$((SECONDS + 60)); until "$@"; do (( SECONDS < end )) || { echo "never: $*" >&2; exit 1; }; sleep 0.02; done; }
