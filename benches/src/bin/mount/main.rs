@@ -15,7 +15,7 @@ use anyhow::{Context, Result, bail, ensure};
 use benches::timing::Samples;
 use benches::{Table, machine};
 
-use servers::Server;
+use servers::{AUDITED, BINDFS, BINDFS_THREADED, OURS, SERVERS, Server};
 use work::{COMMANDS, Client, FILES, STATUS, beside_fsyncs};
 
 const USAGE: &str = "usage: mount LSM
@@ -50,11 +50,12 @@ fn compare(lsm: &Path) -> Result<()> {
         .try_for_each(|server| client.prepare(server))?;
 
     // For each server, each round's times: the commands, then `git status` beside the syncs.
-    let mut rounds = [const { Vec::new() }; 3];
-    let (mut order, mut random) = ([0, 1, 2], fastrand::Rng::with_seed(0));
+    let mut rounds = [const { Vec::new() }; SERVERS];
+    let mut order = [OURS, BINDFS, BINDFS_THREADED, AUDITED];
+    let mut random = fastrand::Rng::with_seed(0);
     let start = Instant::now();
     while start.elapsed() < BUDGET {
-        let mut times = [const { Vec::new() }; 3];
+        let mut times = [const { Vec::new() }; SERVERS];
         for (_, script) in COMMANDS {
             random.shuffle(&mut order);
             for n in order {
@@ -76,24 +77,27 @@ fn compare(lsm: &Path) -> Result<()> {
         "`lsm mount`, ms",
         "Against bindfs",
         "Against `bindfs --multithreaded`",
+        "With an audit rule, against bindfs",
         "System calls per request",
     ]);
     let samples = |n: usize, row: usize| {
         Samples::new(servers[n].name, rounds[n].iter().map(|times| times[row]))
     };
     let times = |name: String, row| {
-        let ours = samples(0, row);
-        let against = |n| ours.ratio_to(&samples(n, row)).to_string();
+        let ratio = |n, peer| samples(n, row).ratio_to(&samples(peer, row)).to_string();
         vec![
             name,
-            format!("{:.0}", ours.nanos() / 1e6),
-            against(1),
-            against(2),
+            format!("{:.0}", samples(OURS, row).nanos() / 1e6),
+            ratio(OURS, BINDFS),
+            ratio(OURS, BINDFS_THREADED),
+            ratio(AUDITED, BINDFS),
         ]
     };
     for (row, (name, script)) in COMMANDS.into_iter().enumerate() {
         let mut cells = times(format!("`{name}`"), row);
-        let calls = calls_per_request(&servers[0], || client.run(&servers[0].mountpoint, script))?;
+        let calls = calls_per_request(&servers[OURS], || {
+            client.run(&servers[OURS].mountpoint, script)
+        })?;
         cells.push(format!("{calls:.1}"));
         table.row(cells);
     }
@@ -104,7 +108,7 @@ fn compare(lsm: &Path) -> Result<()> {
     println!(
         "{}; {FILES} files, {} rounds\n\n{table}",
         machine(),
-        rounds[0].len()
+        rounds[OURS].len()
     );
 
     let mut slowed = Table::new(["Server", "`git status` beside the loop, against alone"]);

@@ -13,6 +13,13 @@ use anyhow::{Context, Result, bail};
 pub const CLIENT: u32 = 1001;
 const NO_CACHES: &str = "attr_timeout=0,entry_timeout=0,negative_timeout=0,direct_io";
 
+pub const OURS: usize = 0;
+pub const BINDFS: usize = 1;
+pub const BINDFS_THREADED: usize = 2;
+/// With a rule that matches nothing, but for which each request reads all about its caller.
+pub const AUDITED: usize = 3;
+pub const SERVERS: usize = 4;
+
 pub struct Server {
     pub name: &'static str,
     pub source: PathBuf,
@@ -21,23 +28,31 @@ pub struct Server {
 }
 
 impl Server {
-    /// `lsm mount` comes first.
-    pub fn start_all(lsm: &Path, dir: &Path) -> Result<[Self; 3]> {
-        let mut ours = Command::new(lsm);
-        ours.args(["mount", "--allow-other"]).env_remove("LSM");
+    /// In the order of [`OURS`] and the places that follow it.
+    pub fn start_all(lsm: &Path, dir: &Path) -> Result<[Self; SERVERS]> {
+        let ours = || {
+            let mut ours = Command::new(lsm);
+            ours.args(["mount", "--allow-other"]).env_remove("LSM");
+            ours
+        };
+        let (rules, mut audited) = (dir.join("audit.rules"), ours());
+        fs::write(&rules, "-w /etc/shadow -p rwa\n")?;
+        audited.arg("--audit-rules").arg(rules);
+        audited.arg("--audit-log").arg(dir.join("audit.log"));
         let bindfs = |more: &[&str]| {
             let mut bindfs = Command::new("bindfs");
             bindfs.args(["-f", "-o", NO_CACHES]).args(more);
             bindfs
         };
         Ok([
-            Self::start("lsm mount", ours, &dir.join("a"))?,
+            Self::start("lsm mount", ours(), &dir.join("a"))?,
             Self::start("bindfs", bindfs(&[]), &dir.join("b"))?,
             Self::start(
                 "bindfs --multithreaded",
                 bindfs(&["--multithreaded"]),
                 &dir.join("c"),
             )?,
+            Self::start("lsm mount --audit-rules", audited, &dir.join("d"))?,
         ])
     }
 
