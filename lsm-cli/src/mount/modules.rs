@@ -83,8 +83,9 @@ impl Modules {
                 std::process::exit(1)
             });
 
-        // Unless `watch_callers` is set, a module sees only a caller's user and group, except in
-        // `capable`, `inode_mknod`, an exec, and changes to extended attributes outside `user`.
+        // A module that reads more of a caller than `fsuid` and `fsgid` must set `watch_callers`,
+        // unless it does so only in `capable`, `inode_mknod`, an exec, or a change to an extended
+        // attribute outside `user`.
         let mut builder = Stack::<Security>::builder()
             .module(Capability)
             .module_with(|cx| selinux.init(cx))

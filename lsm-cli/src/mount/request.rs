@@ -87,7 +87,7 @@ pub struct Op {
     pub returned: u64,
     /// What keeps its checks true until it has acted.
     pub claim: Option<Claim<'static>>,
-    /// `task` has only what the request said, since nothing has needed more yet.
+    /// `task` has only the credentials that the request gave, since nothing has needed more yet.
     is_unread: bool,
     /// Whether its caller's groups have a say in what it may do with the inodes found so far.
     pub groups_count: bool,
@@ -150,14 +150,18 @@ impl Op {
         })
     }
 
+    pub fn is_unread(&self) -> bool {
+        self.is_unread
+    }
+
     /// Call before using more of the caller than its user and group. Tells whether that had yet to
     /// be done.
     pub fn read_caller(&mut self) -> bool {
         let was_unread = mem::take(&mut self.is_unread);
         if was_unread {
-            let task = Arc::get_mut(&mut self.task).expect("only an open shares its task");
-            task.details = None;
-            self.thread = describe(self.server, task);
+            let server = self.server;
+            self.task_mut().details = None;
+            self.thread = describe(server, self.task_mut());
         }
         was_unread
     }
@@ -165,10 +169,21 @@ impl Op {
     /// Notes the process and name of a caller that is still unread, for records made after the reply.
     pub fn name_caller(&mut self) {
         if self.is_unread {
-            let task = Arc::get_mut(&mut self.task).expect("only an open shares its task");
+            let task = self.task_mut();
             (task.tgid, task.comm) = task.process();
-            task.details = None;
         }
+    }
+
+    /// The task, to outlive the request. Its number may then be another's, so it learns no more.
+    pub fn task_to_keep(&mut self) -> Arc<Task> {
+        if mem::take(&mut self.is_unread) {
+            self.task_mut().details = None;
+        }
+        self.task.clone()
+    }
+
+    fn task_mut(&mut self) -> &mut Task {
+        Arc::get_mut(&mut self.task).expect("an unread task is not shared")
     }
 
     /// Reads the caller. One that `/proc` does not show has unknown groups, and is refused.
@@ -275,9 +290,8 @@ impl Op {
         }
     }
 
-    /// The kind of system call that the caller seems to be in.
-    pub fn waiting(&mut self) -> Option<Waiting> {
-        self.read_caller();
+    /// The kind of system call that the caller seems to be in. Require the caller first.
+    pub fn waiting(&self) -> Option<Waiting> {
         Waiting::of(self.thread.as_ref()?)
     }
 

@@ -60,10 +60,6 @@ impl Shortcuts {
         }
     }
 
-    pub fn is_plain(&self) -> bool {
-        self.is_plain
-    }
-
     /// `None` unless `user` owns the inode and its mode grants `access`. No group or ACL counts then.
     pub fn for_owner(&self, user: Uid, access: Access, inode: &Metadata) -> Option<Owner> {
         let by_mode_alone = match inode.is_dir() {
@@ -82,6 +78,13 @@ impl Shortcuts {
     /// an allowed call does. They decide whether a set-group-id bit stays.
     pub fn ignores_groups(&self, user: Uid, inode: &Metadata) -> bool {
         self.is_owner(user, inode) && inode.mode() & libc::S_ISGID == 0
+    }
+
+    /// The same for a write to the open `file`, by anyone.
+    pub fn writing_ignores_groups(&self, file: impl AsFd) -> bool {
+        // Reading its times too would have the kernel store a new one for each write.
+        let found = || statx(file, "", AtFlags::EMPTY_PATH, StatxFlags::MODE);
+        self.is_plain && found().is_ok_and(|now| u32::from(now.stx_mode) & libc::S_ISGID == 0)
     }
 
     fn is_owner(&self, user: Uid, inode: &Metadata) -> bool {

@@ -113,7 +113,24 @@ fn a_caller_whose_groups_are_unknown_changes_only_what_it_owns() {
         hidden() (mount --bind empty /proc/$BASHPID; exec setpriv --reuid 1002 --regid 1002 --groups 2000 "$@")
         if is_plain src; then hidden mkdir mnt/own; fi
         denied hidden mkdir mnt/barred/new; denied hidden touch -c mnt/file; denied hidden tee mnt/file
-        denied hidden ln mnt/file mnt/link; denied hidden mkfifo mnt/pipe"#);
+        denied hidden ln mnt/file mnt/link; denied hidden mkfifo mnt/pipe
+
+        install -m 6755 -o 1002 /dev/null src/set-id; denied hidden perl -e 'chown -1, -1, "mnt/set-id" or die $!'
+        install -m 755 -o 1002 -g 2000 /dev/null src/program; denied hidden chmod 2755 mnt/program
+        install -d -m 2755 -o 1002 src/team; install -d -o 1002 src/team/tree; touch src/team/tree/file
+        denied hidden perl -e 'rename "mnt/team/tree", "mnt/team/moved" or die $!'
+        [[ -z $(getfattr -R -m trusted src/team) ]]"#);
+}
+
+#[test]
+#[ignore = "needs root and /dev/fuse"]
+fn a_members_write_keeps_a_set_group_id_bit_that_was_set_in_source_since_the_open() {
+    let site = Site::new();
+    site.sh("install -m 644 -o 1001 -g 2000 /dev/null src/file");
+    let _server = site.mount("");
+    site.sh(r#"
+        alice 'exec 3>mnt/file; chmod 2644 src/file; echo text >&3'
+        [[ $(stat -c %a src/file) == 2644 ]]"#);
 }
 
 #[test]

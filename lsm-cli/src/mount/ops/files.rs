@@ -122,7 +122,7 @@ impl Op {
 
     /// Gives the client a file that passed `file_open`, or releases it if the rest failed.
     pub(super) fn hand_out(
-        &self,
+        &mut self,
         number: INodeNo,
         known: Arc<Known>,
         file: File,
@@ -136,7 +136,7 @@ impl Op {
             backing,
             known,
             file,
-            opener: self.task.clone(),
+            opener: self.task_to_keep(),
             _lease: lease,
         }))
     }
@@ -150,14 +150,18 @@ impl Op {
     /// A read for the page cache. Its caller need not wait for it, so may since have run another
     /// program, or ended and left its number to another. Hence the opener must be allowed too.
     pub fn fetch_pages(&mut self, handle: &Handle, offset: u64, size: u32) -> io::Result<Vec<u8>> {
-        // `posix_fadvise` asks even then.
+        // `posix_fadvise` reads ahead even in a write-only file, whose opener was not noted.
         if access_mode(handle.file.flags) == OFlags::WRONLY {
             return Err(Errno::EBADF.into());
         }
         self.read_caller();
         self.hold_open(handle)?;
         may_read(&self.task, &handle.file)?;
-        if !are_alike(&self.task, &handle.opener) {
+        let is_judged_alike = match self.server.modules.watch_callers {
+            true => are_alike(&self.task, &handle.opener),
+            false => self.task.cred.fsuid == handle.opener.cred.fsuid,
+        };
+        if !is_judged_alike {
             may_read(&handle.opener, &handle.file)?;
         }
         self.read_unchecked(handle, offset, size)
@@ -182,7 +186,7 @@ impl Op {
             ReadWriteFlags::empty()
         };
         let data = [IoSlice::new(data)];
-        let len = self.act_on_open_file(|| {
+        let len = self.act_on_open_file(&handle.backing, || {
             Ok(rustix::io::pwritev2(
                 &*handle.backing,
                 &data,
@@ -213,7 +217,9 @@ impl Op {
         len: u64,
     ) -> io::Result<()> {
         self.may_write(handle, FallocateFlags::KEEP_SIZE.contains(mode))?;
-        self.act_on_open_file(|| Ok(sys::fallocate(&*handle.backing, mode, offset, len)?))
+        self.act_on_open_file(&handle.backing, || {
+            Ok(sys::fallocate(&*handle.backing, mode, offset, len)?)
+        })
     }
 
     fn may_write(&mut self, handle: &Handle, only_appends: bool) -> io::Result<()> {

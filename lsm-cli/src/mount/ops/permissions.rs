@@ -8,6 +8,7 @@ use rustix::fs::{AtFlags, CWD, accessat};
 use crate::mount::denials;
 use crate::mount::request::Op;
 use crate::mount::shortcuts::Owner;
+use crate::mount::source::Backing;
 use crate::mount::tree::Object;
 
 impl Op {
@@ -23,6 +24,10 @@ impl Op {
 
     pub fn unix_permission(&mut self, object: &Object, mask: Access) -> io::Result<()> {
         let mode = mask & (Access::READ | Access::WRITE | Access::EXEC);
+        // A change may store labels before it acts, so its refusal must come now.
+        if mode.contains(Access::WRITE) {
+            self.require_groups_that_count()?;
+        }
         let ask = || {
             let (backing, flags) = (&object.backing, AtFlags::EACCESS);
             let mode = rustix::fs::Access::from_bits_retain(mode.bits() as _);
@@ -63,14 +68,19 @@ impl Op {
 
     /// Runs `action`, which changes an open file, as the caller. Its permissions were settled when
     /// it was opened, so a caller that `/proc` does not show is not refused.
-    pub fn act_on_open_file<T>(&mut self, action: impl Fn() -> io::Result<T>) -> io::Result<T> {
-        if !self.server.tree.shortcuts.is_plain() {
+    pub fn act_on_open_file<T>(
+        &mut self,
+        file: &Backing,
+        action: impl Fn() -> io::Result<T>,
+    ) -> io::Result<T> {
+        if self.is_unread() && !self.server.tree.shortcuts.writing_ignores_groups(file) {
             self.read_caller();
         }
         self.escalate(&[Cap::DAC_OVERRIDE], &[], action)
     }
 
-    /// A group may be denied what others are allowed, so it is not safe to try without them.
+    /// Trying without them is not safe: a group may be denied what others are allowed, and a
+    /// set-group-id bit would be dropped with no error.
     fn require_groups_that_count(&mut self) -> io::Result<()> {
         match self.groups_count {
             true => self.require_caller(),

@@ -70,6 +70,7 @@ impl Op {
             self.chown(&object, attr)?;
         } else if *attr == Iattr::default() {
             // The kernel sends the same for `chown(-1, -1)` as before a write to a set-id file.
+            self.require_caller()?;
             match self.waiting() {
                 Some(Waiting::InChown) => self.chown(&object, attr)?,
                 Some(_) => {}
@@ -78,7 +79,7 @@ impl Op {
             }
         }
         if let Some(mode) = attr.mode {
-            self.keep_set_gid_if_capable(&object, mode);
+            self.keep_set_gid_if_capable(&object, mode)?;
             let mode = sys::Mode::from_raw_mode(mode.0);
             self.act(&[Cap::FOWNER], || {
                 Ok(sys::chmod(object.backing.proc_path(), mode)?)
@@ -119,13 +120,18 @@ impl Op {
     }
 
     /// Setting a mode drops its set-group-id bit for a caller outside the file's group.
-    pub(super) fn keep_set_gid_if_capable(&mut self, object: &Object, mode: Mode) {
+    pub(super) fn keep_set_gid_if_capable(
+        &mut self,
+        object: &Object,
+        mode: Mode,
+    ) -> io::Result<()> {
         if mode.0 & libc::S_ISGID != 0 {
-            self.read_caller();
+            self.require_caller()?;
             if !self.task.cred.in_group(object.inode().gid()) {
                 self.capable(Cap::FSETID);
             }
         }
+        Ok(())
     }
 
     fn truncate(

@@ -70,7 +70,7 @@ impl Op {
         Security::inode_setxattr(&self.task, &object.dentry(), &checked, value)?;
         if !checked.is_label() {
             if name == ACCESS_ACL {
-                self.keep_set_gid_if_capable(&object, object.inode().mode());
+                self.keep_set_gid_if_capable(&object, object.inode().mode())?;
             }
             self.act(&privileges(name), || {
                 Ok(sys::setxattr(
