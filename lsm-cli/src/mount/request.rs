@@ -150,10 +150,6 @@ impl Op {
         })
     }
 
-    pub fn is_unread(&self) -> bool {
-        self.is_unread
-    }
-
     /// Call before using more of the caller than its user and group. Tells whether that had yet to
     /// be done.
     pub fn read_caller(&mut self) -> bool {

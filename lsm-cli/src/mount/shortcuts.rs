@@ -4,7 +4,7 @@ use std::fs::{self, Metadata};
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 
-use lsm_modules::{Access, Uid};
+use lsm_modules::{Access, Mode, Uid};
 use rustix::fs::{AtFlags, StatxFlags, statx};
 use rustix::system::uname;
 use rustix::time::{ClockId, clock_gettime};
@@ -80,11 +80,12 @@ impl Shortcuts {
         self.is_owner(user, inode) && inode.mode() & libc::S_ISGID == 0
     }
 
-    /// The same for a write to the open `file`, by anyone.
-    pub fn writing_ignores_groups(&self, file: impl AsFd) -> bool {
+    /// The mode of an open file, where asking is cheap and only a set-id bit makes a write depend
+    /// on the writer's groups.
+    pub fn present_mode(&self, file: impl AsFd) -> Option<Mode> {
         // Reading its times too would have the kernel store a new one for each write.
-        let found = || statx(file, "", AtFlags::EMPTY_PATH, StatxFlags::MODE);
-        self.is_plain && found().is_ok_and(|now| u32::from(now.stx_mode) & libc::S_ISGID == 0)
+        let look = || statx(file, "", AtFlags::EMPTY_PATH, StatxFlags::MODE).ok();
+        Some(Mode(self.is_plain.then(look)??.stx_mode.into()))
     }
 
     fn is_owner(&self, user: Uid, inode: &Metadata) -> bool {

@@ -2,9 +2,9 @@
 
 use crate::site::Site;
 
-/// Alice owns what is named `own`. What is named `barred` is open to all but her group.
+/// Alice owns what is named `own`. What is named `barred` may be changed by all but her group.
 const FURNISH: &str = r#"
-mkdir own own/dir own/frozen; mkdir -m 707 barred own/barred-dir; mkdir -m 2777 own/team
+mkdir own own/dir own/frozen; mkdir -m 757 barred own/barred-dir; mkdir -m 2777 own/team
 for file in own/{kept,plain,frozen-file,barred-file} barred/file; do echo text >$file; done
 chown -R 1001:1001 own; chgrp 2000 own/{kept,plain,team}; chmod 2666 own/kept
 chown 0:2000 barred own/barred-{dir,file}; chmod 606 own/barred-file
@@ -107,7 +107,7 @@ fn a_write_that_finds_no_space_without_the_groups_is_made_with_them() {
 #[ignore = "needs root and /dev/fuse"]
 fn a_caller_whose_groups_are_unknown_changes_only_what_it_owns() {
     let site = Site::new();
-    site.sh("mkdir empty; chown 1002 src; install -d -m 707 -g 2000 src/barred; install -m 606 -g 2000 /dev/null src/file");
+    site.sh("mkdir empty; chown 1002 src; install -d -m 757 -g 2000 src/barred; install -m 606 -g 2000 /dev/null src/file");
     let _server = site.mount("");
     site.sh(r#"
         hidden() (mount --bind empty /proc/$BASHPID; exec setpriv --reuid 1002 --regid 1002 --groups 2000 "$@")
@@ -124,13 +124,16 @@ fn a_caller_whose_groups_are_unknown_changes_only_what_it_owns() {
 
 #[test]
 #[ignore = "needs root and /dev/fuse"]
-fn a_members_write_keeps_a_set_group_id_bit_that_was_set_in_source_since_the_open() {
+fn a_write_keeps_a_set_id_bit_that_was_set_in_source_since_the_open() {
     let site = Site::new();
-    site.sh("install -m 644 -o 1001 -g 2000 /dev/null src/file");
+    site.sh("for file in group user; do install -m 644 -o 1001 -g 2000 /dev/null src/$file; done");
     let _server = site.mount("");
+    // A shell would `stat` the file before writing, and so tell the server its mode.
     site.sh(r#"
-        alice 'exec 3>mnt/file; chmod 2644 src/file; echo text >&3'
-        [[ $(stat -c %a src/file) == 2644 ]]"#);
+        export WRITE='($file, $mode) = @ARGV; open F, ">", "mnt/$file" or die;
+          syswrite F, "a"; chmod oct $mode, "src/$file" or die; syswrite F, "b" or die'
+        alice 'perl -e "$WRITE" group 2644'; [[ $(stat -c %a src/group) == 2644 ]]
+        if is_plain src; then perl -e "$WRITE" user 4755; [[ $(stat -c %a src/user) == 4755 ]]; fi"#);
 }
 
 #[test]
@@ -145,6 +148,7 @@ fn fetching_pages_checks_and_names_the_opener_as_it_was() {
         perl -e '
           $0 = "opener"; $> = 1001; open F, "<mnt/file" or die $!; $> = 0; $0 = "reader";
           system "setfattr -n security.selinux -v system_u:object_r:secret_t:s0 mnt/file" and die;
-          syscall $ARGV[0], fileno F, 0, 0, 3' $fadvise
+          syscall $ARGV[0], fileno F, 0, 0, 3; sleep 60' $fadvise &
+        await grep -q 'at file_permission' stderr; kill $!
         await grep -q 'denied  { read } .* comm="opener" path="/file" .* scontext=user_u' stderr"#);
 }

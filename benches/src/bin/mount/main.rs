@@ -78,7 +78,7 @@ fn compare(lsm: &Path) -> Result<()> {
         "Against bindfs",
         "Against `bindfs --multithreaded`",
         "With an audit rule, against bindfs",
-        "System calls per request",
+        "System calls per request, with no rule",
     ]);
     let samples = |n: usize, row: usize| {
         Samples::new(servers[n].name, rounds[n].iter().map(|times| times[row]))

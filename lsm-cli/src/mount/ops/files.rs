@@ -186,7 +186,7 @@ impl Op {
             ReadWriteFlags::empty()
         };
         let data = [IoSlice::new(data)];
-        let len = self.act_on_open_file(&handle.backing, || {
+        let len = self.act_on_open_file(handle, || {
             Ok(rustix::io::pwritev2(
                 &*handle.backing,
                 &data,
@@ -217,7 +217,7 @@ impl Op {
         len: u64,
     ) -> io::Result<()> {
         self.may_write(handle, FallocateFlags::KEEP_SIZE.contains(mode))?;
-        self.act_on_open_file(&handle.backing, || {
+        self.act_on_open_file(handle, || {
             Ok(sys::fallocate(&*handle.backing, mode, offset, len)?)
         })
     }
@@ -234,7 +234,6 @@ impl Op {
                 Access::WRITE | Access::NO_OPEN,
             )?;
         }
-        self.keep_set_id_if_capable(file.inode.mode().0);
         Ok(())
     }
 

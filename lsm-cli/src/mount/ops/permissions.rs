@@ -6,9 +6,9 @@ use lsm_modules::{Access, Cap, Security};
 use rustix::fs::{AtFlags, CWD, accessat};
 
 use crate::mount::denials;
+use crate::mount::handles::Handle;
 use crate::mount::request::Op;
 use crate::mount::shortcuts::Owner;
-use crate::mount::source::Backing;
 use crate::mount::tree::Object;
 
 impl Op {
@@ -70,12 +70,15 @@ impl Op {
     /// it was opened, so a caller that `/proc` does not show is not refused.
     pub fn act_on_open_file<T>(
         &mut self,
-        file: &Backing,
+        handle: &Handle,
         action: impl Fn() -> io::Result<T>,
     ) -> io::Result<T> {
-        if self.is_unread() && !self.server.tree.shortcuts.writing_ignores_groups(file) {
+        let mode = self.server.tree.shortcuts.present_mode(&handle.backing);
+        // Another file system may ask for groups at any time.
+        if mode.is_none() {
             self.read_caller();
         }
+        self.keep_set_id_if_capable(mode.unwrap_or_else(|| handle.file.inode.mode()).0);
         self.escalate(&[Cap::DAC_OVERRIDE], &[], action)
     }
 
@@ -133,7 +136,8 @@ impl Op {
         self.granted.has(cap)
     }
 
-    /// Changing a set-id file clears those bits, unless the caller has the privilege to keep them.
+    /// Changing a set-id file clears those bits, unless the caller has the privilege or the group to
+    /// keep them. Asking for the one reads the other too.
     pub fn keep_set_id_if_capable(&mut self, mode: u32) {
         if mode & (libc::S_ISUID | libc::S_ISGID) != 0 {
             self.capable(Cap::FSETID);
