@@ -140,7 +140,7 @@ fn a_write_keeps_a_set_id_bit_that_was_set_in_source_since_the_open() {
 #[ignore = "needs root, /dev/fuse and cc"]
 fn fetching_pages_checks_and_names_the_opener_as_it_was() {
     let site = Site::new();
-    site.sh("echo text >src/file");
+    site.sh("echo text >src/file; chown 1001 src/file");
     let _server = site.mount("--context 1001=user_u:user_r:user_t:s0");
     // Root opens the file as Alice, under another name, and then reads ahead as itself.
     site.sh(r#"
