@@ -43,10 +43,11 @@ impl Op {
         ) {
             return Err(Errno::EACCES.into());
         }
+        self.permission(&object, flags.access())?;
+        // Only now, since the permission may have had the whole caller read.
         if !object.is_dir() {
             self.learn_opener(flags)?;
         }
-        self.permission(&object, flags.access())?;
         let file = self.check_open(&object, flags)?;
 
         if flags.contains(OpenFlags::EXEC) {
