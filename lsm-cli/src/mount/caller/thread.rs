@@ -84,8 +84,7 @@ impl Thread {
     }
 
     fn comm(&self) -> io::Result<Comm> {
-        let line = read_anew(&self.comm)?;
-        Ok(Comm::new(line.strip_suffix(b"\n").unwrap_or(&line)))
+        read_anew(&self.comm).map(Comm::new)
     }
 
     fn status(&self) -> io::Result<(Status, Comm)> {
@@ -130,9 +129,7 @@ impl Thread {
 
     /// One of its files, without the last newline.
     pub fn read(&self, name: &str) -> io::Result<Vec<u8>> {
-        let mut text = read_anew(&open_in(&self.dir, name)?)?;
-        text.pop_if(|byte| *byte == b'\n');
-        Ok(text)
+        read_anew(&open_in(&self.dir, name)?)
     }
 
     pub fn link(&self, name: &str) -> Option<Vec<u8>> {
@@ -144,13 +141,14 @@ fn open_in(dir: &OwnedFd, name: &str) -> io::Result<File> {
     Ok(openat(dir, name, OFlags::CLOEXEC, Mode::empty())?.into())
 }
 
-/// The kernel writes such a file afresh for each read from its start.
+/// Its text without the last newline. The kernel writes it afresh for each read from its start.
 fn read_anew(file: &File) -> io::Result<Vec<u8>> {
     let mut text = vec![0; 2048];
     loop {
         let len = file.read_at(&mut text, 0)?;
         if len < text.len() {
             text.truncate(len);
+            text.pop_if(|byte| *byte == b'\n');
             return Ok(text);
         }
         text.resize(len * 4, 0);
