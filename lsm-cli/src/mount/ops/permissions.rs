@@ -2,7 +2,7 @@
 
 use std::io;
 
-use lsm_modules::{Access, Cap, Security};
+use lsm_modules::{Access, Cap, Mode, Security};
 use rustix::fs::{AtFlags, CWD, accessat};
 
 use crate::mount::denials;
@@ -142,5 +142,16 @@ impl Op {
         if mode & (libc::S_ISUID | libc::S_ISGID) != 0 {
             self.capable(Cap::FSETID);
         }
+    }
+
+    /// Setting a mode drops its set-group-id bit for a caller outside the file's group.
+    pub fn keep_set_gid_if_capable(&mut self, object: &Object, mode: Mode) -> io::Result<()> {
+        if mode.0 & libc::S_ISGID != 0 {
+            self.require_caller()?;
+            if !self.task.cred.in_group(object.inode().gid()) {
+                self.capable(Cap::FSETID);
+            }
+        }
+        Ok(())
     }
 }

@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use fuser::{FileAttr, FileHandle, INodeNo};
-use lsm_modules::{Access, Cap, Errno, FileType, Iattr, Mode, Security, SetTime};
+use lsm_modules::{Access, Cap, Errno, FileType, Iattr, Security, SetTime};
 use rustix::fs::{self as sys, AtFlags, CWD, OFlags, Timespec, Timestamps};
 
 use crate::mount::caller::Waiting;
@@ -117,21 +117,6 @@ impl Op {
                 AtFlags::EMPTY_PATH,
             )?)
         })
-    }
-
-    /// Setting a mode drops its set-group-id bit for a caller outside the file's group.
-    pub(super) fn keep_set_gid_if_capable(
-        &mut self,
-        object: &Object,
-        mode: Mode,
-    ) -> io::Result<()> {
-        if mode.0 & libc::S_ISGID != 0 {
-            self.require_caller()?;
-            if !self.task.cred.in_group(object.inode().gid()) {
-                self.capable(Cap::FSETID);
-            }
-        }
-        Ok(())
     }
 
     fn truncate(
