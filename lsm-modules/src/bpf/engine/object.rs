@@ -126,7 +126,7 @@ impl Object {
         if assignment.keys.is_empty() && self.map(assignment.name).is_none() {
             self.changeable(assignment.name)?;
         }
-        self.preassign(text)
+        self.apply(&assignment).map_err(|why| refusal(text, why))
     }
 
     /// The same, for any global variable.
