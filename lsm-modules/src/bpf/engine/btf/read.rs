@@ -118,6 +118,11 @@ impl<'a> Btf<'a> {
         str::from_utf8(&rest[..len]).ok()
     }
 
+    /// The name by which CO-RE matches a type: its own, up to any `___`.
+    pub fn matched_name(&self, ty: Type<'a>) -> Option<&'a str> {
+        self.string(ty.name)?.split("___").next()
+    }
+
     pub fn get(&self, id: u32) -> Option<Type<'a>> {
         self.types.get(id as usize).copied()
     }

@@ -109,7 +109,7 @@ impl<'a> Relocations<'a> {
     pub fn record(&self, at: Key) -> Option<&'a str> {
         let relocation = self.supported.get(&at)?;
         let root = self.btf.resolve(relocation.root)?;
-        let name = self.btf.string(root.name)?.split("___").next()?;
+        let name = self.btf.matched_name(root)?;
         let is_offset = relocation.kind == kind::BPF_CORE_FIELD_BYTE_OFFSET;
         (is_offset && root.kind == BtfKind::Struct && !name.is_empty()).then_some(name)
     }

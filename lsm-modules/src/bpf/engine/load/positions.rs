@@ -72,7 +72,7 @@ impl Depths {
                 return Self::NONE;
             };
             if ty.kind != BtfKind::Ptr {
-                let name = btf.string(ty.name).and_then(|n| n.split("___").next());
+                let name = btf.matched_name(ty);
                 return Self(u8::from(name.is_some_and(|name| moved.contains(name))) << depth);
             }
             id = ty.size_or_type;
