@@ -292,7 +292,8 @@ impl<S: HookSet> Builder<S> {
         let mut layouts = Layouts::default();
         for (index, candidate) in candidates.into_iter().enumerate() {
             let (module, position) = (candidate.profile.name, Position(index));
-            let mut cx = Init::new(module.clone(), position, Arc::clone(&switchboard), layouts);
+            let (portable, switchboard) = (self.options.portable, Arc::clone(&switchboard));
+            let mut cx = Init::new(module.clone(), position, portable, switchboard, layouts);
             let mut instance = (candidate.set_up)(&mut cx, module.clone())
                 .map_err(|cause| Error::Setup { module, cause })?;
             instance.permissive = modules[index].is_permissive();

@@ -17,6 +17,7 @@ use crate::{HookId, HookSet, Key, Switch};
 pub struct Init<S> {
     module: String,
     position: Position,
+    portable: bool,
     switchboard: Arc<Switchboard>,
     layouts: Layouts,
     switchable: Vec<(HookId<S>, Force)>,
@@ -26,12 +27,14 @@ impl<S: HookSet> Init<S> {
     pub(crate) fn new(
         module: String,
         position: Position,
+        portable: bool,
         switchboard: Arc<Switchboard>,
         layouts: Layouts,
     ) -> Self {
         Self {
             module,
             position,
+            portable,
             switchboard,
             layouts,
             switchable: Vec::new(),
@@ -40,6 +43,12 @@ impl<S: HookSet> Init<S> {
 
     pub(crate) fn finish(self) -> (Layouts, Vec<(HookId<S>, Force)>) {
         (self.layouts, self.switchable)
+    }
+
+    /// Whether the host asked for [`portable`](crate::Builder::portable). The module must then write
+    /// no code, and make no system call that an ordinary seccomp filter would kill it for.
+    pub fn is_portable(&self) -> bool {
+        self.portable
     }
 
     /// Reserves a `T` on every host object of type `O`, starting as `T::default()`.

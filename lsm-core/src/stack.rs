@@ -107,6 +107,12 @@ impl<S: HookSet> Stack<S> {
         self.chains.modules().iter().find_map(Instance::downcast)
     }
 
+    /// Every running module of type `M`, in order, with its name.
+    pub fn modules<M: Module<S>>(&self) -> impl Iterator<Item = (&str, &M)> {
+        let modules = self.chains.modules().iter();
+        modules.filter_map(|module| Some((module.name.as_str(), module.downcast()?)))
+    }
+
     /// The running module called `name`, if it has the type `M`.
     pub fn module_named<M: Module<S>>(&self, name: &str) -> Option<&M> {
         let mut modules = self.chains.modules().iter();
@@ -116,6 +122,12 @@ impl<S: HookSet> Stack<S> {
     /// The first [handle](crate::inspect::Inspector::handle) of type `T` among the running modules.
     pub fn handle<T: 'static>(&self) -> Option<&T> {
         self.chains.modules().iter().find_map(Instance::handle)
+    }
+
+    /// Every [handle](crate::inspect::Inspector::handle) of type `T`, in order, with its module's name.
+    pub fn handles<T: 'static>(&self) -> impl Iterator<Item = (&str, &T)> {
+        let modules = self.chains.modules().iter();
+        modules.filter_map(|module| Some((module.name.as_str(), module.handle()?)))
     }
 
     /// Builds every running module's state for one new object of type `O`.
