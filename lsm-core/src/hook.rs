@@ -90,12 +90,15 @@ pub enum HookKind {
 
 /// Names one hook of the set `S`, as `Security::FILE_OPEN` names `file_open`.
 pub struct HookId<S> {
+    /// Less than the number of hooks, which unsafe code relies on.
     index: usize,
-    set: PhantomData<fn() -> S>,
+    /// Invariant, since a subtype may be another set.
+    set: PhantomData<fn(S) -> S>,
 }
 
 /// The hook at `index` in its set.
-pub const fn hook_id<S>(index: usize) -> HookId<S> {
+pub const fn hook_id<S: HookSet>(index: usize) -> HookId<S> {
+    assert!(index < S::HOOKS.len(), "the set has no such hook");
     HookId {
         index,
         set: PhantomData,

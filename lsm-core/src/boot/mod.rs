@@ -1,11 +1,12 @@
 //! The one stack that a hook set's functions call.
 
 mod cell;
+mod rights;
 #[cfg(feature = "std")]
 mod scope;
 
 pub use cell::BootCell;
-pub(crate) use cell::Claim;
+pub(crate) use rights::Claim;
 #[cfg(feature = "std")]
 pub use scope::Scope;
 

@@ -1,13 +1,14 @@
 //! Stacks that are in force on one thread, in a process that has not booted.
 
 use alloc::vec::Vec;
-use core::any::Any;
+use core::any::{Any, TypeId};
 use core::cell::RefCell;
 use core::fmt;
 use core::marker::PhantomData;
 use core::mem::ManuallyDrop;
+use core::sync::atomic::{AtomicBool, Ordering};
 
-use super::cell::Lease;
+use super::rights::Lease;
 use crate::{Error, HookSet, Stack};
 
 #[derive(Clone, Copy)]
@@ -27,7 +28,14 @@ std::thread_local! {
         const { ManuallyDrop::new(RefCell::new(Vec::new())) };
 }
 
+/// Spares a program with no scopes the thread-local. A thread that has a scope sees its own store.
+static EVER_OPENED: AtomicBool = AtomicBool::new(false);
+
+#[cold]
 pub(super) fn innermost<S: HookSet>() -> Option<&'static Stack<S>> {
+    if !EVER_OPENED.load(Ordering::Relaxed) {
+        return None;
+    }
     ENTERED.with(|entered| {
         let entered = entered.borrow();
         entered
@@ -57,7 +65,7 @@ fn edit<T>(change: impl FnOnce(&mut Vec<Entered>) -> T) -> T {
 pub struct Scope<S: HookSet> {
     id: ScopeId,
     stack: &'static Stack<S>,
-    _lease: Lease<S>,
+    _lease: Lease,
     stays_on_its_thread: PhantomData<*const ()>,
 }
 
@@ -65,7 +73,8 @@ impl<S: HookSet> Scope<S> {
     pub(crate) fn open(
         stack: impl FnOnce() -> Result<&'static Stack<S>, Error>,
     ) -> Result<Self, Error> {
-        let lease = Lease::take()?;
+        let lease = Lease::take(TypeId::of::<S>())?;
+        EVER_OPENED.store(true, Ordering::Relaxed);
         let stack = stack()?;
         let id = edit(|entered| {
             let id = ScopeId(entered.last().map_or(0, |last| last.id.0 + 1));

@@ -9,6 +9,7 @@ mod builtin;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod disassembly;
 mod fixture;
+mod forged;
 mod guard;
 mod guard_futures;
 mod inspect;
