@@ -143,8 +143,8 @@ impl<S: HookSet> Builder<S> {
     /// difference. An empty list is an error: `none` asks for no optional module. A list may have
     /// 4,096 bytes.
     ///
-    /// With no list, modules run in the order offered, and registered modules are off. A second
-    /// call replaces the list.
+    /// With no list, modules run in the order offered, registered modules are off, and two
+    /// exclusive ones are an error. A second call replaces the list.
     pub fn order(mut self, list: impl Into<String>) -> Self {
         self.request.list = Some(list.into());
         self

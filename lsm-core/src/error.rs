@@ -59,6 +59,12 @@ pub enum Error {
         /// The name.
         name: String,
     },
+    /// Several modules are `exclusive`, and there is no [list](crate::Builder::order) to choose one.
+    #[non_exhaustive]
+    ExclusiveWithoutList {
+        /// The modules.
+        names: Vec<String>,
+    },
     /// A module that is [required](crate::Builder::require), `first` or `last` would not run.
     #[non_exhaustive]
     RequiredModuleOff {
@@ -155,6 +161,11 @@ impl fmt::Display for Error {
             Self::DuplicateName { name } => write!(
                 f,
                 "two modules are named `{name}`; give one another name with `module_as` or `module_with_as`"
+            ),
+            Self::ExclusiveWithoutList { names } => write!(
+                f,
+                "modules `{}` are exclusive, so only one can run; choose it with a list",
+                names.join("`, `")
             ),
             Self::RequiredModuleOff { name, status } => {
                 write!(f, "module `{name}` is required, but is {status}")

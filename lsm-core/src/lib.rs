@@ -153,7 +153,7 @@ pub use lsm_macros::hooks;
 /// |---|---|
 /// | `name = "x"` | What a list calls it: `a-z`, `0-9`, `_` and `-`. |
 /// | `first`, `last` | It is on whatever the list says, before or after the listed modules. As for any module, an earlier one that stops a call keeps it from a `last` one. |
-/// | `exclusive` | Only one exclusive module runs: the first listed, or with no list the first offered. |
+/// | `exclusive` | Only one exclusive module runs: the first listed. Offering two with no list is an error. |
 /// | `register` | A list can name it without [`Builder::module`]. It is made by `Default`, and runs only when named. |
 /// | `crate = path` | Where `lsm-core` is, if it has been renamed or re-exported. |
 pub use lsm_macros::module;

@@ -48,7 +48,13 @@ pub(crate) fn resolve(request: &Request, modules: &[&Profile]) -> Result<Vec<Mod
 
     // A module that always runs keeps its claim against a listed one, even from last place.
     let exclusives = chosen.iter().filter(|module| module.exclusive);
-    let winner = exclusives.min_by_key(|module| module.placement == Placement::Listed);
+    let winner = exclusives
+        .clone()
+        .min_by_key(|module| module.placement == Placement::Listed);
+    if request.list.is_none() && exclusives.clone().count() > 1 {
+        let names = exclusives.map(|module| module.name.clone()).collect();
+        return Err(Error::ExclusiveWithoutList { names });
+    }
     let status = |module: &Profile| match (winner, module.placement) {
         (Some(winner), _) if module.exclusive && winner.name != module.name => Status::Excluded {
             by: winner.name.clone(),

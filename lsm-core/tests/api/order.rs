@@ -46,8 +46,28 @@ fn status(builder: Builder<Security>, name: &str) -> Status {
 
 #[test]
 fn with_no_list_modules_run_as_given() {
+    let builder = || {
+        let builder = Stack::builder().module(Audit).module(Bpf).module(Selinux);
+        builder.module(Capability)
+    };
     assert_eq!(order(builder()), "capability,bpf,selinux,audit");
     assert_eq!(status(builder(), "bpf"), Status::Given);
+}
+
+#[test]
+fn two_exclusive_modules_need_a_list() {
+    assert_eq!(
+        builder().build().unwrap_err().to_string(),
+        "modules `selinux`, `apparmor` are exclusive, so only one can run; choose it with a list"
+    );
+    let beside_one_that_always_runs = Stack::<Security>::builder()
+        .module(Selinux)
+        .module(Sealed)
+        .build();
+    assert!(matches!(
+        beside_one_that_always_runs,
+        Err(Error::ExclusiveWithoutList { .. })
+    ));
 }
 
 #[test]
@@ -158,7 +178,8 @@ fn an_exclusive_module_that_always_runs_beats_a_listed_one() {
 
 #[test]
 fn two_exclusive_modules_that_always_run_are_an_error() {
-    let result = builder().module(Sealed).module_as("again", Sealed).build();
+    let builder = builder().module(Sealed).module_as("again", Sealed);
+    let result = builder.order("bpf").build();
     assert!(matches!(result, Err(Error::RequiredModuleOff { name, .. }) if name == "again"));
 }
 
