@@ -301,6 +301,10 @@ pub enum Fallback {
     },
     /// The code to replace is not what was compiled. A debugger's breakpoint can cause this.
     UnexpectedCode,
+    /// The program's table of call sites is empty, as when a linker script discards it.
+    SitesMissing,
+    /// The sites are not where they were linked, as after `llvm-bolt`, so edits would not reach them.
+    CodeMoved,
     /// A hook has more modules than call slots.
     #[non_exhaustive]
     TooManyModules {
@@ -329,6 +333,8 @@ impl fmt::Display for Fallback {
                  boot with `allow_remap`"
             ),
             Self::UnexpectedCode => f.write_str("the code to replace is not what was compiled"),
+            Self::SitesMissing => f.write_str("the linker did not keep the table of call sites"),
+            Self::CodeMoved => f.write_str("the program's code was moved after it was linked"),
             Self::TooManyModules { modules, slots } => {
                 write!(f, "a hook has {modules} modules and {slots} slots")
             }

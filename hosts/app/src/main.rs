@@ -15,6 +15,12 @@ fn main() {
     let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
     match arguments[..] {
         [] => boot(2, Builder::allow_remap),
+        ["required"] => {
+            let boot = security::Stack::<Security>::builder()
+                .require_patched()
+                .boot();
+            return println!("{}", boot.unwrap_err());
+        }
         ["crowded"] => boot(17, Builder::allow_remap),
         ["mdwe"] => {
             deny_write_execute();

@@ -9,7 +9,7 @@ use alloc::vec::Vec;
 use core::mem;
 
 use super::Address;
-use super::arch::{Arch, Native};
+use super::arch::{Arch, Native, Op};
 use super::records::Jump;
 use super::refusal::Refusal;
 use crate::Fallback;
@@ -51,6 +51,17 @@ impl Edit {
             new: code,
             flips: false,
         }
+    }
+
+    /// Fills the blank behind `gate`, so that the site loads `pointer` and calls `target`.
+    pub(super) fn fill_site(gate: &Jump, pointer: Address, target: Address) -> Result<Self, Fallback> {
+        let blank = gate.at.add(Native::JUMP_BYTES);
+        let mut code = Vec::with_capacity(Native::BLANK_BYTES);
+        for op in [Op::Load(pointer), Op::Call(target)] {
+            Native::encode(op, blank.add(code.len()), &mut code)?;
+        }
+        assert_eq!(code.len(), Native::BLANK_BYTES);
+        Ok(Self::fill(blank, code))
     }
 
     /// Turns a jump into a no-op.

@@ -77,6 +77,14 @@ impl Image {
         self.segments.iter().any(|segment| segment.memory.contains(&address))
     }
 
+    /// Whether a tool has added code since the link. `llvm-bolt` may move only the hot functions, and
+    /// leaves their old copies intact, so neither the probe nor the sites' bytes need show it. Linkers
+    /// put code before writable data, and such tools append theirs.
+    pub(super) fn has_appended_code(&self) -> bool {
+        let mut from_data = self.segments.iter().skip_while(|segment| segment.flags & PF_W == 0);
+        from_data.any(|segment| segment.flags & PF_X != 0)
+    }
+
     /// Where the start of the file is mapped.
     pub(super) fn header(&self) -> Option<Address> {
         let first = self.segments.iter().find(|segment| segment.file_offset == 0);

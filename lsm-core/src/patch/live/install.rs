@@ -5,15 +5,13 @@
 use alloc::boxed::Box;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
-use core::any::TypeId;
-use core::hint::black_box;
 use core::mem;
 
-use super::arch::{Arch, Native};
 use super::edit::{self, Direction, Edit};
 use super::exclusion::Exclusive;
 use super::image::Image;
 use super::plan::{self, HookPlan, Switching};
+use super::probe::Probe;
 use super::{records, switched};
 use super::writers::{Apply, Writers};
 use crate::boot::{BootOptions, Claim};
@@ -70,9 +68,8 @@ fn prepare<S: HookSet>(
     options: BootOptions,
     apply: Apply,
 ) -> Result<Prepared, Fallback> {
-    // Opaque, so that the probe is in the program even where the optimiser could see it unused.
-    let probe = black_box(probe::<S> as fn() -> bool);
     let jumps = records::jumps()?;
+    let probe = Probe::find::<S>(&jumps)?;
     let plan = |switching| {
         let hooks = plan::plan(&stack.chains, &jumps, switching)?;
         let fatal = first_fallback(&hooks).filter(|_| options.require_patched);
@@ -81,15 +78,20 @@ fn prepare<S: HookSet>(
     let asked = if options.gated_switches { Switching::Gated } else { Switching::Flipped };
     let mut hooks = plan(asked)?;
 
-    let image = jumps.first().map(|jump| Image::containing(jump.at));
-    let mut writers = Writers::new(image.unwrap_or_default(), options.allow_remap, apply);
+    let image = Image::containing(jumps[0].at);
+    if image.has_appended_code() {
+        return Err(Fallback::CodeMoved);
+    }
+    let mut writers = Writers::new(image, options.allow_remap, apply);
     let exclusive = Exclusive::take()?;
-    let probes = jumps.iter().filter(|jump| jump.hook == TypeId::of::<Probe>());
-    let probes = edit::sorted(probes.map(Edit::remove).collect::<Result<_, _>>()?);
+    // SAFETY: only the probe's edits come here, and nothing runs its site during a write.
+    let mut write = |edits: &[Edit], direction| unsafe { Ok(writers.write_at_boot(&exclusive, edits, direction)?) };
+    // SAFETY: `write` makes the edits or fails, and only a boot stages.
+    unsafe { probe.prove_reach(&mut write) }?;
     // Hosts often install their filter after boot, and must still be able to switch a module on.
     let must_gate = hooks.iter().any(|hook| hook.switched)
-        && (!flips_take_effect(&mut writers, &exclusive, &probes, probe)?
-            || writers.a_filter_would_stop_switches());
+        // SAFETY: as above.
+        && (!unsafe { probe.flips_take_effect(&mut write) }? || writers.a_filter_would_stop_switches());
     if must_gate {
         hooks = plan(Switching::Gated)?;
     }
@@ -99,10 +101,6 @@ fn prepare<S: HookSet>(
         edits.append(&mut hook.fills);
         edits.extend(hook.openings.iter().chain(&hook.removals).map(Edit::rehearsal));
     }
-    if edits.is_empty() {
-        // The report must not name a writer that has not been tried.
-        edits.extend(probes.iter().map(Edit::rehearsal));
-    }
     // SAFETY: the gates are closed, so nothing can reach the blanks; rehearsals change nothing.
     unsafe { writers.write_at_boot(&exclusive, &edit::sorted(edits), Direction::Make) }?;
     Ok(Prepared {
@@ -111,33 +109,6 @@ fn prepare<S: HookSet>(
         gated_switches: options.gated_switches || must_gate,
         exclusive,
     })
-}
-
-/// Shared by every hook set's probe, since a linker may fold them.
-struct Probe;
-
-/// A site that no hook uses. It also gives a program with no other site a table of records.
-#[expect(clippy::extra_unused_type_parameters, reason = "puts it in the image that boots `S`")]
-#[inline(never)]
-fn probe<S: HookSet>() -> bool {
-    Native::jump::<Probe>()
-}
-
-/// Whether a change to code that has already run is obeyed. Some emulators miss it, and a hook
-/// switched on there would go on skipping its module.
-fn flips_take_effect(
-    writers: &mut Writers,
-    exclusive: &Exclusive,
-    removals: &[Edit],
-    probe: fn() -> bool,
-) -> Result<bool, Fallback> {
-    let mut taken_after = |direction| {
-        // SAFETY: the probe is sound whichever way its jump goes.
-        unsafe { writers.write_at_boot(exclusive, removals, direction) }.map(|()| probe())
-    };
-    Ok(taken_after(Direction::Unmake)?
-        && !taken_after(Direction::Make)?
-        && taken_after(Direction::Unmake)?)
 }
 
 impl<S: HookSet> Staged<S> {

@@ -28,6 +28,7 @@ mod install;
 mod lineage;
 mod lock;
 mod plan;
+mod probe;
 mod proc_mem;
 mod records;
 mod refusal;

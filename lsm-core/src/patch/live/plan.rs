@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 use core::any::TypeId;
 
 use super::Address;
-use super::arch::{Arch, Native, Op};
+use super::arch::{Arch, Native};
 use super::edit::Edit;
 use super::records::{Jump, Role};
 use super::slots::{self, Slot};
@@ -136,16 +136,8 @@ fn fills<'a>(
         chain = slots::assemble(slots, origin)?;
     }
 
-    let mut fills = Vec::new();
-    for gate in gates {
-        let blank = gate.at.add(Native::JUMP_BYTES);
-        let mut code = Vec::with_capacity(Native::BLANK_BYTES);
-        for op in [Op::Load(chain.pointer), Op::Call(chain.target)] {
-            Native::encode(op, blank.add(code.len()), &mut code)?;
-        }
-        assert_eq!(code.len(), Native::BLANK_BYTES);
-        fills.push(Edit::fill(blank, code));
-    }
+    let fills = gates.map(|gate| Edit::fill_site(gate, chain.pointer, chain.target));
+    let mut fills = fills.collect::<Result<Vec<_>, _>>()?;
     if !chain.code.is_empty() {
         space.next = origin.add(chain.code.len());
         assert!(space.next <= space.end);

@@ -24,24 +24,31 @@ macro_rules! section {
     };
 }
 
-/// Assembly that emits a [`Record`] for the jump at the local label `2`. It goes wherever the
-/// compiler copies the jump, and `R` keeps it from the linker's garbage collection.
-macro_rules! record {
-    () => {
+/// Assembly for an instruction that can be flipped, and its [`Record`]. The record goes wherever the
+/// compiler copies the instruction, and `R` keeps it from the linker's garbage collection.
+///
+/// The instruction calls its target `\\target`. Each mention of `{target}` itself would be an edge of
+/// its own, with its own address in a build for profile-guided optimisation.
+macro_rules! recorded {
+    ($($instruction:literal),*) => {
         concat!(
+            ".irp target, {target}\n",
+            "2:\n",
+            $($instruction, "\n",)*
             ".pushsection ",
             section!(),
             ",\"awR\",%progbits\n",
             ".balign 8\n",
             ".long 2b - .\n",
-            ".long {target} - .\n",
+            ".long \\target - .\n",
             ".quad {describe}\n",
-            ".popsection"
+            ".popsection\n",
+            ".endr"
         )
     };
 }
 
-pub(super) use {record, section};
+pub(super) use {recorded, section};
 
 #[repr(C)]
 struct Record {
@@ -101,7 +108,7 @@ pub(super) struct Jump {
 pub(super) fn jumps() -> Result<Vec<Jump>, Fallback> {
     let (start, end) = Native::records();
     let count = (end.0 - start.0) / size_of::<Record>();
-    // SAFETY: the linker puts these symbols around the section. Only `record!` of this version adds
+    // SAFETY: the linker puts these symbols around the section. Only `recorded!` of this version adds
     // to it, always a whole, aligned `Record`, and nothing writes it once the program is loaded.
     read(unsafe { slice::from_raw_parts(ptr::with_exposed_provenance(start.0), count) })
 }

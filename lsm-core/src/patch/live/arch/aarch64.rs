@@ -7,7 +7,7 @@ use core::arch::{asm, naked_asm};
 use super::{Arch, Op, OutOfReach};
 use crate::HookSet;
 use crate::patch::live::Address;
-use crate::patch::live::records::{describe_gate, describe_jump, describe_skip, record, section};
+use crate::patch::live::records::{describe_gate, describe_jump, describe_skip, recorded, section};
 use crate::patch::live::site::Path;
 
 pub(in crate::patch::live) struct Aarch64;
@@ -47,8 +47,7 @@ impl Arch for Aarch64 {
         // SAFETY: this jumps to the label or, flipped, does nothing.
         unsafe {
             asm!(
-                "2: b {target}",
-                record!(),
+                recorded!(r"b \target"),
                 describe = sym describe_jump::<K>,
                 target = label { return true },
                 options(nomem, nostack, preserves_flags),
@@ -62,8 +61,7 @@ impl Arch for Aarch64 {
         // SAFETY: this does nothing or, flipped, jumps to the label.
         unsafe {
             asm!(
-                "2: nop",
-                record!(),
+                recorded!("nop"),
                 describe = sym describe_skip::<K>,
                 target = label { return true },
                 options(nomem, nostack, preserves_flags),
@@ -79,13 +77,12 @@ impl Arch for Aarch64 {
         unsafe {
             asm!(
                 "adr x20, 3f",
-                "2: b {target}",
+                recorded!(r"b \target"),
                 ".fill {blank_bytes}, 1, {blank}",
                 // `cbz` might not reach the label in a very large function.
                 "3: cbnz x1, 4f",
                 "b {stopped}",
                 "4:",
-                record!(),
                 blank_bytes = const Self::BLANK_BYTES,
                 blank = const Self::BLANK,
                 describe = sym describe_gate::<K>,
@@ -218,7 +215,7 @@ unsafe extern "C" fn slots<S: HookSet>() {
         // Never run. It stops the linker from folding two sets' blank spaces into one.
         "b {distinct}",
         ".cfi_endproc",
-        bytes = const S::HOOKS.len() * Aarch64::BYTES_PER_HOOK,
+        bytes = const S::HOOKS.len() * Aarch64::BYTES_PER_HOOK + super::PROBE_BYTES,
         blank = const Aarch64::BLANK,
         distinct = sym describe_jump::<S>,
     )

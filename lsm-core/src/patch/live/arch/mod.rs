@@ -18,6 +18,9 @@ mod x86_64;
 #[cfg(target_arch = "x86_64")]
 pub(super) use x86_64::X86_64 as Native;
 
+/// The room for the probe's slots, which only return.
+const PROBE_BYTES: usize = 8;
+
 /// A direct branch cannot span the distance.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct OutOfReach;
@@ -80,7 +83,8 @@ pub(super) trait Arch {
     #[inline(always)]
     fn align_function() {}
 
-    /// The start of the blank space for the slots of `S`, at least `BYTES_PER_HOOK` for each hook.
+    /// The start of the blank space for the slots of `S`: `BYTES_PER_HOOK` for each hook, then
+    /// [`PROBE_BYTES`].
     fn slot_space<S: HookSet>() -> Address;
 
     /// The start and end of this executable's or library's site records.

@@ -7,7 +7,7 @@ use core::arch::{asm, naked_asm};
 use super::{Arch, Op, OutOfReach};
 use crate::HookSet;
 use crate::patch::live::Address;
-use crate::patch::live::records::{describe_gate, describe_jump, describe_skip, record, section};
+use crate::patch::live::records::{describe_gate, describe_jump, describe_skip, recorded, section};
 use crate::patch::live::site::Path;
 
 pub(in crate::patch::live) struct X86_64;
@@ -33,9 +33,7 @@ impl Arch for X86_64 {
         // spelt in bytes so that the assembler cannot shorten it.
         unsafe {
             asm!(
-                "2: .byte {jmp}",
-                ".long {target} - . - 4",
-                record!(),
+                recorded!(".byte {jmp}", r".long \target - . - 4"),
                 jmp = const JMP_REL32,
                 describe = sym describe_jump::<K>,
                 target = label { return true },
@@ -50,9 +48,7 @@ impl Arch for X86_64 {
         // SAFETY: this sets the flags and nothing else or, flipped, jumps to the label.
         unsafe {
             asm!(
-                "2: .byte {test}",
-                ".long {target} - . - 4",
-                record!(),
+                recorded!(".byte {test}", r".long \target - . - 4"),
                 test = const TEST_EAX_IMM32,
                 describe = sym describe_skip::<K>,
                 target = label { return true },
@@ -68,12 +64,10 @@ impl Arch for X86_64 {
         // `K`. They follow the C ABI, take the frame that the caller vouches for, and never unwind.
         unsafe {
             asm!(
-                "2: .byte {jmp}",
-                ".long {target} - . - 4",
+                recorded!(".byte {jmp}", r".long \target - . - 4"),
                 ".fill {blank_bytes}, 1, {blank}",
                 "test rdx, rdx",
                 "jz {stopped}",
-                record!(),
                 jmp = const JMP_REL32,
                 blank_bytes = const Self::BLANK_BYTES,
                 blank = const Self::BLANK,
@@ -196,7 +190,7 @@ unsafe extern "C" fn slots<S: HookSet>() {
         // Never run. It stops the linker from folding two sets' blank spaces into one.
         "jmp {distinct}",
         ".cfi_endproc",
-        bytes = const S::HOOKS.len() * X86_64::BYTES_PER_HOOK,
+        bytes = const S::HOOKS.len() * X86_64::BYTES_PER_HOOK + super::PROBE_BYTES,
         blank = const X86_64::BLANK,
         distinct = sym describe_jump::<S>,
     )
