@@ -14,19 +14,25 @@ mod store;
 use std::fs::File;
 use std::io::{self, Write};
 use std::net::Ipv4Addr;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{process, thread};
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use lsm_core::Stack;
 use lsm_modules::bpf::{self, Interface, Link, Loader};
 use lsm_modules::record::Log;
+use rustix::fs::{Mode, OFlags, fcntl_setfl, open};
 use tokio::net::TcpListener;
-use tokio::runtime::Runtime;
+use tokio::runtime::{self, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::hooks::{Denied, Security};
+
+/// How long the end waits for the audit log, and for everything.
+const FLUSH_TIME: Duration = Duration::from_secs(2);
+const STOP_TIME: Duration = Duration::from_secs(3);
 
 /// A key-value server for redis-cli, with AUTH, GET, SET and DEL, on 127.0.0.1
 #[derive(Parser)]
@@ -67,22 +73,43 @@ fn main() -> Result<()> {
         .module_with(|cx| bpf::Config::new().init_for(cx, Denied::Policy))
         .order(&args.lsm)
         .allow_remap();
-    let file = args.audit_log.as_deref().map(open_log).transpose()?;
-    let log = file.map(Log::to_writer).transpose()?;
+    let file = (args.audit_log.as_deref()).map(|path| open_log(path, OFlags::empty()));
+    let log = file.transpose()?.map(Log::to_writer).transpose()?;
     if let Some(log) = &log {
         builder = builder.on_stop(log.denials());
     }
     let stack = builder.boot_stack()?;
 
+    limit_stop_time()?;
     let runtime = Runtime::new()?;
     let link = runtime.block_on(serve(&args, stack, log.as_ref()))?;
     // In this order, no command runs without the programs or after the flush.
     drop(runtime);
     drop(link);
     if let Some(log) = log {
-        log.flush().context("cannot write the audit log")?;
+        log.flush_within(FLUSH_TIME)
+            .context("cannot write the audit log")?;
         ensure!(log.lost() == 0, "{} audit records were lost", log.lost());
     }
+    Ok(())
+}
+
+/// Ends the process soon after SIGTERM or SIGINT, even if `main` is stuck on a pipe or a disk.
+fn limit_stop_time() -> Result<()> {
+    let runtime = runtime::Builder::new_current_thread().enable_io().build()?;
+    let _context = runtime.enter();
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    thread::Builder::new().spawn(move || {
+        runtime.block_on(async {
+            tokio::select! {
+                _ = interrupt.recv() => {}
+                _ = terminate.recv() => {}
+            }
+        });
+        thread::sleep(STOP_TIME);
+        process::exit(1)
+    })?;
     Ok(())
 }
 
@@ -110,7 +137,7 @@ async fn serve(args: &Args, stack: &Stack<Security>, log: Option<&Log>) -> Resul
             _ = terminate.recv() => return Ok(link),
         }
         if let Some((log, path)) = log.zip(args.audit_log.as_deref())
-            && let Err(error) = open_log(path).and_then(|file| Ok(log.replace_writer(file)?))
+            && let Err(error) = reopen_log(path, log)
         {
             tell(&format!("keeping the old log: {error:#}"));
         }
@@ -134,13 +161,17 @@ fn attach(path: &Path, stack: &Stack<Security>) -> Result<Link> {
     link.with_context(|| path.display().to_string())
 }
 
-fn open_log(path: &Path) -> Result<File> {
-    let file = File::options()
-        .append(true)
-        .create(true)
-        .mode(0o600)
-        .open(path);
-    file.with_context(|| path.display().to_string())
+fn open_log(path: &Path, flags: OFlags) -> Result<File> {
+    let flags = flags | OFlags::WRONLY | OFlags::APPEND | OFlags::CREATE | OFlags::CLOEXEC;
+    let file = open(path, flags, Mode::RUSR | Mode::WUSR);
+    Ok(file.with_context(|| path.display().to_string())?.into())
+}
+
+fn reopen_log(path: &Path, log: &Log) -> Result<()> {
+    // Without `O_NONBLOCK`, opening a pipe would wait for a reader.
+    let file = open_log(path, OFlags::NONBLOCK)?;
+    fcntl_setfl(&file, OFlags::APPEND)?;
+    Ok(log.replace_writer(file)?)
 }
 
 fn print(bytes: &[u8]) -> Result<()> {

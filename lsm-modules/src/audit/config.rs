@@ -54,8 +54,8 @@ impl Config {
     }
 
     /// Called for each loss of records under `-f 1` (the default) and `-f 2`, where Linux prints a
-    /// message. It runs on the thread that met the loss, which may be the log's writer. A loss
-    /// that a handler itself causes is only counted.
+    /// message. It runs on the thread that met the loss, which may be the log's writer.
+    /// Without it, and for a loss that a handler itself causes, the [`Log`] reports for itself.
     #[must_use]
     pub fn on_loss(mut self, handler: impl Fn(Loss) + Send + Sync + 'static) -> Self {
         self.on_loss = Some(Box::new(handler));

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::filter::{Filter, Labels};
-use crate::record::{Body, RecordType};
+use crate::record::{Body, RecordType, Sender};
 use crate::{Dev, PathRole, Syscall, Task, TouchedPath};
 
 /// Linux's `MAX_EXECVE_AUDIT_LEN`: the standard readers cut off lines not much longer.
@@ -157,7 +157,7 @@ fn execve(argv: &[Vec<u8>]) -> Vec<Body> {
 /// A program's message. Its text keeps its own fields if it can do no harm, and is else in hex.
 pub(super) fn user_message(task: &Task, labels: &dyn Labels, text: &[u8]) -> Body {
     let mut body = Body::new();
-    body.sender(task.tgid.0, task.cred.uid, task.loginuid, task.session);
+    body.sender(task.ids());
     if let Some(context) = labels.subject(task) {
         body.field("subj", context);
     }

@@ -15,7 +15,7 @@ use super::rules::{Enabled, List};
 use super::shared::Shared;
 use super::{Error, Problem, Rule, RuleSet, event};
 use crate::rcu::{Guard, Rcu};
-use crate::record::{Body, ClosedEvent, Log, Record, RecordType};
+use crate::record::{Body, ClosedEvent, Log, Patience, Record, RecordType};
 use crate::{Errno, FileId, Hooks, Pid, Security, Syscall, Task};
 
 /// Leaves room in a line that the standard readers accept, even in hex.
@@ -42,6 +42,15 @@ struct Source {
     rules: RuleSet,
     /// The files that the rules' paths name, for those that exist.
     files: HashMap<String, FileId>,
+}
+
+/// The lock on the [`Source`], inside a read section.
+///
+/// The end of a thread's outermost read runs the destructors of what any module has retired, and
+/// one of those may call [`Audit`]. This read outlasts the lock, so that no other is outermost.
+struct Changing<'a> {
+    source: MutexGuard<'a, Source>,
+    _reading: Guard<'a, Filter>,
 }
 
 impl Source {
@@ -195,7 +204,7 @@ impl Audit {
         drop(filter);
         let body = event::user_message(task, stack, text);
         let record = Record::new(kind, self.log.stamp(), body);
-        self.log.send(vec![record], self.shared.daemon.is(task));
+        self.log.send(vec![record], self.patience_of(Some(task)));
         Ok(())
     }
 }
@@ -293,7 +302,7 @@ impl Audit {
         if !records.is_empty() {
             let stamp = (begun.and_then(ClosedEvent::stamp)).unwrap_or_else(|| self.log.stamp());
             let event = (records.into_iter()).map(|(kind, body)| Record::new(kind, stamp, body));
-            self.log.send(event.collect(), false);
+            self.log.send(event.collect(), Patience::AsRulesSay);
         }
     }
 
@@ -318,12 +327,18 @@ impl Audit {
         self.source.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn changing<'a>(&'a self, source: MutexGuard<'a, Source>) -> Changing<'a> {
+        let _reading = self.shared.filter.read();
+        Changing { source, _reading }
+    }
+
     fn change(
         &self,
         by: Option<&Task>,
         edit: impl FnOnce(&RuleSet) -> Result<RuleSet, Error>,
     ) -> Result<Vec<Problem>, Error> {
-        let mut source = self.source();
+        let mut changing = self.changing(self.source());
+        let source = &mut *changing.source;
         let edited = edit(&source.rules);
         // A change cannot hide itself by excluding its own records.
         let was_logged = self.logs_changes(by);
@@ -340,7 +355,7 @@ impl Audit {
         };
         if was_logged || self.logs_changes(by) {
             let records = self.stamp_changes(changes);
-            drop(source);
+            drop(changing);
             self.send_changes(by, records);
         }
         outcome
@@ -363,12 +378,12 @@ impl Audit {
 
     /// Follows these paths to the files that they now name. Returns false if the rules are busy.
     fn rebind(&self, paths: impl FnOnce(&RuleSet) -> Vec<String>) -> bool {
-        let mut source = match self.source.try_lock() {
+        let mut changing = self.changing(match self.source.try_lock() {
             Ok(source) => source,
             Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
             Err(TryLockError::WouldBlock) => return false,
-        };
-        let Source { rules, files } = &mut *source;
+        });
+        let Source { rules, files } = &mut *changing.source;
         let mut changed = false;
         for path in paths(rules) {
             let now = (self.locate)(Path::new(&path));
@@ -379,7 +394,7 @@ impl Audit {
             changed |= before != now;
         }
         if changed {
-            self.shared.filter.replace(source.compile().0);
+            self.shared.filter.replace(changing.source.compile().0);
         }
         true
     }
@@ -396,8 +411,8 @@ impl Audit {
         let body = changes.setting("audit_pid", new.0, old.map_or(0, |old| old.0));
         if self.logs_changes(by) {
             // The daemon drains the backlog, so it must not wait for room as it comes or goes.
-            self.log
-                .send(self.stamp_changes(vec![body]), outcome.is_ok());
+            let patience = outcome.map_or(Patience::AsRulesSay, |()| Patience::Exempt);
+            self.log.send(self.stamp_changes(vec![body]), patience);
         }
         outcome
     }
@@ -415,8 +430,14 @@ impl Audit {
     /// Sends them together, so that a long rule file cannot wait on a backlog that it filled.
     fn send_changes(&self, by: Option<&Task>, records: Vec<Record>) {
         if !records.is_empty() {
-            let exempt = by.is_some_and(|task| self.shared.daemon.is(task));
-            self.log.send(records, exempt);
+            self.log.send(records, self.patience_of(by));
+        }
+    }
+
+    fn patience_of(&self, task: Option<&Task>) -> Patience {
+        match task.is_some_and(|task| self.shared.daemon.is(task)) {
+            true => Patience::Exempt,
+            false => Patience::AsRulesSay,
         }
     }
 }

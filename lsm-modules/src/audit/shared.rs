@@ -1,8 +1,7 @@
 //! The module's state that its log also consults.
 
-use std::cell::Cell;
+use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::ptr;
 
 use super::config::LossHandler;
 use super::daemon::Daemon;
@@ -11,12 +10,7 @@ use super::rules::Failure;
 use super::{Error, RuleSet};
 use crate::Task;
 use crate::rcu::Rcu;
-use crate::record::{Auditor, Loss, RecordType, Route, SenderLabel};
-
-thread_local! {
-    /// The module whose loss handlers this thread is running.
-    static REPORTING: Cell<*const Shared> = const { Cell::new(ptr::null()) };
-}
+use crate::record::{Auditor, Loss, RecordType, Route, Sender, SenderLabel};
 
 pub(super) struct Shared {
     pub(super) filter: Rcu<Filter>,
@@ -38,10 +32,11 @@ impl Shared {
 impl Auditor for Shared {
     fn route(
         &self,
-        task: Option<&Task>,
+        sender: Option<&dyn Sender>,
         kind: RecordType,
         label: Option<&dyn SenderLabel>,
     ) -> Route {
+        let task = sender.and_then(|sender| (sender as &dyn Any).downcast_ref::<Task>());
         // There is no stack here to ask.
         let unknown = KnownLabels::default();
         let labels: &dyn Labels = match &label {
@@ -60,12 +55,11 @@ impl Auditor for Shared {
         }
     }
 
+    fn handles_losses(&self) -> bool {
+        self.on_loss.is_some() || self.filter.read().settings.failure == Failure::Silent
+    }
+
     fn lost(&self, loss: Loss) {
-        let outer = REPORTING.replace(self);
-        // A handler whose own records are lost would otherwise recurse without end.
-        if ptr::eq(outer, self) {
-            return;
-        }
         let failure = self.filter.read().settings.failure;
         let handlers = [
             self.on_loss.as_ref().filter(|_| failure != Failure::Silent),
@@ -74,7 +68,6 @@ impl Auditor for Shared {
         // A report that panics, as `eprintln!` does on a full disk, must not cancel `-f 2`.
         let [reported, stopped] = handlers
             .map(|handler| catch_unwind(AssertUnwindSafe(|| handler.map(|handler| handler(loss)))));
-        REPORTING.set(outer);
         if let Err(payload) = stopped.and(reported) {
             resume_unwind(payload);
         }

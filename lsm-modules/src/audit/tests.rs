@@ -1,19 +1,25 @@
 //! What only the crate can see: the hook's switch, and how another module's records meet a call's.
 
-use std::iter;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock, mpsc};
+use std::time::Duration;
+use std::{iter, thread};
 
 use lsm_core::{Blobs, Stack};
 
 use super::{Audit, Config, RuleSet};
-use crate::record::{Body, Log, RecordType, SenderLabel};
-use crate::{Arch, Cred, Errno, LabelOrder, LabelPart, Pid, Security, Syscall, Task};
+use crate::rcu::Rcu;
+use crate::record::{Body, Log, Patience, RecordType, SenderLabel};
+use crate::{
+    Arch, Cred, Dev, Errno, FileId, Gid, Inode, LabelOrder, LabelPart, Mode, PathRole, Pid,
+    Security, Stat, Syscall, Task, TouchedPath, Uid,
+};
 
 fn deny(log: &Log, task: &Task) {
     let mut body = Body::new();
     body.text("avc:  denied")
         .field("scontext", "u:r:httpd_t:s0");
-    log.submit_labelled(Some(task), RecordType::AVC, body, Some(&Httpd));
+    let patience = Patience::AsRulesSay;
+    log.submit(Some(task), RecordType::AVC, body, Some(&Httpd), patience);
 }
 
 struct Httpd;
@@ -134,4 +140,46 @@ fn a_call_that_ends_long_after_its_denial_is_still_recorded() {
     let records = iter::from_fn(|| consumer.try_recv());
     let shown = Vec::from_iter(records.map(|r| format!("{}:{}", r.kind(), r.serial())));
     assert_eq!(shown, ["CONFIG_CHANGE:1", "AVC:2", "SYSCALL:3", "EOE:3"]);
+}
+
+#[test]
+fn a_retired_value_s_destructor_may_call_the_module() {
+    static STACK: OnceLock<Stack<Security>> = OnceLock::new();
+    fn audit() -> &'static Audit {
+        STACK.get().unwrap().module().unwrap()
+    }
+
+    struct ListsRules(mpsc::Sender<usize>);
+
+    impl Drop for ListsRules {
+        fn drop(&mut self) {
+            self.0.send(audit().rules().rules().count()).unwrap();
+        }
+    }
+
+    // Another module retires a value during a read that is made under the lock.
+    let (listed, lists) = mpsc::channel();
+    let cell = Rcu::new(ListsRules(listed.clone()));
+    let config = Config::new(Log::to_fn(|_| ())).locate_with(move |_| {
+        let _reading = cell.read();
+        cell.replace(ListsRules(listed.clone()));
+        None
+    });
+    let builder = Stack::<Security>::builder().module_with(|cx| config.init(cx));
+    let stack = STACK.get_or_init(|| builder.build().unwrap());
+    thread::spawn(|| {
+        audit().apply(None, "-w /a").unwrap();
+        // The watched path turns out to name a file, so it is looked up again.
+        let mut stat = Stat::new(Mode(0o100_644), Uid(0), Gid(0));
+        let dev = Dev::new(8, 1);
+        stat.id = Some(FileId { dev, ino: 2 });
+        let inode = Inode::new(&stat, Blobs::empty());
+        let paths = [TouchedPath::new(b"/a", Some(&inode), PathRole::Normal)];
+        let mut call = Syscall::new(stack, Arch::X86_64, 257, [0; 4], Ok(3));
+        call.paths = &paths;
+        stack.hooks().syscall_exit(&task(), &call);
+    });
+    for _ in 0..2 {
+        assert_eq!(lists.recv_timeout(Duration::from_secs(30)), Ok(1));
+    }
 }

@@ -6,6 +6,7 @@ mod file;
 mod identity;
 mod inode;
 mod peer;
+mod sender;
 mod socket;
 mod syscall;
 mod task;

@@ -2,18 +2,20 @@
 
 use std::sync::Arc;
 
-use super::{Loss, RecordType};
-use crate::{LabelOrder, LabelPart, Task};
+use super::{Loss, RecordType, Sender};
+use crate::{LabelOrder, LabelPart};
 
 /// The audit module, as a log sees it.
 pub(crate) trait Auditor: Send + Sync {
     /// Decides about another module's record.
     fn route(
         &self,
-        task: Option<&Task>,
+        sender: Option<&dyn Sender>,
         kind: RecordType,
         label: Option<&dyn SenderLabel>,
     ) -> Route;
+    /// Whether a loss would reach a handler, or the rules ask for silence.
+    fn handles_losses(&self) -> bool;
     /// Follows the failure mode.
     fn lost(&self, loss: Loss);
 }
@@ -22,7 +24,7 @@ pub(crate) trait Auditor: Send + Sync {
 pub(crate) trait SenderLabel {
     /// The task's own context, which an AVC's `scontext` need not be.
     fn context(&self) -> Option<Arc<str>>;
-    /// As [`audit_rule_match`](crate::Hooks::audit_rule_match).
+    /// How that part of `context` stands to a rule's `name`, by the policy.
     fn compare(&self, context: &str, part: LabelPart, name: &str) -> LabelOrder;
 }
 

@@ -7,10 +7,8 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::process::if_free;
-use super::{LossCause, Record};
-
-/// How long `flush` waits for a reader that makes no progress.
-const STALL: Duration = Duration::from_secs(60);
+use super::progress::{STALL, STEP, Wait, WriterThread};
+use super::{Loss, LossCause, Record};
 
 /// The settings `-b`, `--backlog_wait_time` and `-r`. Zero means no limit, as in Linux.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,8 +30,11 @@ impl Default for Limits {
 
 /// What a sender does about the limits.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Patience {
-    Wait,
+pub(crate) enum Patience {
+    /// It waits for room for `--backlog_wait_time`, as in Linux.
+    AsRulesSay,
+    /// The same, but not for a reader that has stalled.
+    WhileMoving,
     /// The sender is the reader, so waiting could never make room.
     NoWait,
     /// The audit daemon's records are never limited.
@@ -47,6 +48,7 @@ pub(super) struct Backlog {
     limits: [AtomicU32; 3],
     filled: Condvar,
     drained: Condvar,
+    pub(super) thread: WriterThread,
 }
 
 #[derive(Default)]
@@ -55,18 +57,40 @@ struct State {
     /// Records ever queued, and those of them that the reader has finished with.
     accepted: u64,
     finished: u64,
+    /// How long the reader has been waited for since it last finished a record.
+    quiet: Duration,
     /// The start of the current second, and the records sent in it.
     window: Option<(Instant, u64)>,
     first_error: Option<io::Error>,
+    /// The latest loss, until a note of it is queued.
+    unnoted: Option<Loss>,
+    /// The latest note, and what `finished` will be once it is written.
+    note: Option<(Loss, u64)>,
     no_senders: bool,
-    no_reader: bool,
+    /// What becomes of records now that nothing will read them.
+    no_reader: Option<LossCause>,
     no_waiting: bool,
 }
 
 impl State {
-    fn take(&mut self, most: usize) -> Vec<Record> {
-        let count = most.min(self.queue.len());
+    /// The first record, and as many more as fit in `bytes` with it.
+    fn take(&mut self, bytes: usize) -> Vec<Record> {
+        let mut sum = 0;
+        let fitting = self.queue.iter().take_while(|record| {
+            sum += record.line_bytes_at_most();
+            sum <= bytes
+        });
+        let count = fitting.count().max(1).min(self.queue.len());
         self.queue.drain(..count).collect()
+    }
+
+    fn holds_note(&self) -> bool {
+        self.note.is_some_and(|(_, end)| self.finished < end)
+    }
+
+    /// A note takes no room, and is not counted if it is lost.
+    fn len(&self) -> u64 {
+        self.accepted - self.finished - u64::from(self.holds_note())
     }
 }
 
@@ -86,6 +110,7 @@ impl Backlog {
             (state.no_senders, state.no_reader) = (parent.no_senders, parent.no_reader);
             if with_records {
                 state.queue = std::mem::take(&mut parent.queue);
+                state.queue.retain(|record| !record.is_note());
                 state.accepted = state.queue.len() as u64;
             }
         }
@@ -121,7 +146,7 @@ impl Backlog {
 
     fn is_full(&self, state: &State) -> bool {
         let limit = u64::from(self.limits().backlog);
-        limit != 0 && state.accepted - state.finished >= limit
+        limit != 0 && state.len() >= limit
     }
 
     /// Counts `records` against the rate limit.
@@ -143,21 +168,27 @@ impl Backlog {
 
     /// Queues all of an event or none of it, so the limit can be passed by one event.
     pub(super) fn push(&self, event: Vec<Record>, patience: Patience) -> Result<(), LossCause> {
-        let mut state = self.lock();
-        if patience == Patience::Wait {
-            let wait = Duration::from_millis(self.limits().wait_millis.into());
-            (state, _) = (self.drained)
-                .wait_timeout_while(state, wait, |state| {
-                    self.is_full(state) && !state.no_waiting
-                })
-                .unwrap_or_else(PoisonError::into_inner);
-        }
-        if state.no_reader {
-            return Err(LossCause::NoConsumer);
+        let without_progress = match patience {
+            Patience::AsRulesSay => Duration::MAX,
+            Patience::WhileMoving => STALL,
+            Patience::NoWait | Patience::Exempt => Duration::ZERO,
+        };
+        let wait = Wait {
+            in_all: Duration::from_millis(self.limits().wait_millis.into()),
+            without_progress,
+        };
+        let state = self.wait(self.lock(), wait, |s| !self.is_full(s) || s.no_waiting);
+        if let Some(cause) = state.no_reader {
+            return Err(cause);
         }
         if self.is_full(&state) && patience != Patience::Exempt {
             return Err(LossCause::BacklogFull);
         }
+        self.append(state, event);
+        Ok(())
+    }
+
+    fn append(&self, mut state: MutexGuard<'_, State>, event: Vec<Record>) {
         let reader_may_sleep = state.queue.is_empty();
         state.accepted += event.len() as u64;
         state.queue.extend(event);
@@ -165,20 +196,50 @@ impl Backlog {
         if reader_may_sleep {
             self.filled.notify_all();
         }
-        Ok(())
     }
 
-    /// Waits for records and takes up to `most`. They fill the backlog until [`Self::finish`].
-    /// The result is empty once the queue is and no sender is left.
-    pub(super) fn take(&self, most: usize) -> Vec<Record> {
+    /// The log itself is to tell of `loss`.
+    pub(super) fn owe_note(&self, loss: Loss) {
+        let mut state = self.lock();
+        if state.unnoted.is_none_or(|other| other.total < loss.total) {
+            state.unnoted = Some(loss);
+        }
+    }
+
+    /// The sink refused the note, so it is owed again.
+    pub(super) fn lose_note(&self) {
+        let mut state = self.lock();
+        state.unnoted = state.unnoted.or(state.note.map(|(loss, _)| loss));
+    }
+
+    /// The note that is owed, for a sink that has no queue.
+    pub(super) fn take_unnoted(&self) -> Option<Loss> {
+        self.lock().unnoted.take()
+    }
+
+    /// Queues the note that is owed. One at a time is enough, as each has the total.
+    pub(super) fn push_note(&self, describe: impl FnOnce(Loss) -> Record) {
+        let mut state = self.lock();
+        if !state.holds_note()
+            && state.no_reader.is_none()
+            && let Some(loss) = state.unnoted.take()
+        {
+            state.note = Some((loss, state.accepted + 1));
+            self.append(state, vec![describe(loss)]);
+        }
+    }
+
+    /// Waits for records and takes one, or up to `bytes` of them. They fill the backlog until
+    /// [`Self::finish`]. The result is empty once the queue is and no sender is left.
+    pub(super) fn take(&self, bytes: usize) -> Vec<Record> {
         let mut state = (self.filled)
             .wait_while(self.lock(), |s| s.queue.is_empty() && !s.no_senders)
             .unwrap_or_else(PoisonError::into_inner);
-        state.take(most)
+        state.take(bytes)
     }
 
-    pub(super) fn try_take(&self, most: usize) -> Vec<Record> {
-        self.lock().take(most)
+    pub(super) fn try_take(&self, bytes: usize) -> Vec<Record> {
+        self.lock().take(bytes)
     }
 
     pub(super) fn has_queued(&self) -> bool {
@@ -187,34 +248,69 @@ impl Backlog {
 
     pub(super) fn finish(&self, records: usize, error: Option<io::Error>) {
         let mut state = self.lock();
-        state.finished += records as u64;
+        // The batch may have been given up meanwhile.
+        state.finished = state.accepted.min(state.finished + records as u64);
+        state.quiet = Duration::ZERO;
         state.first_error = state.first_error.take().or(error);
         drop(state);
         self.drained.notify_all();
     }
 
-    /// Waits until the reader has finished with everything queued so far: for `timeout`, or
-    /// without one until the reader stalls.
-    pub(super) fn flush(&self, timeout: Option<Duration>) -> io::Result<()> {
-        let mut state = self.lock();
+    /// Waits until the reader has finished with everything queued so far. The error is the number
+    /// of those records that are left.
+    pub(super) fn drain(&self, wait: Wait) -> Result<(), u64> {
+        let state = self.lock();
         let goal = state.accepted;
-        while state.finished < goal {
-            let step = timeout.map_or(state.finished + 1, |_| goal);
-            (state, _) = (self.drained)
-                .wait_timeout_while(state, timeout.unwrap_or(STALL), |s| s.finished < step)
-                .unwrap_or_else(PoisonError::into_inner);
-            if state.finished < step {
-                let left = goal - state.finished;
-                let message = format!("the audit log has stalled; records not written: {left}");
-                return Err(io::Error::new(io::ErrorKind::TimedOut, message));
+        let state = self.wait(state, wait, |state| state.finished >= goal);
+        match state.finished >= goal {
+            true => Ok(()),
+            false => Err(state.len().min(goal - state.finished)),
+        }
+    }
+
+    pub(super) fn wait_for_reader_to_close(&self, wait: Wait) {
+        drop(self.wait(self.lock(), wait, |state| state.no_reader.is_some()));
+    }
+
+    fn wait<'a>(
+        &self,
+        mut state: MutexGuard<'a, State>,
+        wait: Wait,
+        is_over: impl Fn(&State) -> bool,
+    ) -> MutexGuard<'a, State> {
+        let (mut start, mut first_seen) = (None, None);
+        while !is_over(&state) && state.quiet < wait.without_progress {
+            let spent = start.get_or_insert_with(Instant::now).elapsed();
+            let step = wait.in_all.saturating_sub(spent).min(STEP);
+            if step.is_zero() {
+                break;
+            }
+            let (finished, quiet) = (state.finished, state.quiet + step);
+            let outcome;
+            (state, outcome) =
+                (self.drained.wait_timeout(state, step)).unwrap_or_else(PoisonError::into_inner);
+            if state.finished != finished {
+                first_seen = None;
+            } else if outcome.timed_out() && state.quiet < quiet {
+                // Asking the scheduler is slow, so that is left to the step that would decide.
+                let decides =
+                    quiet >= wait.without_progress || state.quiet < STALL && quiet >= STALL;
+                let is_starved = decides && self.thread.is_starved(&mut first_seen);
+                if !is_starved && !self.thread.is_between_writes() {
+                    state.quiet = quiet;
+                }
             }
         }
-        state.first_error.take().map_or(Ok(()), Err)
+        state
+    }
+
+    /// The first error that lost queued records since this was last asked.
+    pub(super) fn take_error(&self) -> Option<io::Error> {
+        self.lock().first_error.take()
     }
 
     pub(super) fn len(&self) -> u64 {
-        let state = self.lock();
-        state.accepted - state.finished
+        self.lock().len()
     }
 
     pub(super) fn close_senders(&self) {
@@ -222,11 +318,24 @@ impl Backlog {
         self.filled.notify_all();
     }
 
-    /// Refuses further records, and takes those that are queued.
-    pub(super) fn close_reader(&self) -> usize {
+    pub(super) fn is_closed(&self) -> bool {
+        self.lock().no_reader.is_some()
+    }
+
+    /// Refuses further records for `cause`, and gives up those that are left. Returns their number.
+    pub(super) fn close_reader(&self, cause: LossCause) -> u64 {
         let mut state = self.lock();
-        state.no_reader = true;
-        std::mem::take(&mut state.queue).len()
+        let left = state.len();
+        state.no_reader.get_or_insert(cause);
+        state.queue.clear();
+        state.finished = state.accepted;
+        if left > 0 {
+            let error = io::Error::new(io::ErrorKind::BrokenPipe, cause.to_string());
+            state.first_error.get_or_insert(error);
+        }
+        drop(state);
+        self.drained.notify_all();
+        left
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {

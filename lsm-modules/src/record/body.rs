@@ -3,8 +3,7 @@
 use std::fmt::{self, Display, Write};
 use std::ops::Range;
 
-use super::readers;
-use crate::Uid;
+use super::{SenderIds, readers};
 
 /// The standard readers split a line at 8,970 bytes. This leaves room for the type and the stamp.
 pub(super) const MAX_BODY_BYTES: usize = 8850;
@@ -39,11 +38,11 @@ impl Body {
     }
 
     /// Appends the fields that begin a program's message.
-    pub(crate) fn sender(&mut self, pid: u32, uid: Uid, auid: Uid, ses: Option<u32>) -> &mut Self {
-        self.field("pid", pid)
-            .field("uid", uid)
-            .field("auid", auid)
-            .field("ses", ses.unwrap_or(u32::MAX))
+    pub(crate) fn sender(&mut self, ids: SenderIds) -> &mut Self {
+        self.field("pid", ids.pid)
+            .field("uid", ids.uid)
+            .field("auid", ids.auid)
+            .field("ses", ids.session)
     }
 
     /// Appends a field whose value a user chose: quoted if it is plain, else in hex. Linux would

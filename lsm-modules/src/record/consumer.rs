@@ -1,7 +1,7 @@
 //! The end of a log that the host reads itself.
 
+use std::fmt;
 use std::sync::Arc;
-use std::{fmt, io};
 
 use super::shared::Shared;
 use super::{LossCause, Record};
@@ -16,31 +16,29 @@ impl Consumer {
     /// Waits for the next record. Returns `None` once every clone of the log is gone and the
     /// backlog is empty.
     pub fn recv(&self) -> Option<Record> {
-        let backlog = &self.0.local().backlog;
-        let record = backlog.take(1).pop()?;
-        backlog.finish(1, None);
-        Some(record)
+        self.hand_over(self.0.local().backlog.take(0))
     }
 
     /// The next record, if one is queued.
     pub fn try_recv(&self) -> Option<Record> {
-        let backlog = &self.0.local().backlog;
-        let record = backlog.try_take(1).pop()?;
-        backlog.finish(1, None);
+        self.hand_over(self.0.local().backlog.try_take(0))
+    }
+
+    fn hand_over(&self, mut taken: Vec<Record>) -> Option<Record> {
+        let (record, local) = (taken.pop()?, self.0.local());
+        if !record.is_note() {
+            local.note_losses();
+        }
+        local.backlog.finish(1, None);
         Some(record)
     }
 }
 
 impl Drop for Consumer {
     fn drop(&mut self) {
-        let backlog = &self.0.local().backlog;
-        let unread = backlog.close_reader();
-        if unread > 0 {
-            let loss = self.0.count(unread, LossCause::NoConsumer);
-            let error = io::Error::new(io::ErrorKind::BrokenPipe, loss.to_string());
-            backlog.finish(unread, Some(error));
-            self.0.report(loss);
-        }
+        let cause = LossCause::NoConsumer;
+        self.0
+            .lose(self.0.local().backlog.close_reader(cause), cause);
     }
 }
 

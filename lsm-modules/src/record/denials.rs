@@ -46,7 +46,7 @@ impl Log {
         let log = self.clone();
         move |stop| {
             if stop.hook().kind() == HookKind::Decide {
-                log.write(None, &describe(&stop));
+                log.write_from(None, &describe(&stop));
             }
         }
     }

@@ -15,6 +15,8 @@ impl RecordType {
     pub const USER_AVC: Self = Self(1107);
     /// A program's message of no more particular type.
     pub const TRUSTED_APP: Self = Self(1121);
+    /// A log's own note that it has lost records.
+    pub const DAEMON_ERR: Self = Self(1209);
     /// A finished call.
     pub const SYSCALL: Self = Self(1300);
     /// A path that a call touched.

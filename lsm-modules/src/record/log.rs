@@ -1,38 +1,40 @@
 //! The handle that modules write records to.
 
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
-use std::thread::{self, JoinHandle};
 use std::time::Duration;
-use std::{fmt, io, mem};
+use std::{fmt, io};
 
-use super::backlog::{Backlog, Patience};
+use super::progress::{STALL, Wait};
 use super::shared::Shared;
-use super::stamp::now_millis;
 use super::{
-    Auditor, Body, Consumer, Limits, LossCause, Message, Record, RecordType, Route, SenderLabel,
-    Stamp,
+    Auditor, Body, Consumer, Limits, LossCause, Message, Patience, Record, RecordType, Route,
+    Sender, SenderIds, SenderLabel, Stamp, end,
 };
-use crate::Task;
 
-const LAST_WAIT: Duration = Duration::from_secs(1);
+/// How long `flush` waits for a reader that makes no progress.
+const FLUSH_STALL: Duration = Duration::from_secs(60);
 
 /// Where records go. Clones share one sink and one sequence of serial numbers.
 ///
-/// Dropping the last clone writes out the backlog. A booted stack keeps its modules, and so their
-/// clones, for ever: call [`flush`](Self::flush) before the program ends.
+/// Queued records are written when the last clone is dropped, when `main` returns, and at
+/// [`exit`](std::process::exit). Each waits five seconds at most, and one for a sink that has
+/// stalled. What is left at the exit is reported as lost. On Windows, `exit` skips this: call
+/// [`flush`](Self::flush) first.
+///
+/// A loss that no handler hears of is reported on standard error, once a second at most, and by a
+/// [`DAEMON_ERR`](RecordType::DAEMON_ERR) record when the sink takes records again.
 #[derive(Clone)]
-pub struct Log(Arc<Sender>);
+pub struct Log(Arc<Inlet>);
 
-struct Sender {
+/// The end that records enter by, which closes with the last clone.
+struct Inlet {
     shared: Arc<Shared>,
     sink: Sink,
 }
 
 enum Sink {
     Function(Box<dyn Fn(&Record) + Send + Sync>),
-    Writer(JoinHandle<()>),
-    Consumer,
+    Queue,
 }
 
 impl Log {
@@ -46,12 +48,11 @@ impl Log {
     /// Queues records for a thread that writes them to `out`, a line each.
     ///
     /// The thread writes in batches and flushes after each, so `out` needs no buffer. The backlog
-    /// holds 8,192 records and a sender waits up to a minute for room, unless audit rules say
-    /// otherwise.
+    /// holds 8,192 records unless audit rules say otherwise.
     ///
-    /// A forked child has no such thread, so there a sender writes to `out` itself, however long
-    /// that takes, or leaves that to another of the child's threads that is already writing. If the
-    /// fork came during a write, the child's records are counted as [lost](LossCause::Forked):
+    /// A forked child starts a thread of its own with its first record. Since a child often ends
+    /// without an exit, a sender there waits until its records are written or `out` has stalled. If
+    /// the fork came during a write, the child's records are counted as [lost](LossCause::Forked):
     /// [flush](Self::flush) before you fork.
     ///
     /// # Errors
@@ -59,27 +60,15 @@ impl Log {
     /// The thread could not be started.
     pub fn to_writer(out: impl io::Write + Send + 'static) -> io::Result<Self> {
         let shared = Shared::new(Some(Box::new(out)));
-        let reader = Arc::clone(&shared);
-        let thread = thread::Builder::new()
-            .name("audit-log".into())
-            .spawn(move || reader.write_until_closed())?;
-        Ok(Self::new(shared, Sink::Writer(thread)))
+        shared.start_writer()?;
+        Ok(Self::new(shared, Sink::Queue))
     }
 
     /// Queues records for the host to take, with the limits of [`to_writer`](Self::to_writer).
     pub fn to_consumer() -> (Self, Consumer) {
         let shared = Shared::new(None);
         let consumer = Consumer(Arc::clone(&shared));
-        (Self::new(shared, Sink::Consumer), consumer)
-    }
-
-    /// Sends a host's or a module's own record, as an event of its own. Its `pid`, `uid`, `auid`
-    /// and `ses` are `sender`'s, or else this process's, with no login.
-    ///
-    /// The user and exclude lists and the limits apply, so this can wait for room in the backlog.
-    /// Without a `sender`, a rule's test of the task never drops the record.
-    pub fn write(&self, sender: Option<&Task>, message: &Message) {
-        self.submit(sender, message.kind, message.body(sender));
+        (Self::new(shared, Sink::Queue), consumer)
     }
 
     /// Sends the queued records and all later ones to `out`, as after the log's file has been
@@ -93,9 +82,6 @@ impl Log {
         let local = self.0.shared.local();
         let writer = local.writer.as_ref().ok_or(io::ErrorKind::Unsupported)?;
         writer.replace(Box::new(out));
-        if local.is_forked {
-            self.0.shared.write_queued(local);
-        }
         Ok(())
     }
 
@@ -106,7 +92,7 @@ impl Log {
     /// The first error that lost queued records since the last flush; `TimedOut` if the reader
     /// makes no progress for a minute; `Deadlock` on the log's own writer thread.
     pub fn flush(&self) -> io::Result<()> {
-        self.0.flush(None)
+        self.0.flush(Wait::until_stalled_for(FLUSH_STALL))
     }
 
     /// As [`flush`](Self::flush), but waits no longer than `timeout`.
@@ -115,14 +101,12 @@ impl Log {
     ///
     /// As `flush`. The text of `TimedOut` says how many records are left; they stay queued.
     pub fn flush_within(&self, timeout: Duration) -> io::Result<()> {
-        self.0.flush(Some(timeout))
+        self.0.flush(Wait::at_most(timeout))
     }
 
     /// Releases the senders that wait for room in the backlog, and lets none wait again, so that a
     /// blocked writer cannot keep the host from ending. What does not fit is counted as lost.
-    /// Dropping the last clone then waits a second at most, and counts what is left as lost too.
-    ///
-    /// It cannot release a forked child's sender that is itself inside the writer.
+    /// So is what is still left after dropping the last clone.
     pub fn stop_waiting(&self) {
         self.0.shared.local().backlog.stop_waiting();
     }
@@ -138,52 +122,52 @@ impl Log {
     }
 
     fn new(shared: Arc<Shared>, sink: Sink) -> Self {
-        Self(Arc::new(Sender { shared, sink }))
+        end::at_exit(&shared);
+        Self(Arc::new(Inlet { shared, sink }))
     }
 
-    /// Sends a module's record about `task`'s current call, or about no task.
+    /// Sends a message from `sender`, or from this process, as an event of its own.
+    pub(crate) fn write_from(&self, sender: Option<&dyn Sender>, message: &Message) {
+        let body = message.body(sender.map_or_else(SenderIds::of_this_process, Sender::ids));
+        self.submit(sender, message.kind, body, None, Patience::WhileMoving);
+    }
+
+    /// Sends a module's record about `sender`'s current call, or about no one's. Where there are no
+    /// audit rules to say how long to wait, it waits only while the sink makes progress.
     ///
     /// This can wait for room and can run the host's code: hold no lock and no RCU read section.
-    pub(crate) fn submit(&self, task: Option<&Task>, kind: RecordType, body: Body) {
-        self.submit_labelled(task, kind, body, None);
-    }
-
-    /// As [`submit`](Self::submit), from the module that knows the task's label.
-    pub(crate) fn submit_labelled(
+    pub(crate) fn submit(
         &self,
-        task: Option<&Task>,
+        sender: Option<&dyn Sender>,
         kind: RecordType,
         body: Body,
         label: Option<&dyn SenderLabel>,
+        patience: Patience,
     ) {
-        let auditor = self.0.shared.auditor();
-        let route = auditor.map_or(Route::Alone, |auditor| auditor.route(task, kind, label));
-        let stamp = match (route, task) {
-            (Route::Excluded, _) => return,
-            (Route::WithCall, Some(task)) => task.event.join(|| self.stamp()),
+        let route = (self.0.shared.auditor()).map(|auditor| auditor.route(sender, kind, label));
+        let stamp = match (route, sender) {
+            (Some(Route::Excluded), _) => return,
+            (Some(Route::WithCall), Some(sender)) => sender.event().join(|| self.stamp()),
             _ => self.stamp(),
         };
-        let record = Record::new(kind, stamp, body);
-        self.send(vec![record], route == Route::FromDaemon);
+        let patience = match route {
+            None => Patience::WhileMoving,
+            Some(Route::FromDaemon) => Patience::Exempt,
+            Some(_) => patience,
+        };
+        self.send(vec![Record::new(kind, stamp, body)], patience);
     }
 
     /// Begins a new event.
     pub(crate) fn stamp(&self) -> Stamp {
-        let last = &self.0.shared.local().serial;
-        loop {
-            let serial = last.fetch_add(1, Relaxed).wrapping_add(1);
-            if serial != 0 {
-                let millis = now_millis();
-                return Stamp { millis, serial };
-            }
-        }
+        self.0.shared.local().stamp()
     }
 
     /// Sends the records together, or loses them together.
-    pub(crate) fn send(&self, event: Vec<Record>, exempt: bool) {
-        let records = event.len();
-        if let Err(cause) = self.0.deliver(event, exempt) {
-            self.0.shared.report(self.0.shared.count(records, cause));
+    pub(crate) fn send(&self, event: Vec<Record>, patience: Patience) {
+        let records = event.len() as u64;
+        if let Err(cause) = self.0.deliver(event, patience) {
+            self.0.shared.lose(records, cause);
         }
     }
 
@@ -206,67 +190,66 @@ impl fmt::Debug for Log {
     }
 }
 
-impl Sender {
-    fn deliver(&self, event: Vec<Record>, exempt: bool) -> Result<(), LossCause> {
-        let local = self.shared.local();
-        if !exempt {
+impl Inlet {
+    fn deliver(&self, event: Vec<Record>, patience: Patience) -> Result<(), LossCause> {
+        let (shared, local) = (&self.shared, self.shared.local());
+        if local.is_forked {
+            local.first_use.call_once(|| {
+                end::at_exit(shared);
+                // Without a thread, senders write for themselves below.
+                let _ = shared.start_writer();
+            });
+        }
+        if patience != Patience::Exempt {
             local.backlog.admit(event.len())?;
         }
-        let patience = match &self.sink {
-            Sink::Function(sink) => {
-                event.iter().for_each(sink);
-                return Ok(());
+        if let Sink::Function(sink) = &self.sink {
+            event.iter().for_each(sink);
+            if shared.lost() > 0
+                && let Some(loss) = local.backlog.take_unnoted()
+            {
+                sink(&local.note(loss));
             }
-            _ if exempt => Patience::Exempt,
-            _ if self.is_writer_thread() => Patience::NoWait,
-            _ => Patience::Wait,
-        };
+            return Ok(());
+        }
+        if shared.is_writing_here() {
+            let is_exempt = patience == Patience::Exempt;
+            return (local.backlog).push(
+                event,
+                if is_exempt {
+                    patience
+                } else {
+                    Patience::NoWait
+                },
+            );
+        }
         local.backlog.push(event, patience)?;
-        if local.is_forked {
-            self.shared.write_queued(local);
+        if local.may_end_unseen() {
+            shared.write_unless_threaded();
+            // What a stalled sink leaves stays queued.
+            let _ = local.backlog.drain(Wait::until_stalled_for(STALL));
         }
         Ok(())
     }
 
-    fn flush(&self, timeout: Option<Duration>) -> io::Result<()> {
-        if self.is_writer_thread() {
+    fn flush(&self, wait: Wait) -> io::Result<()> {
+        if self.shared.is_writing_here() {
             return Err(io::ErrorKind::Deadlock.into());
         }
-        self.shared.local().backlog.flush(timeout)
-    }
-
-    /// After [`Log::stop_waiting`], leaves a blocked writer behind and counts what it holds.
-    fn gives_up(&self, backlog: &Backlog) -> bool {
-        let is_blocked = backlog.has_stopped_waiting()
-            && backlog.flush(Some(LAST_WAIT)).is_err()
-            && backlog.len() > 0;
-        if is_blocked {
-            let cause = LossCause::Write(io::ErrorKind::TimedOut);
-            (self.shared).report(self.shared.count(backlog.len() as usize, cause));
+        let local = self.shared.local();
+        if local.backlog.thread.has_begun() {
+            local.note_losses();
         }
-        is_blocked
-    }
-
-    fn is_writer_thread(&self) -> bool {
-        matches!(&self.sink, Sink::Writer(writer) if writer.thread().id() == thread::current().id())
-            || self.shared.is_writing_here()
+        local.backlog.drain(wait).map_err(|left| {
+            let message = format!("the audit log has stalled; records not written: {left}");
+            io::Error::new(io::ErrorKind::TimedOut, message)
+        })?;
+        local.backlog.take_error().map_or(Ok(()), Err)
     }
 }
 
-impl Drop for Sender {
+impl Drop for Inlet {
     fn drop(&mut self) {
-        let local = self.shared.local();
-        local.backlog.close_senders();
-        if self.is_writer_thread() {
-            return;
-        }
-        match mem::replace(&mut self.sink, Sink::Consumer) {
-            // The handle names a thread of the parent's.
-            Sink::Writer(thread) if local.is_forked => mem::forget(thread),
-            Sink::Writer(_) if self.gives_up(&local.backlog) => {}
-            // The thread catches its sink's panics, and has counted what they lost.
-            Sink::Writer(thread) => drop(thread.join()),
-            Sink::Function(_) | Sink::Consumer => {}
-        }
+        end::close(&self.shared);
     }
 }

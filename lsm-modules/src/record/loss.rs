@@ -2,6 +2,8 @@
 
 use std::{fmt, io};
 
+use super::{Body, SenderIds};
+
 /// Records that did not reach the sink.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -18,11 +20,11 @@ pub struct Loss {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum LossCause {
-    /// The backlog stayed full (`-b`) for the whole wait.
+    /// The backlog stayed full (`-b`) for the whole wait, or was full while the sink had stalled.
     BacklogFull,
     /// The rate limit (`-r`) was reached.
     RateLimit,
-    /// The writer failed.
+    /// The writer failed. `TimedOut` is also a sink that had not taken them when the log ended.
     Write(io::ErrorKind),
     /// The [`Consumer`](super::Consumer) was dropped.
     NoConsumer,
@@ -31,16 +33,45 @@ pub enum LossCause {
     Forked,
 }
 
+impl Loss {
+    /// The fields of the log's own note of its losses, in the order that the readers expect of
+    /// `auditd`'s records.
+    pub(super) fn note(self) -> Body {
+        let reason = match self.cause {
+            LossCause::BacklogFull => "backlog-full",
+            LossCause::RateLimit => "rate-limit",
+            LossCause::Write(_) => "write-failed",
+            LossCause::NoConsumer => "no-consumer",
+            LossCause::Forked => "forked",
+        };
+        let (ids, mut body) = (SenderIds::of_this_process(), Body::new());
+        body.field("op", "records-lost")
+            .field("lost", self.total)
+            .field("reason", reason)
+            .field("auid", ids.auid)
+            .field("pid", ids.pid)
+            .field("uid", ids.uid)
+            .field("ses", ids.session)
+            .field("res", "failed");
+        body
+    }
+}
+
 impl fmt::Display for Loss {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (records, total) = (self.records, self.total);
-        write!(f, "audit records lost: {records} ({total} in all): ")?;
-        match self.cause {
-            LossCause::BacklogFull => f.write_str("the backlog is full"),
-            LossCause::RateLimit => f.write_str("the rate limit was reached"),
-            LossCause::Write(kind) => write!(f, "cannot write the log: {kind}"),
-            LossCause::NoConsumer => f.write_str("the log has no consumer"),
-            LossCause::Forked => f.write_str("the process was forked during a write to the log"),
+        let (records, total, cause) = (self.records, self.total, self.cause);
+        write!(f, "audit records lost: {records} ({total} in all): {cause}")
+    }
+}
+
+impl fmt::Display for LossCause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::BacklogFull => f.write_str("the backlog is full"),
+            Self::RateLimit => f.write_str("the rate limit was reached"),
+            Self::Write(kind) => write!(f, "cannot write the log: {kind}"),
+            Self::NoConsumer => f.write_str("the log has no consumer"),
+            Self::Forked => f.write_str("the process was forked during a write to the log"),
         }
     }
 }

@@ -3,8 +3,7 @@
 use std::fmt::{Display, Write};
 
 use super::body::{MAX_BODY_BYTES, MAX_VALUE_BYTES};
-use super::{Body, RecordType, readers};
-use crate::{Task, Uid};
+use super::{Body, RecordType, SenderIds, readers};
 
 const MAX_NAME_BYTES: usize = 128;
 const MAX_FIELDS: usize = 256;
@@ -141,16 +140,10 @@ impl Message {
         self
     }
 
-    /// The record's fields, as Linux frames a message from `sender`, or from this process.
-    pub(super) fn body(&self, sender: Option<&Task>) -> Body {
+    /// The record's fields, as Linux frames a message from `sender`.
+    pub(super) fn body(&self, sender: SenderIds) -> Body {
         let mut body = Body::new();
-        match sender {
-            Some(task) => body.sender(task.tgid.0, task.cred.uid, task.loginuid, task.session),
-            None => {
-                let uid = Uid(rustix::process::getuid().as_raw());
-                body.sender(std::process::id(), uid, Uid::UNSET, None)
-            }
-        };
+        body.sender(sender);
         let (fields, widest) = fit(&self.fields, FIELDS_BYTES - self.opening.len());
         let mut inner = Body::new();
         inner.text(&self.opening);

@@ -13,7 +13,7 @@
 //! use lsm_modules::record::Log;
 //!
 //! let log = Log::to_writer(std::io::stderr())?;
-//! // Give `log.clone()` to the modules, and before the program ends:
+//! // Give `log.clone()` to the modules. To learn whether their records were written:
 //! log.flush()?;
 //! # Ok::<(), std::io::Error>(())
 //! ```
@@ -29,27 +29,33 @@ mod backlog;
 mod body;
 mod consumer;
 mod denials;
+mod end;
 mod kind;
 mod log;
 mod loss;
 mod message;
+mod os;
 mod process;
+mod progress;
 mod readers;
+mod sender;
 mod shared;
 mod stamp;
+mod stderr;
 mod writer;
 
 use std::fmt;
 use std::time::{Duration, SystemTime};
 
 pub(crate) use auditor::{Auditor, Route, SenderLabel};
-pub(crate) use backlog::Limits;
+pub(crate) use backlog::{Limits, Patience};
 pub(crate) use body::Body;
 pub use consumer::Consumer;
 pub use kind::RecordType;
 pub use log::Log;
 pub use loss::{Loss, LossCause};
 pub use message::{Message, Outcome};
+pub(crate) use sender::{Sender, SenderIds};
 pub(crate) use stamp::{ClosedEvent, OpenEvent, Stamp};
 
 /// One line of an audit log.
@@ -67,6 +73,16 @@ impl Record {
     pub(crate) fn new(kind: RecordType, stamp: Stamp, body: Body) -> Self {
         let body = body.into_string();
         Self { kind, stamp, body }
+    }
+
+    /// Whether it is the log's own note of its losses. No one else can send that type.
+    fn is_note(&self) -> bool {
+        self.kind == RecordType::DAEMON_ERR
+    }
+
+    fn line_bytes_at_most(&self) -> usize {
+        const LONGEST_TYPE_AND_STAMP: usize = 80;
+        LONGEST_TYPE_AND_STAMP + self.body.len()
     }
 
     /// The record's type.

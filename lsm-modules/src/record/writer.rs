@@ -21,6 +21,24 @@ pub(super) struct Writer {
 pub(super) struct Turn<'a> {
     current: MutexGuard<'a, Option<Lines>>,
     next: &'a Mutex<Option<Out>>,
+    /// Dropped after `current`, since a writer's destructor may use the log.
+    replaced: Vec<Replaced>,
+}
+
+struct Replaced(Option<Lines>);
+
+impl Drop for Replaced {
+    fn drop(&mut self) {
+        // It has been flushed, so a panic as it closes loses nothing.
+        let _ = catch_unwind(AssertUnwindSafe(|| drop(self.0.take())));
+    }
+}
+
+/// A write that lost the last records of its batch.
+pub(super) struct Failure {
+    pub(super) records: usize,
+    pub(super) cause: LossCause,
+    pub(super) error: io::Error,
 }
 
 impl Writer {
@@ -47,34 +65,50 @@ impl Writer {
     }
 
     pub(super) fn close(&self) {
-        let _closed = (lock(&self.current).take(), lock(&self.next).take());
+        let _closed = (
+            Replaced(lock(&self.current).take()),
+            lock(&self.next).take(),
+        );
     }
 
     pub(super) fn turn(&self) -> Turn<'_> {
-        let (current, next) = (lock(&self.current), &self.next);
-        Turn { current, next }
+        self.turn_with(lock(&self.current))
     }
 
     pub(super) fn try_turn(&self) -> Option<Turn<'_>> {
-        let (current, next) = (if_free(&self.current)?, &self.next);
-        Some(Turn { current, next })
+        Some(self.turn_with(if_free(&self.current)?))
+    }
+
+    fn turn_with<'a>(&'a self, current: MutexGuard<'a, Option<Lines>>) -> Turn<'a> {
+        Turn {
+            current,
+            next: &self.next,
+            replaced: Vec::new(),
+        }
     }
 }
 
 impl Turn<'_> {
-    /// On failure, also returns how many records are lost, and why.
-    pub(super) fn write(mut self, batch: &[Record]) -> Result<(), (usize, LossCause, io::Error)> {
+    pub(super) fn write(mut self, batch: &[Record]) -> Result<(), Failure> {
         if batch.is_empty() {
             return Ok(());
         }
         self.take_next();
         let Some(lines) = self.current.as_mut() else {
             let error = io::Error::other("the process was forked during a write to the audit log");
-            return Err((batch.len(), LossCause::Forked, error));
+            return Err(Failure {
+                records: batch.len(),
+                cause: LossCause::Forked,
+                error,
+            });
         };
         let outcome = lines.write(batch);
         self.take_next();
-        outcome.map_err(|(lost, error)| (lost, LossCause::Write(error.kind()), error))
+        outcome.map_err(|(records, error)| Failure {
+            records,
+            cause: LossCause::Write(error.kind()),
+            error,
+        })
     }
 
     fn take_next(&mut self) {
@@ -84,8 +118,7 @@ impl Turn<'_> {
         // It may be the same file again.
         let torn = self.current.as_ref().is_some_and(|lines| lines.torn);
         let old = self.current.replace(Lines { out, torn });
-        // It has been flushed, so a panic as it closes loses nothing.
-        let _ = catch_unwind(AssertUnwindSafe(|| drop(old)));
+        self.replaced.push(Replaced(old));
     }
 }
 

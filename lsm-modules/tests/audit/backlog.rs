@@ -13,7 +13,7 @@ use lsm_modules::record::{Log, Loss, LossCause};
 use crate::host::*;
 
 /// Each call then makes one record, and loading makes none.
-const ONE_RECORD: &str = "-a always,exit\n-a never,exclude -F msgtype!=SYSCALL\n";
+pub const ONE_RECORD: &str = "-a always,exit\n-a never,exclude -F msgtype!=SYSCALL\n";
 
 type Losses = Arc<Mutex<Vec<(&'static str, Loss)>>>;
 
@@ -28,7 +28,7 @@ fn host(log: &Log, settings: &str) -> (Host, Losses) {
     (Host::with(config), losses)
 }
 
-fn make_calls(host: &Host, pid: u32, count: usize) {
+pub fn make_calls(host: &Host, pid: u32, count: usize) {
     let task = host.task(pid, 0);
     (0..count).for_each(|_| host.report(&task, &host.call(GETPID)));
 }
@@ -48,7 +48,7 @@ impl<F: FnMut(&[u8]) -> io::Result<usize>> Write for Sink<F> {
     }
 }
 
-fn log_to(
+pub fn log_to(
     accept: impl FnMut(&[u8]) -> io::Result<usize> + Send + 'static,
 ) -> (Log, impl Fn() -> String) {
     let bytes = Arc::<Mutex<Vec<u8>>>::default();
@@ -273,7 +273,7 @@ fn rotation_under_load_keeps_each_record_once_and_in_order() {
 
 /// Runs `child` in a forked process, which ends without flushing anything.
 #[allow(unsafe_code)]
-fn in_child(child: impl FnOnce()) {
+pub fn in_child(child: impl FnOnce()) {
     // SAFETY: the child uses only the allocator, which the C library keeps usable, and the log.
     let pid = unsafe { libc::fork() };
     if pid == 0 {

@@ -3,6 +3,7 @@
 
 mod backlog;
 mod control;
+mod exit;
 mod filter;
 mod host;
 mod lists;
@@ -12,5 +13,6 @@ mod replay;
 #[cfg(feature = "selinux")]
 mod selinux;
 mod sizes;
+mod stalls;
 mod syntax;
 mod tools;

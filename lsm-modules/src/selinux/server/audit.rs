@@ -1,7 +1,7 @@
 //! What audit rules ask about labels, and the sending of records that they may exclude.
 
 use super::{Server, SidIndex};
-use crate::record::{Body, RecordType, SenderLabel};
+use crate::record::{Body, Patience, RecordType, SenderLabel};
 use crate::{LabelOrder, LabelPart, Task};
 use std::sync::Arc;
 
@@ -37,18 +37,30 @@ impl Server {
 
     /// This can run the host's code, which may call back: hold no lock.
     pub(super) fn submit(&self, task: Option<&Task>, kind: RecordType, body: Body) {
-        if let Some(log) = &self.log {
-            log.submit_labelled(task, kind, body, Some(&Sender { server: self, task }));
-        }
+        let Some(log) = &self.log else { return };
+        // Only what Linux's own SELinux would send waits as long as in Linux.
+        let is_hosts_own = self.task_sids.is_none() || (task.is_none() && kind == RecordType::AVC);
+        let patience = match is_hosts_own {
+            true => Patience::WhileMoving,
+            false => Patience::AsRulesSay,
+        };
+        let label = TaskLabel { server: self, task };
+        log.submit(
+            task.map(|task| task as _),
+            kind,
+            body,
+            Some(&label),
+            patience,
+        );
     }
 }
 
-struct Sender<'a> {
+struct TaskLabel<'a> {
     server: &'a Server,
     task: Option<&'a Task>,
 }
 
-impl SenderLabel for Sender<'_> {
+impl SenderLabel for TaskLabel<'_> {
     fn context(&self) -> Option<Arc<str>> {
         let sid = self.server.task_sids.as_ref()?(self.task?)?;
         Some(self.server.text(sid))
