@@ -7,6 +7,7 @@ use lsm_modules::bpf::{Engine, Loader, Object};
 use lsm_modules::*;
 
 use crate::host::*;
+use crate::linux_values::Details;
 
 const INO: i64 = 0x1_0000_0002;
 
@@ -51,10 +52,13 @@ fn the_current_task() {
     (task.cred.euid, task.cred.fsgid) = (Uid(3), Gid(4));
     task.cred.cap_effective = CapSet::NONE.with(Cap::SYS_ADMIN);
     task.exe = Some(Exe::new("/usr/bin/vi", None));
+    task.details = Details::of(Some(task.fork(Pid(7), Blobs::empty())), 0);
     for object in objects() {
-        let values = seen(&object, "task", |s| s.hooks().capable(&task, Cap::KILL));
+        let mut values = seen(&object, "task", |s| s.hooks().capable(&task, Cap::KILL));
+        // The parent's `cred`, which is some address.
+        assert_ne!(values.remove(6), 0);
         let (ids, owner) = (40 << 32 | 41, 100 << 32 | 1000);
-        assert_eq!(values, [5, 3, 1 << 21, ids, owner, 7, 0, 4, b'd'.into(), 0]);
+        assert_eq!(values, [5, 3, 1 << 21, ids, owner, 7, 4, b'd'.into(), 0]);
         assert_eq!(texts(&object), ["ed", "editor", "vi", ""]);
     }
 }

@@ -77,7 +77,6 @@ fn every_standard_hook_takes_a_program() {
         let (_link, h) = (object.attach(&stack).unwrap(), stack.hooks());
         let verdicts = [
             h.capable(t, Cap::KILL),
-            h.d_instantiate(d, None),
             h.inode_init_security(t, None, d),
             h.inode_permission(t, d, Access::READ),
             h.inode_create(t, i, b"/c", mode),
@@ -115,6 +114,7 @@ fn every_standard_hook_takes_a_program() {
             h.ismaclabel(b"a"),
         );
         assert_eq!(answers, (None, None, None));
+        assert_eq!(h.d_instantiate(d, None), Ok(()));
         h.inode_post_setxattr(t, d, &name, b"");
         h.file_release(t, &file);
         h.bprm_committing_creds(t, &bprm);

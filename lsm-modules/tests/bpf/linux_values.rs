@@ -178,10 +178,11 @@ fn a_hook_with_no_task_makes_none_up() {
     for object in on_each_engine("linux_values") {
         for which in 0..4 {
             pick(&object, which);
-            let fault = fault(&object, "nobody", |s| {
-                s.hooks().d_instantiate(&file.dentry(), None)
-            });
-            assert_eq!(fault, Some(Fault::Unknown), "{which}");
+            let (stack, program) = (stack(), object.program("nobody").unwrap());
+            let _link = program.attach(&stack).unwrap();
+            assert_eq!(stack.hooks().d_instantiate(&file.dentry(), None), Ok(()));
+            let faults = Vec::from_iter(program.faults());
+            assert_eq!(faults, [(Fault::Unknown, which as u64 + 1)]);
         }
     }
 }

@@ -18,6 +18,7 @@ mod host;
 mod layers;
 mod linux_hooks;
 mod linux_policies;
+mod linux_unknowns;
 mod linux_values;
 mod loading;
 mod maps;

@@ -5,7 +5,7 @@
 use super::layout::{Layout, Part, Source, View};
 use crate::bpf::engine::error::Fault;
 use crate::bpf::engine::schema::{
-    Args, Bytes, Contents, Field, Found, Known, Nul, Size, Stored, Views, Within, address,
+    Args, Bytes, Contents, Field, Known, Nul, Size, Stored, Views, Within, address,
 };
 
 impl Layout {
@@ -69,7 +69,7 @@ unsafe impl Views for Layout {
         view: u32,
         offset: usize,
         out: &mut [u8],
-    ) -> Result<Found, Fault> {
+    ) -> Result<(), Fault> {
         // SAFETY: the caller's promise.
         let (words, _) = unsafe { self.extent().rows(args) };
         let end = offset + out.len();
@@ -86,6 +86,6 @@ unsafe impl Views for Layout {
             let bytes = &value.to_le_bytes()[from - part.offset..to - part.offset];
             out[from - offset..to - offset].copy_from_slice(bytes);
         }
-        Ok(Found::Value)
+        Ok(())
     }
 }

@@ -20,7 +20,7 @@ pub struct Facts {
     pub may_be_negative: bool,
     /// It is a `u64`, which is its value.
     pub is_word: bool,
-    /// Members that other arguments of its kind have, and it never does.
+    /// Members that other arguments of its kind have, and that are unknown in this one.
     pub lacks: &'static [&'static str],
 }
 
@@ -103,6 +103,13 @@ pub struct Execing<'a> {
     pub bprm: &'a Binprm,
     pub committed: bool,
 }
+
+/// An exec before Linux has granted what set-id bits and file capabilities do.
+pub struct Early<'a>(pub Exec<'a>);
+
+/// A new task. Linux's still has its creator's numbers and parent, and the host's has its own.
+#[repr(transparent)]
+pub struct Newborn<'a>(pub &'a Task);
 
 /// A name in use.
 #[derive(Clone, Copy)]
@@ -208,7 +215,11 @@ arguments! {
         cred: if it.committed { &it.bprm.cred } else { &it.task.cred },
         exec: Some(it.bprm),
     });
+    Newborn<'_>: Facts { lacks: &["pid", "tgid", "parent", "real_parent"], ..<&Task>::FACTS }, |it| {
+        it.0.subject()
+    };
     Exec<'_>: PLAIN, |it| Subject::Exec(*it);
+    Early<'_>: PLAIN, |it| Subject::EarlyExec(it.0);
 
     &Inode: with_inode(0), |it| Subject::Entry(Entry::nameless(it));
     Shared<&Inode>: Facts { presence: Presence::Shared, ..with_inode(0) }, |it| it.0.subject();
@@ -224,6 +235,7 @@ arguments! {
     Above<'_>: with_inode(offset_of!(Child<'_>, dir)), |it| {
         Subject::Entry(Entry { path: parent(it.0.path), ..Entry::nameless(it.0.dir) })
     };
+    Shared<Above<'_>>: Facts { presence: Presence::Shared, ..Above::FACTS }, |it| it.0.subject();
     Open<'_>: with_inode(offset_of!(Self, inode)), |it| Subject::Entry(Entry::open(it.file));
     Opening<'_>: Open::FACTS, |it| Subject::Entry(Entry::opening(it.0.file));
     Mapped<'_>: Facts { presence: Presence::WithInode, ..with_inode(offset_of!(Self, inode)) }, |it| {

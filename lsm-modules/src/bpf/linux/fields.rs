@@ -40,6 +40,11 @@ impl Place {
         })
     }
 
+    /// Whether the argument in `slot` never has this member.
+    pub fn is_lacking(&self, slot: &Slot) -> bool {
+        slot.facts.lacks.contains(&self.leaf.name) && self.id.is_direct()
+    }
+
     /// The value of a pointer, where the argument's type settles it.
     pub fn pointer(&self, link: Link, slot: &Slot) -> Option<Field> {
         if !self.id.is_direct() || link.step != Step::Same {
@@ -49,10 +54,9 @@ impl Place {
         match (self.id.kind, link.to, slot.facts.presence) {
             (Kind::Context, _, Presence::WithInode) => slot.if_inode(to),
             // A constant NULL would not be taken for an argument's, through which a load gives zero.
-            (Kind::Context, _, Presence::Shared | Presence::Never) => None,
-            (Kind::Context, _, Presence::Unknown) => {
-                (!link.null_if_unknown).then_some(Field::Const(UNKNOWN))
-            }
+            (Kind::Context, _, Presence::Never) => None,
+            (Kind::Context, _, Presence::Unknown) => Some(Field::Const(UNKNOWN)),
+            (Kind::Context | Kind::Dentry, Kind::Task | Kind::Inode, Presence::Shared) => None,
             (Kind::Dentry, Kind::Inode, _) if slot.facts.may_be_negative => slot.if_inode(to),
             (Kind::Message, ..) => None,
             _ => Some(Field::Const(to)),
@@ -70,6 +74,9 @@ pub fn field(signature: &Signature, view: u32, offset: usize, size: Size) -> Opt
     }
     let place = Place::find(signature, id, offset)?;
     let (leaf, slot) = (&place.leaf, signature.slots.get(place.id.arg)?);
+    if place.is_lacking(slot) {
+        return None;
+    }
     let offset = (end <= leaf.offset + leaf.size).then_some(offset - leaf.offset)?;
     let call = || Some(slot.call(Want::Leaf(place.number?, offset)));
     match leaf.source.value {

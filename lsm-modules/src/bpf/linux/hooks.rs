@@ -5,6 +5,7 @@ use std::sync::Arc;
 use lsm_core::module;
 
 use super::argument::{Above, Attributes, CallFlags, Child, Execing, Named, NewSocket, Null};
+use super::argument::{Early, Newborn};
 use super::argument::{Granted, Opening, Received, Sent, Shared, Through, Unknown};
 use super::called::Called;
 use super::encoding::{self, NO_ID, int_size};
@@ -176,7 +177,7 @@ impl Hooks for Bpf {
             Child::of(old_dir, old),
             Child::new(new_dir, new_path, replaced),
         );
-        let (from, to, flags) = (Above(old), Above(new), CallFlags(task));
+        let (from, to, flags) = (Above(old), Shared(Above(new)), CallFlags(task));
         self.run_any(linux::path_rename::new(task, from, old, to, new, flags))?;
         self.run_any(linux::inode_rename::new(
             task,
@@ -309,7 +310,11 @@ impl Hooks for Bpf {
 
     #[inline(always)]
     fn task_alloc(&self, task: &Task, child: &Task) -> Verdict {
-        self.run(linux::task_alloc::new(task, child, CallFlags(task)))
+        self.run(linux::task_alloc::new(
+            task,
+            Newborn(child),
+            CallFlags(task),
+        ))
     }
 
     #[inline(always)]
@@ -328,7 +333,7 @@ impl Hooks for Bpf {
         let stage = 0;
         self.run(linux::bprm_creds_for_exec::new(
             task,
-            Exec { task, bprm, stage },
+            Early(Exec { task, bprm, stage }),
         ))
     }
 
@@ -338,7 +343,7 @@ impl Hooks for Bpf {
         for stage in 0..=bprm.interpreters.len() {
             self.run_any(linux::bprm_check_security::new(
                 task,
-                Exec { task, bprm, stage },
+                Early(Exec { task, bprm, stage }),
             ))?;
         }
         let (exec, program) = (Exec::last(task, bprm), bprm.program().into());

@@ -9,6 +9,7 @@ use lsm_core::HookId;
 
 use self::Returns::{Nothing, Verdict, VerdictOr};
 use super::argument::{Above, Attributes, CallFlags, Child, Execing, Mapped, Named, NewSocket};
+use super::argument::{Early, Newborn};
 use super::argument::{Granted, Null, Open, Opening, Received, Sent, Shared, Through, Unknown};
 use super::id::MOST_ARGS;
 use super::slot::Slot;
@@ -76,8 +77,14 @@ const fn flags(ty: Type) -> Member {
     number(ty).doubt("is known only if the host gives the call's flags")
 }
 
+/// A pointer that is never NULL in Linux. It can be tested and passed on, but not read through.
 const fn opaque(ty: &'static Type) -> Member {
     link("", Type::Pointer(ty), Kind::Opaque).doubt("points to nothing that is known here")
+}
+
+/// The same for one that may be NULL in Linux, so that even a test of it has no answer.
+const fn optional(ty: &'static Type) -> Member {
+    int("", Type::Pointer(ty), |_| None).doubt("is not known here")
 }
 
 /// Gives a parameter its name, without the mark of a raw identifier.
@@ -171,11 +178,11 @@ macro_rules! signatures {
 signatures! {
     capable(&'a Task) -> Verdict, {
         cred: CRED => &'a Task,
-        ns: opaque(&USER_NS).null_if_unknown() => Unknown,
+        ns: opaque(&USER_NS) => Unknown,
         cap: INT => u64,
         opts: UINT => u64,
     }
-    d_instantiate(Unknown) -> Verdict, {
+    d_instantiate(Unknown) -> Nothing, {
         dentry: DENTRY => Named<'a>,
         inode: INODE => &'a Inode,
     }
@@ -183,13 +190,13 @@ signatures! {
         inode: INODE => &'a Inode,
         dir: INODE => Option<&'a Inode>,
         qstr: link("", pointer!(const files::QSTR), Kind::Qstr) => Named<'a>,
-        xattrs: opaque(&Type::Opaque("xattr")).null_if_unknown() => Unknown,
-        xattr_count: opaque(&Type::INT).null_if_unknown() => Unknown,
+        xattrs: optional(&Type::Opaque("xattr")) => Unknown,
+        xattr_count: opaque(&Type::INT) => Unknown,
     }
     inode_getsecctx(Unknown) -> Nothing, {
         inode: INODE => &'a Inode,
-        ctx: opaque(&Type::VOID_POINTER).null_if_unknown() => Unknown,
-        ctxlen: opaque(&Type::U32).null_if_unknown() => Unknown,
+        ctx: optional(&Type::VOID_POINTER) => Unknown,
+        ctxlen: opaque(&Type::U32) => Unknown,
     }
     inode_permission(&'a Task) -> Verdict, {
         inode: INODE => &'a Inode,
@@ -293,12 +300,12 @@ signatures! {
         flags: ULONG => u64,
     }
     task_alloc(&'a Task) -> Verdict, {
-        task: TASK => &'a Task,
+        task: TASK => Newborn<'a>,
         clone_flags: flags(Type::ULONG) => CallFlags<'a>,
     }
     task_kill(&'a Task) -> Verdict, {
         p: TASK => Shared<&'a Task>,
-        info: opaque(&Type::Opaque("kernel_siginfo")).null_if_unknown() => Unknown,
+        info: optional(&Type::Opaque("kernel_siginfo")) => Unknown,
         sig: INT => u64,
         cred: CRED => Null,
     }
@@ -306,10 +313,10 @@ signatures! {
         task: TASK => &'a Task,
     }
     bprm_creds_for_exec(&'a Task) -> Verdict, {
-        bprm: BINPRM => Exec<'a>,
+        bprm: BINPRM => Early<'a>,
     }
     bprm_check_security(&'a Task) -> Verdict, {
-        bprm: BINPRM => Exec<'a>,
+        bprm: BINPRM => Early<'a>,
     }
     bprm_committing_creds(Execing<'a>) -> Nothing, {
         bprm: BINPRM => Exec<'a>,
@@ -378,7 +385,7 @@ signatures! {
     path_rename(&'a Task) -> Verdict, on inode_rename, {
         old_dir: PATH => Above<'a>,
         old_dentry: DENTRY => Child<'a>,
-        new_dir: PATH => Above<'a>,
+        new_dir: PATH => Shared<Above<'a>>,
         new_dentry: DENTRY => Child<'a>,
         flags: flags(Type::UINT) => CallFlags<'a>,
     }

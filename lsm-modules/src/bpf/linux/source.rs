@@ -33,14 +33,12 @@ pub enum Value {
     Link(Link),
 }
 
-/// A pointer to another view of the same subject, or of one that it leads to.
+/// A pointer to another view of the same subject, or of one that it leads to. It is NULL only where
+/// Linux's is, and reading it is a fault if its target is unknown.
 #[derive(Clone, Copy)]
 pub struct Link {
     pub to: Kind,
     pub step: Step,
-    /// It is NULL when its target is unknown, because programs may test it for that. Any other
-    /// pointer is never NULL unless Linux's is. Either way, a read through it faults.
-    pub null_if_unknown: bool,
 }
 
 /// What a subject is seen as.
@@ -130,7 +128,6 @@ pub const fn link(name: &'static str, ty: Type, to: Kind) -> Member {
     let link = Link {
         to,
         step: Step::Same,
-        null_if_unknown: false,
     };
     member(name, ty, Value::Link(link))
 }
@@ -150,20 +147,11 @@ impl Member {
     }
 
     pub const fn step(mut self, step: Step) -> Self {
-        self.as_link().step = step;
-        self
-    }
-
-    pub const fn null_if_unknown(mut self) -> Self {
-        self.as_link().null_if_unknown = true;
-        self
-    }
-
-    const fn as_link(&mut self) -> &mut Link {
         match &mut self.source.value {
-            Value::Link(link) => link,
+            Value::Link(link) => link.step = step,
             _ => panic!("it is not a pointer"),
         }
+        self
     }
 }
 

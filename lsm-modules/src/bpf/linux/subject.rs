@@ -23,6 +23,8 @@ pub enum Subject<'a> {
     Process(Pid),
     Entry(Entry<'a>),
     Exec(Exec<'a>),
+    /// An exec whose new credentials Linux has yet to work out. A module may have done so here.
+    EarlyExec(Exec<'a>),
     Attributes(&'a Iattr, &'a Inode),
     Socket(&'a Socket),
     /// A socket that has no address yet.
@@ -90,10 +92,12 @@ impl<'a> Subject<'a> {
     pub fn actor(&self) -> Option<Actor<'a>> {
         match *self {
             Self::Task(actor) => Some(actor),
-            Self::Exec(Exec { task, bprm, .. }) => Some(Actor {
-                cred: &bprm.cred,
-                ..Actor::new(task)
-            }),
+            Self::Exec(Exec { task, bprm, .. }) | Self::EarlyExec(Exec { task, bprm, .. }) => {
+                Some(Actor {
+                    cred: &bprm.cred,
+                    ..Actor::new(task)
+                })
+            }
             _ => None,
         }
     }
@@ -113,6 +117,17 @@ impl<'a> Subject<'a> {
     #[inline(always)]
     pub fn cred(&self) -> Option<&'a Cred> {
         self.task().and(self.actor()).map(|actor| actor.cred)
+    }
+
+    /// One credential. Early in an exec Linux has what `inherited` takes from the task's, and a
+    /// program may expect that or the new one, so it is known only where they agree.
+    #[inline(always)]
+    pub fn credential(&self, get: fn(&Cred) -> u64, inherited: fn(&Cred) -> u64) -> Option<u64> {
+        let value = get(self.actor()?.cred);
+        match *self {
+            Self::EarlyExec(_) => (value == inherited(&self.task()?.cred)).then_some(value),
+            _ => Some(value),
+        }
     }
 
     pub fn detail<T>(
@@ -141,7 +156,11 @@ impl<'a> Subject<'a> {
     pub fn comm(&self) -> Option<Comm> {
         match self.actor()?.exec {
             Some(bprm) => Some(Comm::new(last_component(&bprm.filename))),
-            None => Some(self.task()?.comm),
+            // An empty name is one that the host has not set, unless its details say the same.
+            None => match self.task()?.comm {
+                comm if comm == Comm::default() => Some(self.detail(TaskDetails::process)?.1),
+                comm => Some(comm),
+            },
         }
     }
 
@@ -176,7 +195,7 @@ impl<'a> Subject<'a> {
     pub fn entry(&self) -> Option<Entry<'a>> {
         match *self {
             Self::Entry(entry) => Some(entry),
-            Self::Exec(exec) => Some(Entry::open(exec.file())),
+            Self::Exec(exec) | Self::EarlyExec(exec) => Some(Entry::open(exec.file())),
             _ => None,
         }
     }
@@ -188,7 +207,7 @@ impl<'a> Subject<'a> {
 
     pub fn exec(&self) -> Option<Exec<'a>> {
         match *self {
-            Self::Exec(exec) => Some(exec),
+            Self::Exec(exec) | Self::EarlyExec(exec) => Some(exec),
             _ => None,
         }
     }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use lsm_core::Blobs;
 
 use super::argument::{Above, Attributes, CallFlags, Child, Execing, NewSocket, Null, Opening};
+use super::argument::{Early, Newborn};
 use super::argument::{Granted, Sent, Shared, Through, Unknown};
 use super::layout::{KINDS, LAYOUTS};
 use super::signature::{self as linux, Block, HOOKS};
@@ -35,7 +36,7 @@ fn compare<B: Block>(block: B) {
                 let fetched = unsafe { field.get(args) }.map(|value| size.truncate(value));
                 let mut out = [0; 8];
                 let read = (call.view(view).unwrap()).read(offset, &mut out[..size.bytes()]);
-                let read = read.map(|_| u64::from_le_bytes(out));
+                let read = read.map(|()| u64::from_le_bytes(out));
                 let name = signature.name;
                 assert_eq!(fetched, read, "{name}, view {view}, {size:?} at {offset}");
                 compared += 1;
@@ -88,7 +89,7 @@ fn fields_agree_with_reads() {
         task,
         Above(old),
         old,
-        Above(new),
+        Shared(Above(new)),
         new,
         CallFlags(task),
     ));
@@ -124,5 +125,8 @@ fn fields_agree_with_reads() {
         Sent(Some(&address)),
         1,
     ));
+    compare(linux::task_alloc::new(task, Newborn(task), CallFlags(task)));
+    let early = Early(Exec::last(task, bprm));
+    compare(linux::bprm_check_security::new(task, early));
     compare(linux::ismaclabel::new(Unknown, b"user.a"));
 }

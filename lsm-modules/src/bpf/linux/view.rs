@@ -15,9 +15,9 @@ use super::layout::LAYOUTS;
 use super::signature::Signature;
 use super::source::{Kind, Link, Step, Value};
 use super::subject::{Node, Subject, parent};
-use crate::TaskDetails;
 use crate::bpf::engine::error::Fault;
-use crate::bpf::engine::schema::{Args, Bytes, Contents, Field, Found, Nul, Owner, UNKNOWN};
+use crate::bpf::engine::schema::{Args, Bytes, Contents, Field, Nul, Owner};
+use crate::{FileType, Inode, TaskDetails};
 
 /// Programs copy fixed amounts from strings, so zeros can be read this far past the end of one.
 const STRING_SLACK: usize = 4096;
@@ -76,12 +76,12 @@ impl<'a> Call<'a> {
         above.flatten().map_or(Subject::Unknown, Subject::Entry)
     }
 
-    /// The value of a pointer.
-    fn follow(self, place: &Place, link: Link) -> Result<(u64, Found), Fault> {
+    /// The value of a pointer. Programs test it and compare it, so an unknown target has none.
+    fn follow(self, place: &Place, link: Link) -> Result<u64, Fault> {
         let slot = &self.signature.slots[place.id.arg];
         if let Some(field) = place.pointer(link, slot) {
             // SAFETY: the field is one of this hook's, and so is the block.
-            return Ok((unsafe { Field::get(field, self.args) }?, Found::Value));
+            return unsafe { Field::get(field, self.args) };
         }
         // As in Linux, the root, and a name outside any directory, is its own parent.
         let is_top = || {
@@ -92,14 +92,11 @@ impl<'a> Call<'a> {
             Step::Up if is_top() => Step::Same,
             step => step,
         };
-        let Some(id) = place.id.follow(link.to, step) else {
-            return Ok((UNKNOWN, Found::Value));
-        };
+        let id = place.id.follow(link.to, step).ok_or(Fault::Unknown)?;
         let target = self.resolve(id);
-        Ok(match exists(link.to, &target) {
-            Some(false) => (0, Found::Value),
-            None if link.null_if_unknown => (0, Found::StandInNull),
-            _ => (self.first_view(id, &target).address(), Found::Value),
+        Ok(match exists(link.to, &target).ok_or(Fault::Unknown)? {
+            true => self.first_view(id, &target).address(),
+            false => 0,
         })
     }
 
@@ -107,10 +104,17 @@ impl<'a> Call<'a> {
     fn first_view(self, id: Id, target: &Subject<'_>) -> Id {
         let is_same = |&arg: &usize| match (id.kind, self.argument(arg), target) {
             (Kind::Task, Subject::Task(one), Subject::Task(other)) => ptr::eq(one.task, other.task),
-            (Kind::Inode, Subject::Entry(one), Subject::Entry(other)) => matches!(
-                (one.node, other.node),
-                (Node::Inode(one), Node::Inode(other)) if ptr::eq(one, other)
-            ),
+            (Kind::Inode, Subject::Entry(one), Subject::Entry(other)) => {
+                match (one.node, other.node) {
+                    (Node::Inode(one), Node::Inode(other)) => ptr::eq(one, other),
+                    (Node::Inode(one), Node::Directory(_))
+                        if one.file_type() == FileType::Directory =>
+                    {
+                        other.with_inode(|other| is_same_file(one, other)) == Some(true)
+                    }
+                    _ => false,
+                }
+            }
             _ => false,
         };
         let is_shared = self.signature.slots[id.arg].facts.presence == Presence::Shared;
@@ -120,6 +124,11 @@ impl<'a> Call<'a> {
         let first = (0..self.signature.slots.len()).find(is_same);
         first.map_or(id, |arg| Id::new(arg, id.kind))
     }
+}
+
+/// A host may answer for a directory with another `Inode` than it gave the hook.
+fn is_same_file(one: &Inode, other: &Inode) -> bool {
+    ptr::eq(one, other) || one.id().is_some_and(|id| other.id() == Some(id))
 }
 
 /// Whether Linux would have such an object for `subject`, if the host can tell what it is like.
@@ -194,7 +203,7 @@ impl<'a> View<'a> {
     }
 
     /// Reads a record. Padding is left as it is.
-    pub fn read(&self, start: usize, out: &mut [u8]) -> Result<Found, Fault> {
+    pub fn read(&self, start: usize, out: &mut [u8]) -> Result<(), Fault> {
         let signature = self.call.signature;
         let size = match self.id.kind {
             Kind::Context => signature.context_size(),
@@ -205,21 +214,18 @@ impl<'a> View<'a> {
         if start.saturating_add(out.len()) > size {
             return Err(Fault::OutOfBounds);
         }
-        let (mut done, mut found) = (0, Found::Value);
+        let mut done = 0;
         while done < out.len() {
             let Some(place) = Place::find(signature, self.id, start + done) else {
                 done += 1;
                 continue;
             };
+            if place.is_lacking(&signature.slots[place.id.arg]) {
+                return Err(Fault::Unknown);
+            }
             let offset = start + done - place.leaf.offset;
             let word = match place.leaf.source.value {
-                Value::Link(link) => {
-                    let (pointer, what) = self.call.follow(&place, link)?;
-                    if what == Found::StandInNull {
-                        found = what;
-                    }
-                    pointer >> (8 * offset)
-                }
+                Value::Link(link) => self.call.follow(&place, link)? >> (8 * offset),
                 _ => {
                     (place.leaf.get(&self.call.resolve(place.id), offset)).ok_or(Fault::Unknown)?
                 }
@@ -228,6 +234,6 @@ impl<'a> View<'a> {
             out[done..][..len].copy_from_slice(&word.to_le_bytes()[..len]);
             done += len;
         }
-        Ok(found)
+        Ok(())
     }
 }

@@ -8,7 +8,7 @@ use super::signature::Signature;
 use super::view::Call;
 use super::{fields, helpers};
 use crate::bpf::engine::error::Fault;
-use crate::bpf::engine::schema::{Args, Caller, Contents, Field, Found, HostHelper, Owner};
+use crate::bpf::engine::schema::{Args, Caller, Contents, Field, HostHelper, Owner};
 use crate::bpf::engine::schema::{Size, Views};
 
 /// The hook's block is the one that its signature's slots were made for.
@@ -33,7 +33,7 @@ unsafe impl Views for HookViews {
         view: u32,
         offset: usize,
         out: &mut [u8],
-    ) -> Result<Found, Fault> {
+    ) -> Result<(), Fault> {
         // SAFETY: the caller's promise.
         let call = unsafe { Call::new(self.0, args) };
         call.view(view).ok_or(Fault::OutOfBounds)?.read(offset, out)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::field::Args;
 use super::hook::Hook;
-use super::views::{Caller, Contents, Found, HostHelper, Owner};
+use super::views::{Caller, Contents, HostHelper, Owner};
 use crate::bpf::engine::error::Fault;
 
 #[derive(Clone, Copy)]
@@ -35,7 +35,7 @@ impl<'a> Arguments<'a> {
     }
 
     #[inline]
-    pub fn read(self, view: u32, offset: usize, out: &mut [u8]) -> Result<Found, Fault> {
+    pub fn read(self, view: u32, offset: usize, out: &mut [u8]) -> Result<(), Fault> {
         out.fill(0);
         // SAFETY: the promise made to `new`.
         unsafe { self.hook.views.read(self.args, view, offset, out) }

@@ -11,5 +11,5 @@ pub use self::bytes::{Bytes, Nul};
 pub use self::field::{Args, Fetched, Field, Getter, Known, Stored, Within};
 pub use self::hook::{Hook, Schema};
 pub use self::views::{CONTEXT, UNKNOWN, address, view_at};
-pub use self::views::{Caller, Contents, Found, HostHelper, NoViews, Owner, Views};
+pub use self::views::{Caller, Contents, HostHelper, NoViews, Owner, Views};
 pub use super::size::Size;

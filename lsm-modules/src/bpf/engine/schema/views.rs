@@ -59,7 +59,7 @@ pub unsafe trait Views: Send + Sync {
         view: u32,
         offset: usize,
         out: &mut [u8],
-    ) -> Result<Found, Fault>;
+    ) -> Result<(), Fault>;
 
     /// A helper that this hook has, beyond the engine's own.
     fn helper(&self, _number: u32) -> Option<HostHelper> {
@@ -132,15 +132,6 @@ pub enum Contents<'a> {
     Bytes(Bytes<'a>),
 }
 
-/// What a read of a record found.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Found {
-    Value,
-    /// A NULL in place of a pointer to something unknown. For the rest of the run, any read
-    /// through NULL is [`Fault::Unknown`].
-    StandInNull,
-}
-
 #[derive(Clone, Copy)]
 pub enum HostHelper {
     Gives(Field),
@@ -178,7 +169,7 @@ unsafe impl Views for NoViews {
         None
     }
 
-    unsafe fn read(&self, _: Args<'_>, _: u32, _: usize, _: &mut [u8]) -> Result<Found, Fault> {
+    unsafe fn read(&self, _: Args<'_>, _: u32, _: usize, _: &mut [u8]) -> Result<(), Fault> {
         Err(Fault::OutOfBounds)
     }
 }

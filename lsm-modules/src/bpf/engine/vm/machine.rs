@@ -13,7 +13,7 @@ use crate::bpf::engine::error::Fault;
 use crate::bpf::engine::isa::insn::AtomicOp;
 use crate::bpf::engine::limits::{self, FRAME_BYTES};
 use crate::bpf::engine::maps::{Reservation, Storage};
-use crate::bpf::engine::schema::{self, Arguments, Bytes, Caller, Contents, Found};
+use crate::bpf::engine::schema::{self, Arguments, Bytes, Caller, Contents};
 use crate::bpf::engine::size::{Size, word};
 
 /// What a helper gives its program.
@@ -36,8 +36,8 @@ pub struct Machine<'a> {
     pub frame: u16,
     /// How compiled code reports a fault: its number, or zero.
     pub fault: u8,
-    /// The program has been given a NULL in place of something unknown.
-    pub stand_in_null: bool,
+    /// Rounds that store up to a word.
+    _spare: u8,
     pub program: &'a Checked,
     pub arguments: Arguments<'a>,
     pub input: Input<'a>,
@@ -89,7 +89,6 @@ enum Place<'m, 'a> {
         view: u32,
         offset: usize,
         room: usize,
-        stand_in_null: &'m mut bool,
     },
 }
 
@@ -100,7 +99,7 @@ impl<'a> Machine<'a> {
             spent: 0,
             frame: STACK_BYTES as u16,
             fault: 0,
-            stand_in_null: false,
+            _spare: 0,
             program,
             arguments,
             input: input.into(),
@@ -189,7 +188,6 @@ impl<'a> Machine<'a> {
                     view: item,
                     offset,
                     room: size.saturating_sub(offset),
-                    stand_in_null: &mut self.stand_in_null,
                 },
             },
             Area::Record => {
@@ -210,23 +208,13 @@ impl<'a> Machine<'a> {
         })
     }
 
-    /// Why there is nothing at `address`.
-    #[inline]
-    fn absence(&self, address: u64) -> Fault {
-        let stands_in = self.stand_in_null && is_near_null(address);
-        match stands_in || Area::of(address) == Some(Area::Unknown) {
-            true => Fault::Unknown,
-            false => Fault::OutOfBounds,
-        }
-    }
-
     /// How many bytes can be read at `address`, for a helper that would fail if they are too few.
     pub fn probe(&mut self, address: u64) -> Result<usize, Fault> {
         if let Some(place) = self.place(address) {
             return Ok(place.room());
         }
         let tolerated = self.program.hook.null_reads_zero || !is_near_null(address);
-        match self.absence(address) {
+        match absence(address) {
             Fault::OutOfBounds if tolerated => Ok(0),
             fault => Err(fault),
         }
@@ -234,9 +222,8 @@ impl<'a> Machine<'a> {
 
     #[inline(always)]
     fn readable(&mut self, address: u64, len: usize) -> Result<Place<'_, 'a>, Fault> {
-        let absence = self.absence(address);
         let place = self.place(address).filter(|place| len <= place.room());
-        place.ok_or(absence)
+        place.ok_or_else(|| absence(address))
     }
 
     pub fn read(&mut self, address: u64, out: &mut [u8]) -> Result<(), Fault> {
@@ -281,7 +268,7 @@ impl<'a> Machine<'a> {
         len: usize,
         with: impl FnOnce(&[u8]) -> T,
     ) -> Result<T, Fault> {
-        let mut place = self.readable(address, len)?;
+        let place = self.readable(address, len)?;
         with_buffer(len, |buffer| place.read(buffer).map(|()| with(buffer)))
     }
 
@@ -300,17 +287,13 @@ impl<'a> Machine<'a> {
     }
 
     pub fn load(&mut self, address: u64, size: Size, nullable: bool) -> Result<u64, Fault> {
-        if nullable
-            && address < NULL_PAGE
-            && self.program.hook.null_reads_zero
-            && !self.stand_in_null
-        {
+        if nullable && address < NULL_PAGE && self.program.hook.null_reads_zero {
             return Ok(0);
         }
         Ok(match self.readable(address, size.bytes())? {
             Place::Private(bytes) => size.truncate(word(bytes)),
             Place::Map { map, at, .. } => map.values.load(at, size.bytes()),
-            mut view => {
+            view => {
                 let mut bytes = [0; 8];
                 view.read(&mut bytes[..size.bytes()])?;
                 u64::from_le_bytes(bytes)
@@ -400,7 +383,7 @@ impl Place<'_, '_> {
     }
 
     #[inline]
-    fn read(&mut self, out: &mut [u8]) -> Result<(), Fault> {
+    fn read(&self, out: &mut [u8]) -> Result<(), Fault> {
         match self {
             Self::Private(bytes) => out.copy_from_slice(&bytes[..out.len()]),
             Self::Map { map, at, .. } => map.values.read(*at, out),
@@ -409,13 +392,19 @@ impl Place<'_, '_> {
                 arguments,
                 view,
                 offset,
-                stand_in_null,
                 ..
-            } => {
-                **stand_in_null |= arguments.read(*view, *offset, out)? == Found::StandInNull;
-            }
+            } => arguments.read(*view, *offset, out)?,
         }
         Ok(())
+    }
+}
+
+/// Why there is nothing at `address`.
+#[inline]
+fn absence(address: u64) -> Fault {
+    match Area::of(address) {
+        Some(Area::Unknown) => Fault::Unknown,
+        _ => Fault::OutOfBounds,
     }
 }
 

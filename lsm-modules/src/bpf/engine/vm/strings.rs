@@ -68,7 +68,7 @@ pub fn compare(m: &mut Machine<'_>, left: u64, size: u64, right: u64) -> Outcome
 }
 
 pub fn length(m: &mut Machine<'_>, of: u64) -> Outcome {
-    if of == 0 && !m.stand_in_null {
+    if of == 0 {
         return Ok(0);
     }
     m.probe(of)?;

@@ -45,8 +45,8 @@ pub static DENTRY: Record = record("dentry", &[
     link("d_parent", pointer!(DENTRY), Kind::Dentry).step(Step::Up)
         .doubt("has an inode only if the host describes directories"),
     part("d_name", Type::Record(&QSTR)),
-    link("d_inode", pointer!(INODE), Kind::Inode).null_if_unknown(),
-    link("d_sb", pointer!(SUPER_BLOCK), Kind::SuperBlock).null_if_unknown(),
+    link("d_inode", pointer!(INODE), Kind::Inode),
+    link("d_sb", pointer!(SUPER_BLOCK), Kind::SuperBlock),
 ]);
 
 pub static PATH: Record = record("path", &[link("dentry", pointer!(DENTRY), Kind::Dentry)]);

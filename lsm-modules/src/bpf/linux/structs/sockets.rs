@@ -97,7 +97,7 @@ pub static SOCKET: Record = record("socket", &[
 
 #[rustfmt::skip]
 pub static MSGHDR: Record = record("msghdr", &[
-    link("msg_name", Type::VOID_POINTER, Kind::Address).null_if_unknown(),
+    link("msg_name", Type::VOID_POINTER, Kind::Address),
     int("msg_namelen", Type::INT, |s| Some(s.address().map_or(0, |to| to.as_bytes().len() as u64))),
 ]);
 

@@ -6,28 +6,36 @@ use crate::bpf::linux::source::{Kind, Record, Step, Type};
 use crate::bpf::linux::source::{bytes, int, link, part, pointer, record, stored};
 use crate::{Namespace, Task, TaskDetails};
 
-/// A member of `struct cred`, from the field of `Cred`.
+/// A member of `struct cred`, from the field of `Cred`. An exec starts with the second field in it.
 macro_rules! credential {
     ($name:literal, CAPS, $field:ident) => {
-        int($name, CAPS, |s| Some(s.cred()?.$field.bits()))
-            .stored(stored!(Task.cred.$field).if_described())
+        int($name, CAPS, |s| {
+            s.task()
+                .and(s.credential(|c| c.$field.bits(), |c| c.$field.bits()))
+        })
+        .stored(stored!(Task.cred.$field).if_described())
     };
-    ($name:literal, $ty:ident, $field:ident) => {
-        int($name, $ty, |s| Some(s.cred()?.$field.0.into()))
-            .stored(stored!(Task.cred.$field).if_described())
+    ($name:literal, $ty:ident, $field:ident, $inherited:ident) => {
+        int($name, $ty, |s| {
+            s.task()
+                .and(s.credential(|c| c.$field.0.into(), |c| c.$inherited.0.into()))
+        })
+        .stored(stored!(Task.cred.$field).if_described())
     };
 }
 
 #[rustfmt::skip]
 pub static CRED: Record = record("cred", &[
-    credential!("uid", KUID, uid),
-    credential!("gid", KGID, gid),
-    credential!("suid", KUID, suid),
-    credential!("sgid", KGID, sgid),
-    credential!("euid", KUID, euid),
-    credential!("egid", KGID, egid),
-    int("fsuid", KUID, |s| Some(s.actor()?.cred.fsuid.0.into())).stored(stored!(Task.cred.fsuid)),
-    int("fsgid", KGID, |s| Some(s.actor()?.cred.fsgid.0.into())).stored(stored!(Task.cred.fsgid)),
+    credential!("uid", KUID, uid, uid),
+    credential!("gid", KGID, gid, gid),
+    credential!("suid", KUID, suid, euid),
+    credential!("sgid", KGID, sgid, egid),
+    credential!("euid", KUID, euid, euid),
+    credential!("egid", KGID, egid, egid),
+    int("fsuid", KUID, |s| s.credential(|c| c.fsuid.0.into(), |c| c.euid.0.into()))
+        .stored(stored!(Task.cred.fsuid)),
+    int("fsgid", KGID, |s| s.credential(|c| c.fsgid.0.into(), |c| c.egid.0.into()))
+        .stored(stored!(Task.cred.fsgid)),
     credential!("cap_inheritable", CAPS, cap_inheritable),
     credential!("cap_permitted", CAPS, cap_permitted),
     credential!("cap_effective", CAPS, cap_effective),
@@ -42,11 +50,11 @@ const OF_PARENT: &str = "has more than its `pid` and `tgid` only if the host des
 pub static TASK: Record = record("task_struct", &[
     int("pid", PID, |s| Some(s.pid()?.0.into())).stored(stored!(Task.pid)),
     int("tgid", PID, |s| Some(s.tgid()?.0.into())).stored(stored!(Task.tgid).if_described()),
-    link("real_parent", pointer!(TASK), Kind::Task).step(Step::Parent).null_if_unknown().doubt(OF_PARENT),
-    link("parent", pointer!(TASK), Kind::Task).step(Step::Parent).null_if_unknown().doubt(OF_PARENT),
-    link("real_cred", pointer!(const CRED), Kind::Cred).null_if_unknown(),
-    link("cred", pointer!(const CRED), Kind::Cred).null_if_unknown(),
-    link("mm", pointer!(MM), Kind::Mm).null_if_unknown(),
+    link("real_parent", pointer!(TASK), Kind::Task).step(Step::Parent).doubt(OF_PARENT),
+    link("parent", pointer!(TASK), Kind::Task).step(Step::Parent).doubt(OF_PARENT),
+    link("real_cred", pointer!(const CRED), Kind::Cred),
+    link("cred", pointer!(const CRED), Kind::Cred),
+    link("mm", pointer!(MM), Kind::Mm),
     bytes("comm", Type::Array(&Type::CHAR, 16), |s, at| Some(word_at(s.comm()?.padded(), at))),
     int("loginuid", KUID, |s| Some(s.task()?.loginuid.0.into()))
         .stored(stored!(Task.loginuid).if_described()),
@@ -57,7 +65,7 @@ pub static TASK: Record = record("task_struct", &[
 
 #[rustfmt::skip]
 pub static MM: Record = record("mm_struct", &[
-    link("exe_file", pointer!(FILE), Kind::File).step(Step::Exe).null_if_unknown()
+    link("exe_file", pointer!(FILE), Kind::File).step(Step::Exe)
         .doubt("is known only if the host names the task's program, and its inode only if the host describes that"),
 ]);
 
