@@ -6,11 +6,16 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::convert::Infallible;
 use core::fmt;
+use core::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use crate::blobs::Layouts;
 use crate::module::Position;
 use crate::switch::{Force, Switchboard};
 use crate::{HookId, HookSet, Key, Switch};
+
+/// Whether a module has been set up by a builder with `portable()`, and by one without.
+static ANY_PORTABLE: AtomicBool = AtomicBool::new(false);
+static ANY_OTHER: AtomicBool = AtomicBool::new(false);
 
 /// Hands one module its blobs and switches, during
 /// [`Builder::module_with`](crate::Builder::module_with).
@@ -31,6 +36,8 @@ impl<S: HookSet> Init<S> {
         switchboard: Arc<Switchboard>,
         layouts: Layouts,
     ) -> Self {
+        let seen = if portable { &ANY_PORTABLE } else { &ANY_OTHER };
+        seen.store(true, SeqCst);
         Self {
             module,
             position,
@@ -91,6 +98,17 @@ impl<S: HookSet> Init<S> {
         self.switchable.push((hook, force));
         let switchboard = Arc::clone(&self.switchboard);
         Switch::new(switchboard, hook.index(), self.position, initially_on)
+    }
+}
+
+impl Init<()> {
+    /// Whether any module in this process has been set up as [portable](Self::is_portable), for code
+    /// that belongs to no one stack. It is `None` before the first is set up, when the host may yet
+    /// turn out to be. Once it is `Some(true)`, it stays so.
+    pub fn process_is_portable() -> Option<bool> {
+        // In this order, so that a portable module is never missed for a later one that is not.
+        let (other, portable) = (ANY_OTHER.load(SeqCst), ANY_PORTABLE.load(SeqCst));
+        (other || portable).then_some(portable)
     }
 }
 

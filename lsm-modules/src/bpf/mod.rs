@@ -17,14 +17,15 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod config;
 mod derived;
 // Each host uses a different part of the description.
 #[allow(dead_code, unused_imports)]
 mod engine;
 mod linux;
-mod own;
 mod standard;
 
+pub use self::config::Config;
 pub use self::derived::{Interface, Programs};
 pub use self::engine::Engine;
 pub use self::engine::attach::Link;
@@ -35,4 +36,4 @@ pub use self::engine::maps::MapKind;
 pub use self::engine::object::Object;
 pub use self::engine::program::{Bytecode, Denial, Program};
 pub use self::engine::report::{Listing, Report};
-pub use self::linux::{Bpf, Config, header};
+pub use self::linux::{Bpf, header};

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use lsm_core::Stack;
 
-use super::engine::attach::Link;
+use super::engine::attach::{Attachments, Link};
 use super::engine::error::Error;
 use super::engine::load::Loader;
 use super::engine::object::Object;
@@ -70,10 +70,19 @@ impl Object {
     ///
     /// # Errors
     ///
-    /// If `stack` does not run the `bpf` module, a hook cannot be switched on, or the host has said
-    /// that it [never calls](crate::bpf::Config::calls) one. Then nothing is attached.
+    /// If `stack` runs no `bpf` module or more than one, a hook cannot be switched on, or the host
+    /// has said that it [never calls](crate::bpf::Config::calls) one. Then nothing is attached.
     pub fn attach(&self, stack: &Stack<Security>) -> Result<Link, Error> {
-        attach(stack, self.programs())
+        attach(stack, None, self.programs())
+    }
+
+    /// As [`attach`](Self::attach), to the `bpf` module that `stack` runs under `name`.
+    ///
+    /// # Errors
+    ///
+    /// If it runs none of that name, and otherwise as for [`Object::attach`].
+    pub fn attach_named(&self, stack: &Stack<Security>, name: &str) -> Result<Link, Error> {
+        attach(stack, Some(name), self.programs())
     }
 }
 
@@ -84,11 +93,26 @@ impl Program {
     ///
     /// See [`Object::attach`].
     pub fn attach(&self, stack: &Stack<Security>) -> Result<Link, Error> {
-        attach(stack, std::slice::from_ref(self))
+        attach(stack, None, std::slice::from_ref(self))
+    }
+
+    /// As [`attach`](Self::attach), to the `bpf` module that `stack` runs under `name`.
+    ///
+    /// # Errors
+    ///
+    /// If it runs none of that name, and otherwise as for [`Object::attach`].
+    pub fn attach_named(&self, stack: &Stack<Security>, name: &str) -> Result<Link, Error> {
+        attach(stack, Some(name), std::slice::from_ref(self))
     }
 }
 
-fn attach(stack: &Stack<Security>, programs: &[Program]) -> Result<Link, Error> {
-    let module: &Bpf = stack.module().ok_or(Error::Inactive)?;
-    module.attach(programs)
+fn attach(
+    stack: &Stack<Security>,
+    name: Option<&str>,
+    programs: &[Program],
+) -> Result<Link, Error> {
+    let modules = stack
+        .modules::<Bpf>()
+        .map(|(name, module)| (name, module.attachments()));
+    Attachments::choose(modules, name)?.attach(programs)
 }

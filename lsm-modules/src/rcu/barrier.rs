@@ -4,9 +4,15 @@
 //! may refuse the call at any time. From then on, for good, readers fence. A thread that has not
 //! read since might be in a read that no writer can see, so it is lent the values that were
 //! published before the change (at most two for each cell) until it next reads or exits.
+//!
+//! A portable host may be killed for the call, so there it counts as refused without being made.
+//! Until the first module is set up the host may still prove to be one. A writer then makes no call
+//! and changes no reader: it lends the old value to every thread that has read.
 
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering, fence};
+
+use lsm_core::Init;
 
 use super::readers;
 
@@ -15,19 +21,28 @@ static REFUSED: AtomicBool = AtomicBool::new(false);
 /// Every thread has been told so.
 static ANNOUNCED: AtomicBool = AtomicBool::new(false);
 
-/// Runs before the first cell exists.
-pub(super) fn register() {
-    static ONCE: Once = Once::new();
-    ONCE.call_once(|| {
-        if !kernel::register() {
-            fall_back();
-        }
-    });
+/// Settles who fences, once the host has shown what it is. Returns whether it has.
+pub(super) fn prepare() -> bool {
+    static REGISTER: Once = Once::new();
+    match Init::process_is_portable() {
+        None => return false,
+        Some(true) if all_readers_fence() => {}
+        Some(true) => fall_back(),
+        Some(false) => REGISTER.call_once(|| {
+            if !kernel::register() {
+                fall_back();
+            }
+        }),
+    }
+    true
 }
 
 /// Fences this thread, and returns whether every other thread was fenced too.
 pub(super) fn fence_all_threads() -> bool {
     fence(Ordering::SeqCst);
+    if !prepare() {
+        return false;
+    }
     let fenced = !refused() && kernel::fence_all_threads();
     if !fenced && !all_readers_fence() {
         fall_back();

@@ -54,7 +54,7 @@ impl<T> Published<T> {
 
 impl<T: Send + Sync + 'static> Rcu<T> {
     pub(crate) fn new(value: T) -> Self {
-        barrier::register();
+        barrier::prepare();
         let published = Published::new(value);
         Self {
             current: AtomicPtr::new(published.pointer()),

@@ -7,8 +7,24 @@ use std::{env, panic, thread};
 
 use super::{Rcu, barrier, readers};
 
-/// Runs the calling test in a process of its own: any reader in the process delays a drop.
+/// Shows that the host is not portable.
+fn set_up_a_module() {
+    struct Idle;
+    #[lsm_core::module(name = "idle")]
+    impl crate::Hooks for Idle {}
+    let builder = lsm_core::Stack::<crate::Security>::builder();
+    builder.module(Idle).build().unwrap();
+}
+
 fn alone(test: impl FnOnce()) {
+    alone_before_boot(|| {
+        set_up_a_module();
+        test();
+    });
+}
+
+/// Runs the calling test in a process of its own: any reader in the process delays a drop.
+fn alone_before_boot(test: impl FnOnce()) {
     if env::var_os("RCU_TEST_ALONE").is_some() {
         return test();
     }
@@ -164,6 +180,18 @@ fn after_a_refusal_an_idle_thread_holds_back_only_what_it_could_have_seen() {
         (1..100).for_each(|next| cell.replace(Value(next, dropped.clone())));
         assert_eq!(live(&dropped), 1 + held);
         drop(cell.read());
+        assert_eq!(live(&dropped), 1);
+    });
+}
+
+#[test]
+fn a_write_before_boot_is_lent_to_past_readers_and_makes_none_of_them_fence() {
+    alone_before_boot(|| {
+        let (cell, dropped) = cell(2);
+        drop(cell.read());
+        cell.replace(Value(1, dropped.clone()));
+        assert_eq!((live(&dropped), barrier::refused()), (2, false));
+        assert_eq!(cell.read().0, 1);
         assert_eq!(live(&dropped), 1);
     });
 }

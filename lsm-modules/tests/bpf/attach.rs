@@ -23,6 +23,26 @@ fn attaching_needs_bpf_in_the_order() {
 }
 
 #[test]
+fn one_of_two_instances_must_be_named() {
+    let object = Object::load(&object_file("eperm.v3")).unwrap();
+    for order in ["trial,bpf", "bpf,trial"] {
+        let builder = Stack::<Security>::builder().module_with(|cx| Config::new().init(cx));
+        let builder = builder.module_with_as("trial", |cx| Config::new().init(cx));
+        let stack = builder.permissive("trial").order(order).build().unwrap();
+        let program = &object.programs()[0];
+        for unnamed in [object.attach(&stack), program.attach(&stack)] {
+            assert!(matches!(unnamed, Err(Error::Ambiguous(names)) if names.join(",") == order));
+        }
+        let misspelt = object.attach_named(&stack, "trail");
+        assert!(matches!(misspelt, Err(Error::NoSuchModule(_))));
+        let _trial = program.attach_named(&stack, "trial").unwrap();
+        assert_eq!(open(&stack), Ok(()));
+        let _enforced = object.attach_named(&stack, "bpf").unwrap();
+        assert_eq!(open(&stack), Err(Errno::EPERM));
+    }
+}
+
+#[test]
 fn a_link_outlives_its_object_and_its_stack() {
     let (stack, other) = (stack(), stack());
     let attach = || {

@@ -3,6 +3,7 @@
 use std::pin::pin;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::mpsc;
 use std::task::{Context, Poll, Waker};
 use std::{io, thread};
 
@@ -135,6 +136,52 @@ fn an_object_attaches_only_where_it_was_loaded_for() {
     }
     let bare = Stack::<canvas::Security>::builder().build().unwrap();
     assert!(matches!(foreign.attach_to(&bare), Err(Error::Inactive)));
+}
+
+#[test]
+fn one_of_two_instances_must_be_named() {
+    #[hooks(Security, inspect)]
+    trait Hooks {
+        fn mmap_file(&self, result: i32) -> Result<(), Errno>;
+    }
+    let object = echo::<Security>(Engine::Interpreter);
+    for order in ["trial,bpf", "bpf,trial"] {
+        let builder = Stack::<Security>::builder()
+            .module_with(|cx| Config::new().init_for(cx, |errno| errno))
+            .module_with_as("trial", |cx| Config::new().init_for(cx, |errno| errno));
+        let stack = builder.permissive("trial").order(order).build().unwrap();
+        let program = &object.programs()[0];
+        for unnamed in [object.attach_to(&stack), program.attach_to(&stack)] {
+            assert!(matches!(unnamed, Err(Error::Ambiguous(names)) if names.join(",") == order));
+        }
+        let misspelt = object.attach_to_named(&stack, "trail");
+        assert!(matches!(misspelt, Err(Error::NoSuchModule(_))));
+        let _trial = program.attach_to_named(&stack, "trial").unwrap();
+        assert_eq!(stack.hooks().mmap_file(-13), Ok(()));
+        let _enforced = object.attach_to_named(&stack, "bpf").unwrap();
+        assert_eq!(stack.hooks().mmap_file(-13), Err(Errno::EACCES));
+    }
+}
+
+#[test]
+fn a_program_that_the_host_would_never_run_is_refused_or_reported() {
+    #[hooks(Security, inspect)]
+    trait Hooks {
+        fn other(&self) -> Result<(), Errno>;
+        fn mmap_file(&self, result: i32) -> Result<(), Errno>;
+    }
+    let object = echo::<Security>(Engine::Interpreter);
+    let attach = |config: Config<Security>| {
+        let builder = Stack::builder().module_with(|cx| config.init_for(cx, |errno| errno));
+        object.attach_to(&builder.build().unwrap()).map(drop)
+    };
+    attach(Config::new().calls([Security::MMAP_FILE])).unwrap();
+    let config = Config::new().calls([Security::OTHER]);
+    let refused = attach(config.clone());
+    assert!(matches!(refused, Err(Error::Uncalled { hook, .. }) if hook == "mmap_file"));
+    let (tell, told) = mpsc::channel();
+    attach(config.on_uncalled(move |program| tell.send(program.hook()).unwrap())).unwrap();
+    assert_eq!(Vec::from_iter(told.try_iter()), ["mmap_file"]);
 }
 
 #[test]

@@ -13,6 +13,7 @@ use super::block::{self, Extent, MOST_WORDS, USUAL_WORDS};
 use super::interface::Interface;
 use crate::Errno;
 use crate::bpf::engine::attach::{Attachments, Link};
+use crate::bpf::engine::called::Calls;
 use crate::bpf::engine::error::Error;
 use crate::bpf::engine::object::Object;
 use crate::bpf::engine::program::Program;
@@ -31,12 +32,12 @@ pub struct Programs<S, E> {
 impl<S: InspectedSet, E> Programs<S, E> {
     pub(crate) fn new(
         cx: &mut Init<S>,
+        calls: Calls,
         deny: Box<dyn Fn(Errno) -> E + Send + Sync>,
     ) -> Result<Inspecting<Self>, Error> {
         let schema = Interface::of::<S>()?.schema();
-        let switches = HookId::all().map(|hook| cx.advisory_switch(hook, false));
         Ok(Inspecting(Self {
-            attachments: Attachments::new(schema, switches.collect()),
+            attachments: Attachments::new(schema, cx, HookId::all(), calls),
             deny,
             set: PhantomData,
         }))
@@ -97,10 +98,22 @@ impl Object {
     ///
     /// # Errors
     ///
-    /// If `stack` does not run the `bpf` module, the object was loaded for other hooks, or a hook
-    /// cannot be switched on. Then nothing is attached.
+    /// As for `attach`, or if the object was loaded for other hooks. Then nothing is attached.
     pub fn attach_to<S: InspectedSet>(&self, stack: &Stack<S>) -> Result<Link, Error> {
-        attach(stack, self.programs())
+        attach(stack, None, self.programs())
+    }
+
+    /// As [`attach_to`](Self::attach_to), to the `bpf` module that `stack` runs under `name`.
+    ///
+    /// # Errors
+    ///
+    /// If it runs none of that name, and otherwise as for [`Object::attach_to`].
+    pub fn attach_to_named<S: InspectedSet>(
+        &self,
+        stack: &Stack<S>,
+        name: &str,
+    ) -> Result<Link, Error> {
+        attach(stack, Some(name), self.programs())
     }
 }
 
@@ -111,11 +124,27 @@ impl Program {
     ///
     /// See [`Object::attach_to`].
     pub fn attach_to<S: InspectedSet>(&self, stack: &Stack<S>) -> Result<Link, Error> {
-        attach(stack, std::slice::from_ref(self))
+        attach(stack, None, std::slice::from_ref(self))
+    }
+
+    /// As [`attach_to`](Self::attach_to), to the `bpf` module that `stack` runs under `name`.
+    ///
+    /// # Errors
+    ///
+    /// If it runs none of that name, and otherwise as for [`Object::attach_to`].
+    pub fn attach_to_named<S: InspectedSet>(
+        &self,
+        stack: &Stack<S>,
+        name: &str,
+    ) -> Result<Link, Error> {
+        attach(stack, Some(name), std::slice::from_ref(self))
     }
 }
 
-fn attach<S: InspectedSet>(stack: &Stack<S>, programs: &[Program]) -> Result<Link, Error> {
-    let attachments: &Attachments = stack.handle().ok_or(Error::Inactive)?;
-    attachments.attach(programs)
+fn attach<S: InspectedSet>(
+    stack: &Stack<S>,
+    name: Option<&str>,
+    programs: &[Program],
+) -> Result<Link, Error> {
+    Attachments::choose(stack.handles(), name)?.attach(programs)
 }

@@ -8,9 +8,10 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{fmt, ptr};
 
-use lsm_core::Switch;
+use lsm_core::{HookId, HookSet, Init, Switch};
 
 use super::answer::{self, Answer, Quick};
+use super::called::{Called, Calls};
 use super::error::Error;
 use super::program::Program;
 use super::schema::{Args, Schema};
@@ -25,6 +26,7 @@ pub struct Attachments {
     hooks: Arc<[Attached]>,
     /// Held while a hook's programs and its switch change together.
     control: Arc<Mutex<Control>>,
+    called: Arc<Called>,
 }
 
 #[derive(Default)]
@@ -78,8 +80,15 @@ struct Control {
 }
 
 impl Attachments {
-    /// The switches must be off, and hold the one that each hook names.
-    pub fn new(schema: &'static Schema, switches: Vec<Switch>) -> Self {
+    /// Takes a switch for each of `switched`, in the order in which the schema numbers them.
+    pub fn new<S: HookSet>(
+        schema: &'static Schema,
+        cx: &mut Init<S>,
+        switched: impl Iterator<Item = HookId<S>>,
+        calls: Calls,
+    ) -> Self {
+        let switch = |hook: HookId<S>| (hook.name(), cx.advisory_switch(hook, false));
+        let (names, switches): (Vec<_>, _) = switched.map(switch).unzip();
         let next_link = 0;
         Self {
             schema,
@@ -88,6 +97,24 @@ impl Attachments {
                 switches,
                 next_link,
             })),
+            called: Arc::new(Called::new(calls, &names)),
+        }
+    }
+
+    /// Picks from a stack's modules the one called `name`, or else the only one. They may differ in
+    /// whether they enforce, so the first will not do.
+    pub fn choose<'a>(
+        modules: impl Iterator<Item = (&'a str, &'a Self)>,
+        name: Option<&str>,
+    ) -> Result<&'a Self, Error> {
+        let is_wanted = |&(other, _): &(&str, _)| name.is_none_or(|name| name == other);
+        match (&modules.filter(is_wanted).collect::<Vec<_>>()[..], name) {
+            (&[(_, only)], _) => Ok(only),
+            ([], None) => Err(Error::Inactive),
+            ([], Some(name)) => Err(Error::NoSuchModule(name.into())),
+            (several, _) => Err(Error::Ambiguous(
+                several.iter().map(|&(name, _)| name.into()).collect(),
+            )),
         }
     }
 
@@ -121,6 +148,8 @@ impl Attachments {
         if !programs.iter().all(|p| ptr::eq(p.place().0, self.schema)) {
             return Err(Error::OtherHooks);
         }
+        self.called.check(programs)?;
+        programs.iter().for_each(Program::settle);
         let mut hooks: Vec<_> = programs.iter().map(|p| p.place().1).collect();
         hooks.sort_unstable();
         hooks.dedup();

@@ -41,6 +41,21 @@ pub enum Error {
     /// The stack does not run the `bpf` module, so a program would never be called.
     #[error("cannot attach: `bpf` is not in the boot order")]
     Inactive,
+    /// The stack runs several `bpf` modules, which have these names, and none was chosen.
+    #[error("cannot attach: several `bpf` modules run, so name one of: {}", .0.join(", "))]
+    Ambiguous(Vec<String>),
+    /// The stack runs no `bpf` module of this name.
+    #[error("cannot attach: no `bpf` module named `{}` is in the boot order", Printable(.0))]
+    NoSuchModule(String),
+    /// A program is for a hook that the host [never calls](crate::bpf::Config::calls).
+    #[error("cannot attach program `{}`: this host never calls `{hook}`", Printable(.program))]
+    #[non_exhaustive]
+    Uncalled {
+        /// The program's name.
+        program: String,
+        /// The name of its hook.
+        hook: &'static str,
+    },
     /// The programs were loaded for another set of hooks than the stack's.
     #[error("cannot attach: the object was loaded for another set of hooks")]
     OtherHooks,

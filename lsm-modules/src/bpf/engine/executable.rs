@@ -2,11 +2,15 @@
 
 #![allow(unsafe_code)]
 
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+use lsm_core::Init;
+
 use super::analysis::{Analysis, first_argument};
 use super::answer::{self, Quick};
 use super::check::Checked;
 use super::error::{Error, Fault};
-use super::jit::Compiled;
+use super::jit::{Compiled, Draft};
 use super::schema::{Args, Arguments};
 use super::vm::interpret;
 use super::vm::machine::Machine;
@@ -23,12 +27,17 @@ pub enum Engine {
 
 pub struct Executable {
     /// Compiled from `program`.
-    compiled: Option<Compiled>,
+    compiled: OnceLock<Compiled>,
+    /// The same, while it waits for [`settle`](Self::settle).
+    draft: Mutex<Option<Draft>>,
     program: Checked,
 }
 
 impl Executable {
     /// With no `engine`, compiles if it can and interprets otherwise.
+    ///
+    /// A portable host may be killed for asking for executable memory, so it gets the interpreter.
+    /// Before the first module is set up that is not known, and the code waits as a draft.
     ///
     /// # Safety
     ///
@@ -39,13 +48,41 @@ impl Executable {
         engine: Option<Engine>,
     ) -> Result<Self, Error> {
         // SAFETY: the caller's promise.
-        let compile = || unsafe { Compiled::new(&program, analysis) };
-        let compiled = match engine {
-            Some(Engine::Interpreter) => None,
-            Some(Engine::Jit) => Some(compile().map_err(Error::Jit)?),
-            None => compile().ok(),
+        let compile = || unsafe { Draft::new(&program, analysis) };
+        let portable = Init::process_is_portable();
+        let (compiled, draft) = match (engine, portable) {
+            (Some(Engine::Jit), _) => {
+                let compiled = compile().and_then(Draft::make_executable);
+                (compiled.map_err(Error::Jit)?.into(), None)
+            }
+            (Some(Engine::Interpreter), _) | (None, Some(true)) => (OnceLock::new(), None),
+            (None, _) => (OnceLock::new(), compile().ok()),
         };
-        Ok(Self { compiled, program })
+        let executable = Self {
+            compiled,
+            draft: Mutex::new(draft),
+            program,
+        };
+        // Not left until it is attached: the host may have entered a sandbox by then.
+        if portable.is_some() {
+            executable.settle();
+        }
+        Ok(executable)
+    }
+
+    /// Makes a draft executable, or drops it if the host is portable or the kernel refuses.
+    pub fn settle(&self) {
+        let mut draft = self.draft();
+        if let Some(draft) = draft.take()
+            && Init::process_is_portable() != Some(true)
+            && let Ok(compiled) = draft.make_executable()
+        {
+            self.compiled.get_or_init(|| compiled);
+        }
+    }
+
+    fn draft(&self) -> MutexGuard<'_, Option<Draft>> {
+        self.draft.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     #[inline]
@@ -56,13 +93,14 @@ impl Executable {
     /// It lasts as long as `self`.
     #[inline]
     pub fn quick(&self) -> Quick {
-        (self.compiled.as_ref()).map_or(answer::give_up, Compiled::quick)
+        (self.compiled.get()).map_or(answer::give_up, Compiled::quick)
     }
 
     pub fn engine(&self) -> Engine {
-        match self.compiled {
-            Some(_) => Engine::Jit,
-            None => Engine::Interpreter,
+        let waits = self.draft().is_some() && Init::process_is_portable() != Some(true);
+        match waits || self.compiled.get().is_some() {
+            true => Engine::Jit,
+            false => Engine::Interpreter,
         }
     }
 
@@ -73,7 +111,7 @@ impl Executable {
     pub unsafe fn run(&self, args: Args<'_>, input: &mut [u8]) -> Result<u64, Fault> {
         // SAFETY: the caller's promise.
         let arguments = unsafe { Arguments::new(self.program.hook, args) };
-        match &self.compiled {
+        match self.compiled.get() {
             // SAFETY: the machine is new, and made for the program that was compiled.
             Some(code) => unsafe { code.run(&mut Machine::new(&self.program, arguments, input)) },
             None => match self.interpret(arguments, input) {

@@ -7,6 +7,7 @@ mod analysis;
 mod answer;
 pub mod attach;
 pub mod btf;
+pub mod called;
 mod check;
 pub mod ctype;
 mod environment;

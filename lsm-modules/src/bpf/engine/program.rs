@@ -64,7 +64,8 @@ impl Program {
         self.0.executable.program().code.insns.len()
     }
 
-    /// What runs it.
+    /// What runs it. One that was loaded before boot gets its executable memory when it is
+    /// attached, and may turn to the interpreter then.
     pub fn engine(&self) -> Engine {
         self.0.executable.engine()
     }
@@ -78,6 +79,11 @@ impl Program {
     /// What it was loaded for, and its hook's place there.
     pub(super) fn place(&self) -> (&'static Schema, usize) {
         (self.0.schema, self.0.hook)
+    }
+
+    /// Fixes its engine, before it first runs.
+    pub(super) fn settle(&self) {
+        self.0.executable.settle();
     }
 
     /// It lasts as long as `self`.
@@ -163,7 +169,10 @@ impl Bytecode {
             fuel,
         };
         // SAFETY: it was examined with no views.
-        unsafe { Executable::new(program, &examined.analysis, engine) }.map(Self)
+        let executable = unsafe { Executable::new(program, &examined.analysis, engine) }?;
+        // It is never attached, and may never meet a stack.
+        executable.settle();
+        Ok(Self(executable))
     }
 
     /// Runs it with r1 pointing at `memory` and r2 holding its length, and returns r0.

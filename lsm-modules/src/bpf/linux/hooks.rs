@@ -7,7 +7,6 @@ use lsm_core::module;
 use super::argument::{Above, Attributes, CallFlags, Child, Execing, Named, NewSocket, Null};
 use super::argument::{Early, Newborn};
 use super::argument::{Granted, Opening, Received, Sent, Shared, Through, Unknown};
-use super::called::Called;
 use super::encoding::{self, NO_ID, int_size};
 use super::signature::{self as linux, Block};
 use super::subject::Exec;
@@ -25,7 +24,6 @@ use crate::{
 pub struct Bpf {
     /// For the schema that is made from `HOOKS`.
     pub(super) attachments: Attachments,
-    pub(super) called: Called,
 }
 
 type Verdict = Result<(), Errno>;

@@ -1,7 +1,6 @@
 //! What programs see of the standard hooks: their arguments and types, dressed as Linux's.
 
 mod argument;
-mod called;
 mod encoding;
 mod fields;
 mod helpers;
@@ -20,4 +19,4 @@ mod view;
 mod views;
 
 pub use self::hooks::Bpf;
-pub use self::module::{Config, header, schema};
+pub use self::module::{header, schema};

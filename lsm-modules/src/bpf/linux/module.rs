@@ -1,23 +1,21 @@
 //! The standard hooks' description, and the module that is made from it.
 
 use std::fmt;
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
-use lsm_core::{HookId, Init};
+use lsm_core::Init;
 
-use super::called::{Called, Reporter};
 use super::hooks::Bpf;
 use super::signature::{HOOKS, Returns, Signature, hosts};
 use super::source::Source;
 use super::structs::{scalars::TYPEDEFS, sockets::CAST_TARGETS};
 use super::views::HookViews;
 use crate::Security;
-use crate::bpf::engine::attach::{Attachments, Link};
+use crate::bpf::engine::attach::Attachments;
 use crate::bpf::engine::btf;
+use crate::bpf::engine::called::Calls;
 use crate::bpf::engine::ctype::{Declarations, Prototype};
-use crate::bpf::engine::error::Error;
 use crate::bpf::engine::header::{self, Style};
-use crate::bpf::engine::program::Program;
 use crate::bpf::engine::schema::{Hook, Schema};
 
 fn declarations() -> Declarations<Source> {
@@ -64,56 +62,14 @@ pub fn schema() -> &'static Schema {
     &SCHEMA
 }
 
-/// The settings of the `bpf` module.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Config {
-    called: Called,
-}
-
-impl Config {
-    /// The default settings.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Names the standard hooks that this host calls; by default it is taken to call them all.
-    ///
-    /// A program for any other would never run, so attaching it is an error, unless
-    /// [`on_uncalled`](Self::on_uncalled) is set.
-    #[must_use]
-    pub fn calls(mut self, hooks: impl IntoIterator<Item = HookId<Security>>) -> Self {
-        self.called.hooks.get_or_insert_default().extend(hooks);
-        self
-    }
-
-    /// Lets a program be attached to a hook that is not among the [`calls`](Self::calls), and has
-    /// `report` told of it.
-    #[must_use]
-    pub fn on_uncalled(mut self, report: impl Fn(&Program) + Send + Sync + 'static) -> Self {
-        self.called.reporter = Some(Reporter(Arc::new(report)));
-        self
-    }
-
-    /// Makes the module, with every hook switched off. Use it as
-    /// `.module_with(|cx| Config::new().init(cx))`.
-    ///
-    /// # Errors
-    ///
-    /// None at present.
-    pub fn init(self, cx: &mut Init<Security>) -> Result<Bpf, Error> {
-        let switches = hosts().map(|hook| cx.advisory_switch(hook, false));
-        Ok(Bpf {
-            attachments: Attachments::new(schema(), switches.collect()),
-            called: self.called,
-        })
-    }
-}
-
 impl Bpf {
-    pub(crate) fn attach(&self, programs: &[Program]) -> Result<Link, Error> {
-        self.called.check(programs)?;
-        self.attachments.attach(programs)
+    pub(crate) fn new(cx: &mut Init<Security>, calls: Calls) -> Self {
+        let attachments = Attachments::new(schema(), cx, hosts(), calls);
+        Self { attachments }
+    }
+
+    pub(crate) fn attachments(&self) -> &Attachments {
+        &self.attachments
     }
 }
 

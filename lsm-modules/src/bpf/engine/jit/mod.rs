@@ -24,7 +24,7 @@ use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_frontend::FunctionBuilderContext;
 use cranelift_jit::{JITBuilder, JITModule};
-use cranelift_module::{Module, default_libcall_names};
+use cranelift_module::{FuncId, Module, default_libcall_names};
 
 use self::emit::{Role, Unit};
 use super::analysis::{Analysis, Fact};
@@ -45,7 +45,14 @@ pub struct Compiled {
     entry: Entry,
     quick: Quick,
     /// The lock is never taken: it only makes the owner `Sync`.
-    _memory: Box<Mutex<CodeMemory>>,
+    _memory: Mutex<Box<CodeMemory>>,
+}
+
+/// Machine code that is not executable yet. Making it has asked the kernel only for plain memory.
+pub struct Draft {
+    entry: FuncId,
+    quick: Option<FuncId>,
+    memory: Box<CodeMemory>,
 }
 
 struct CodeMemory(ManuallyDrop<JITModule>);
@@ -115,8 +122,14 @@ fn frame_fits(compiled: &Context) -> bool {
     layout.is_some_and(|layout| layout.frame_to_fp_offset <= limits::JIT_FRAME_BYTES)
 }
 
-impl Compiled {
-    /// Fails where Cranelift does not know the host, or executable memory is refused.
+/// Cranelift panics at some refusals, such as that of `membarrier` on aarch64.
+fn catching<T>(step: impl FnOnce() -> Result<T, BoxError>) -> Result<T, String> {
+    let result = panic::catch_unwind(AssertUnwindSafe(step));
+    (result.map_err(|_| "the compiler panicked")?).map_err(|error| error.to_string())
+}
+
+impl Draft {
+    /// Fails where Cranelift does not know the host, or the program is too much for it.
     ///
     /// # Safety
     ///
@@ -130,12 +143,7 @@ impl Compiled {
         if loop_work(program) > limits::JIT_LOOP_WORK {
             return Err("the program has too many loops for its length".into());
         }
-        let attempt = |optimised| {
-            // Cranelift panics at some refusals, such as that of `membarrier` on aarch64.
-            let compile = AssertUnwindSafe(|| Self::compile(optimised, program, analysis));
-            let compiled = panic::catch_unwind(compile).map_err(|_| "the compiler panicked")?;
-            compiled.map_err(|error| error.to_string())
-        };
+        let attempt = |optimised| catching(|| Self::compile(optimised, program, analysis));
         if len <= limits::OPTIMISED_INSTRUCTIONS
             && let Ok(compiled) = attempt(true)
         {
@@ -192,20 +200,32 @@ impl Compiled {
             }
             module.clear_context(&mut context);
         }
-        module.finalize_definitions()?;
-        let code = module.get_finalized_function(ids[&(0, Role::Entry)]);
-        let quick = ids.get(&(0, Role::Quick)).map(|&id| {
-            // SAFETY: the function was compiled with this signature and the host's C convention.
-            unsafe { mem::transmute::<*const u8, Quick>(module.get_finalized_function(id)) }
-        });
         Ok(Self {
-            quick: quick.unwrap_or(answer::give_up),
-            // SAFETY: the function was compiled with this signature and the host's C convention.
-            entry: unsafe { mem::transmute::<*const u8, Entry>(code) },
-            _memory: Box::new(Mutex::new(memory)),
+            entry: ids[&(0, Role::Entry)],
+            quick: ids.get(&(0, Role::Quick)).copied(),
+            memory: Box::new(memory),
         })
     }
 
+    /// Fails where executable memory is refused.
+    pub fn make_executable(mut self) -> Result<Compiled, String> {
+        let module = &mut *self.memory.0;
+        catching(|| Ok(module.finalize_definitions()?))?;
+        let code = module.get_finalized_function(self.entry);
+        let quick = self.quick.map(|id| {
+            // SAFETY: the function was compiled with this signature and the host's C convention.
+            unsafe { mem::transmute::<*const u8, Quick>(module.get_finalized_function(id)) }
+        });
+        Ok(Compiled {
+            quick: quick.unwrap_or(answer::give_up),
+            // SAFETY: the function was compiled with this signature and the host's C convention.
+            entry: unsafe { mem::transmute::<*const u8, Entry>(code) },
+            _memory: Mutex::new(self.memory),
+        })
+    }
+}
+
+impl Compiled {
     /// It lasts as long as `self` and the program's maps.
     #[inline]
     pub fn quick(&self) -> Quick {

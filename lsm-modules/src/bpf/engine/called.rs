@@ -4,37 +4,43 @@ use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
-use lsm_core::HookId;
+use super::error::Error;
+use super::program::Program;
 
-use super::signature::HOOKS;
-use crate::Security;
-use crate::bpf::engine::error::Error;
-use crate::bpf::engine::program::Program;
-
+/// What the host has said.
 #[derive(Clone, Debug, Default)]
-pub struct Called {
-    /// All of them, unless the host has said.
-    pub hooks: Option<Vec<HookId<Security>>>,
+pub struct Calls {
+    /// The names of the hooks that it calls. It is taken to call them all, unless it has said.
+    pub hooks: Option<Vec<&'static str>>,
     pub reporter: Option<Reporter>,
 }
 
+/// The same, for one module.
+pub struct Called {
+    /// For each of the module's switches, whether its hook is called.
+    switches: Vec<bool>,
+    reporter: Option<Reporter>,
+}
+
 impl Called {
+    /// `switched` names the hook of each switch.
+    pub fn new(Calls { hooks, reporter }: Calls, switched: &[&'static str]) -> Self {
+        let is_called = |name| hooks.as_ref().is_none_or(|hooks| hooks.contains(name));
+        let switches = switched.iter().map(is_called).collect();
+        Self { switches, reporter }
+    }
+
     fn runs(&self, program: &Program) -> bool {
-        let hook = HOOKS.iter().find(|hook| hook.name == program.hook());
-        let (Some(called), Some(hook)) = (&self.hooks, hook) else {
-            return true;
-        };
-        (called.iter()).any(|called| hook.hosts.contains(&called.name()))
+        let (schema, hook) = program.place();
+        (schema.hooks()[hook].switches()).any(|switch| self.switches[switch])
     }
 
     /// Reports each program that would never run; with nobody to tell, the first is an error.
     pub fn check(&self, programs: &[Program]) -> Result<(), Error> {
         for program in programs.iter().filter(|program| !self.runs(program)) {
             let Some(reporter) = &self.reporter else {
-                let (name, hook) = (program.name(), program.hook());
-                return Err(Error::Unsupported(format!(
-                    "cannot attach program `{name}`: this host never calls `{hook}`"
-                )));
+                let (program, hook) = (program.name().into(), program.hook());
+                return Err(Error::Uncalled { program, hook });
             };
             reporter.0(program);
         }
