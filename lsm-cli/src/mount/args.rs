@@ -49,6 +49,9 @@ pub struct Args {
     /// Leave out the objects' programs of other types, such as tracepoints
     #[arg(long, requires = "bpf")]
     pub bpf_skip_other_programs: bool,
+    /// Leave out the objects' programs on hooks that the server never calls
+    #[arg(long, requires = "bpf")]
+    pub bpf_skip_uncalled: bool,
     /// Audit rules: a file or a rules.d folder
     #[arg(long, value_name = "RULES")]
     pub audit_rules: Option<PathBuf>,

@@ -65,13 +65,16 @@ impl Modules {
             .permissive(!own_mode.is_empty())
             .log(log.records.clone());
         let called = CALLED.iter().filter_map(|name| HookId::from_name(name));
-        let bpf = bpf::Config::new().calls(called).on_uncalled(|program| {
-            say(format_args!(
-                "warning: program {:?} will never run: lsm mount does not call {}",
-                program.name(),
-                program.hook()
-            ));
-        });
+        let mut bpf = bpf::Config::new().calls(called);
+        if args.bpf_skip_uncalled {
+            bpf = bpf.on_uncalled(|program| {
+                say(format_args!(
+                    "warning: program {:?} will never run: lsm mount does not call {}",
+                    program.name(),
+                    program.hook()
+                ));
+            });
+        }
         let source = source.clone();
         let rules_text = rules.to_string();
         let audit = audit::Config::new(log.records.clone())
@@ -207,6 +210,12 @@ fn attach(stack: &Stack<Security>, objects: &[(PathBuf, Object)]) -> anyhow::Res
     let attach = |(path, object): &(PathBuf, Object)| {
         object
             .attach(stack)
+            .map_err(|error| match error {
+                bpf::Error::Uncalled { .. } => {
+                    anyhow!("{error}; --bpf-skip-uncalled leaves it out")
+                }
+                other => other.into(),
+            })
             .with_context(|| format!("cannot attach {}", path.display()))
     };
     objects.iter().map(attach).collect()

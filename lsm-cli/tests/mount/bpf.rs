@@ -126,6 +126,37 @@ fn a_program_for_an_older_kernels_hook_does_not_allow_in_silence() {
 
 #[test]
 #[ignore = "needs root, /dev/fuse, clang-19 and libbpf's headers"]
+fn a_program_that_would_never_run_is_refused_at_the_start_and_by_a_reload() {
+    let site = site_with(&[
+        (
+            "now",
+            r#"SEC("lsm/file_open") int BPF_PROG(closed) { return -13; }"#,
+        ),
+        (
+            "socket",
+            r#"SEC("lsm/socket_bind") int BPF_PROG(offline) { return -1; }"#,
+        ),
+    ]);
+    site.sh("refused '`offline`: this host never calls `socket_bind`; --bpf-skip-uncalled' timeout 60 ./lsm mount src mnt --bpf socket.o");
+    let _server = site.mount("--bpf now.o");
+    site.sh(r#"
+        cp socket.o now.o; reload; grep -q 'never calls `socket_bind`' stderr
+        denied cat mnt/file"#);
+}
+
+#[test]
+#[ignore = "needs root, /dev/fuse, clang-19 and libbpf's headers"]
+fn a_result_on_d_instantiate_is_ignored() {
+    let site = site_with(&[(
+        "seven",
+        r#"SEC("lsm/d_instantiate") int BPF_PROG(seven) { bpf_printk("ran"); return 7; }"#,
+    )]);
+    let _server = site.mount("--bpf seven.o");
+    site.sh("cat mnt/file; grep -q 'seven.o: ran' stderr");
+}
+
+#[test]
+#[ignore = "needs root, /dev/fuse, clang-19 and libbpf's headers"]
 fn a_fault_and_a_program_that_never_runs_are_named() {
     let site = site_with(&[
         (
@@ -138,7 +169,7 @@ fn a_fault_and_a_program_that_never_runs_are_named() {
             r#"SEC("lsm/socket_connect") int BPF_PROG(offline) { return -1; }"#,
         ),
     ]);
-    let _server = site.mount("--bpf unset.o --bpf socket.o");
+    let _server = site.mount("--bpf unset.o --bpf socket.o --bpf-skip-uncalled");
     site.sh(r#"
         grep -q 'warning: program "offline" will never run.*socket_connect' stderr
         refused 'not permitted' stat mnt/file
