@@ -5,10 +5,10 @@
 use std::collections::HashSet;
 use std::sync::Mutex;
 
-use lsm_core::{Builder, Stack, guard, hooks, module};
+use lsm_core::{Builder, Inspect, Stack, guard, hooks, module};
 use tokio::sync::{mpsc, oneshot};
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Inspect, PartialEq)]
 enum Denied {
     BadPassword,
     DirectoryDown,

@@ -92,6 +92,7 @@ mod registry;
 mod report;
 mod stack;
 mod stop;
+mod supertrait;
 mod switch;
 #[cfg(feature = "std")]
 mod thread;
@@ -132,7 +133,7 @@ pub use switch::Switch;
 /// | Option | Meaning |
 /// |---|---|
 /// | `builtin(A, B)` | Each site calls these module types by name, so that they can be inlined, when they run first and in this order, gaps allowed. It changes only speed. An entry may have `#[cfg]`. |
-/// | `inspect` | Every argument is [`Inspect`](trait@Inspect), or skipped. Observers see only what that describes, and the set can take BPF programs and other [inspectors](inspect::Inspector). |
+/// | `inspect` | Every argument is [`Inspect`](trait@Inspect), or skipped. So the set can take BPF programs and other [inspectors](inspect::Inspector). |
 /// | `before_boot = allow` | A call before boot runs no module. By default it panics. |
 /// | `crate = path` | Where `lsm-core` is, if it has been renamed or re-exported. |
 ///
@@ -140,7 +141,23 @@ pub use switch::Switch;
 /// |---|---|---|
 /// | `#[hook(unlikely)]` | A plain hook | It seldom has a module: its sites keep the call out of line, and are one no-op when it has none. |
 /// | `#[inspect(skip)]` | An argument | Observers, records and BPF programs do not see it. |
-/// | `#[inspect(skip_result)]` | A hook | Observers do not see its result. |
+/// | `#[inspect(debug)]` | An argument | Observers and records see its `Debug`, skipped fields and all. BPF programs do not see it. |
+/// | `#[inspect(skip_result)]` | A hook | Observers and records do not see its result. |
+/// | `#[inspect(debug_result)]` | A hook | They see its result's `Debug`. |
+///
+/// Without these, observers see what [`Stop`] says. An `Inspect` or `Display` that is written only for
+/// `'static` does not compile on a value that borrows: skip that value.
+///
+/// The trait may have supertraits such as `Debug`. Another hook trait cannot be one, as booting this
+/// set would not run its hooks:
+///
+/// ```compile_fail,E0277
+/// #[lsm_core::hooks(Http)]
+/// pub trait HttpHooks {}
+///
+/// #[lsm_core::hooks(App)]
+/// pub trait AppHooks: HttpHooks {}
+/// ```
 pub use lsm_macros::hooks;
 
 /// `#[module(name = "x")]` goes on the `impl` of a hook trait, which holds only the hooks that the
@@ -184,9 +201,6 @@ pub use lsm_macros::guard;
 /// |---|---|---|
 /// | `#[inspect(skip)]` | A field | No observer, record or BPF program sees it. It can have any type. |
 /// | `#[inspect(crate = path)]` | The type | Where `lsm-core` is, if it has been renamed or re-exported. |
-///
-/// Only a `#[hooks(Name, inspect)]` set can promise that. Any other prints an argument that lacks
-/// `Inspect` with `Debug`, and so a `Vec` of this type, say, with all of its fields.
 pub use lsm_macros::Inspect;
 
 /// What the macros' output uses. Not part of the API.
@@ -204,8 +218,7 @@ pub mod __private {
     #[cfg(all(feature = "register", not(target_family = "wasm")))]
     pub use crate::registry::linked;
     pub use crate::stack::call_on;
-    pub use crate::stop::{
-        NoResult, Printable, Probe, ResultProbe, Show, Unprintable, show_inspected,
-    };
+    pub use crate::stop::{Hidden, Probe, ResultProbe, Show, Text, show};
+    pub use crate::supertrait::{DeclaresHooks, Ordinary, refuse_hooks};
     pub use alloc::boxed::Box;
 }

@@ -121,7 +121,12 @@ pub trait Hooks {
 
     /// Call before changing an inode's mode, owner, size or times. Afterwards call
     /// [`Inode::update`].
-    fn inode_setattr(&self, task: &Task, dentry: &Dentry<'_>, attr: &Iattr) -> Result<(), Errno>;
+    fn inode_setattr(
+        &self,
+        task: &Task,
+        dentry: &Dentry<'_>,
+        #[inspect(debug)] attr: &Iattr,
+    ) -> Result<(), Errno>;
 
     /// Whether a module keeps its labels in the extended attribute `name`. [`XattrName::new`]
     /// calls it.
@@ -223,18 +228,27 @@ pub trait Hooks {
     fn socket_create(&self, task: &Task, socket: &Socket) -> Result<(), Errno>;
 
     /// Call before binding a socket to an address.
-    fn socket_bind(&self, task: &Task, socket: &Socket, address: &SockAddr) -> Result<(), Errno>;
+    fn socket_bind(
+        &self,
+        task: &Task,
+        socket: &Socket,
+        #[inspect(debug)] address: &SockAddr,
+    ) -> Result<(), Errno>;
 
     /// Call before connecting a socket to an address.
-    fn socket_connect(&self, task: &Task, socket: &Socket, address: &SockAddr)
-    -> Result<(), Errno>;
+    fn socket_connect(
+        &self,
+        task: &Task,
+        socket: &Socket,
+        #[inspect(debug)] address: &SockAddr,
+    ) -> Result<(), Errno>;
 
     /// Call before sending `size` bytes, to `address` if the task named one.
     fn socket_sendmsg(
         &self,
         task: &Task,
         socket: &Socket,
-        address: Option<&SockAddr>,
+        #[inspect(debug)] address: Option<&SockAddr>,
         size: usize,
     ) -> Result<(), Errno>;
 

@@ -28,7 +28,7 @@ pub trait InspectedSet: HookSet {
 }
 
 impl<S: InspectedSet> HookId<S> {
-    /// The hook's parameters, less those that are skipped.
+    /// The hook's parameters, less those marked `#[inspect(skip)]` or `#[inspect(debug)]`.
     pub const fn parameters(self) -> &'static [Field] {
         S::PARAMETERS[self.index()]
     }

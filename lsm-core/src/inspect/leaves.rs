@@ -1,12 +1,14 @@
 //! A value's parts, written down in a row. They are plain data, so a [`Value`](super::Value) can
 //! cross threads even if what it was taken from cannot.
 
+use alloc::vec::Vec;
 use core::net::{IpAddr, SocketAddr};
 
 use super::{Inspect, Type, Visitor};
 
+/// One part of a value.
 #[derive(Clone, Copy)]
-pub(super) enum Leaf<'a> {
+pub enum Leaf<'a> {
     Unset,
     Integer(u64),
     Str(&'a str),
@@ -17,8 +19,35 @@ pub(super) enum Leaf<'a> {
     Present(bool),
 }
 
+/// More leaves than this are written down on the heap.
+const ON_STACK: usize = 32;
+
+/// Somewhere to write leaves down.
+pub(crate) struct Room<'a> {
+    stack: [Leaf<'a>; ON_STACK],
+    heap: Vec<Leaf<'a>>,
+}
+
+impl<'a> Room<'a> {
+    #[inline]
+    pub(crate) fn new() -> Self {
+        Self {
+            stack: [Leaf::Unset; ON_STACK],
+            heap: Vec::new(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn take(&mut self, count: usize) -> &mut [Leaf<'a>] {
+        self.stack.get_mut(..count).unwrap_or_else(|| {
+            self.heap.resize(count, Leaf::Unset);
+            &mut self.heap
+        })
+    }
+}
+
 /// How many leaves a value of this type has.
-pub(super) const fn count(ty: &Type) -> usize {
+pub(crate) const fn count(ty: &Type) -> usize {
     match *ty {
         Type::Integer { bits: 128, .. } => 2,
         Type::Option(inner) => 1 + count(inner),

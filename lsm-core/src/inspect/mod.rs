@@ -22,7 +22,7 @@
 
 mod impls;
 pub(crate) mod inspector;
-mod leaves;
+pub(crate) mod leaves;
 mod types;
 mod value;
 

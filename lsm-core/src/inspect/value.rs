@@ -1,31 +1,15 @@
 //! An inspected value, for code that does not know its type.
 
-use alloc::vec;
 use core::fmt;
 use core::net::{IpAddr, SocketAddr};
 
 use super::leaves::{self, Leaf};
 use super::{Field, Inspect, Type};
 
-/// Values with more parts than this are written down on the heap.
-const LEAVES_ON_STACK: usize = 32;
-
 /// Lends `subject` as a [`Value`]. It allocates only for a type with more than 32 parts.
 pub fn with_value<T: Inspect + ?Sized, R>(subject: &T, read: impl FnOnce(Value<'_>) -> R) -> R {
     let count = const { leaves::count(&T::TYPE) };
-    let (mut stack, mut heap);
-    let leaves = if count <= LEAVES_ON_STACK {
-        stack = [Leaf::Unset; LEAVES_ON_STACK];
-        &mut stack[..count]
-    } else {
-        heap = vec![Leaf::Unset; count];
-        &mut heap[..]
-    };
-    if !leaves::record(subject, leaves) {
-        // Any of them may be under another's name.
-        leaves.fill(Leaf::Unset);
-    }
-    read(Value::new(&T::TYPE, leaves))
+    read(Value::of(subject, leaves::Room::new().take(count)))
 }
 
 /// What can be seen of one value. `Some(x)` is seen as `x`.
@@ -36,7 +20,7 @@ pub fn with_value<T: Inspect + ?Sized, R>(subject: &T, read: impl FnOnce(Value<'
 pub enum Value<'a> {
     /// An unsigned integer of any width.
     Unsigned(u128),
-    /// A signed integer of any width.
+    /// A signed integer of any width, or a value of an enum that has no name for it.
     Signed(i128),
     /// A `bool`.
     Bool(bool),
@@ -59,6 +43,15 @@ pub enum Value<'a> {
 }
 
 impl<'a> Value<'a> {
+    /// `leaves` are as many as `T` has.
+    pub(crate) fn of<T: Inspect + ?Sized>(subject: &'a T, leaves: &'a mut [Leaf<'a>]) -> Self {
+        if !leaves::record(subject, leaves) {
+            // Any of them may be under another's name.
+            leaves.fill(Leaf::Unset);
+        }
+        Self::new(&T::TYPE, leaves)
+    }
+
     /// `leaves` are as many as `ty` has.
     fn new(ty: &Type, leaves: &'a [Leaf<'a>]) -> Self {
         match (*ty, leaves) {
@@ -76,7 +69,8 @@ impl<'a> Value<'a> {
             (Type::Bool, &[Leaf::Integer(bit @ (0 | 1))]) => Self::Bool(bit == 1),
             (Type::Enum { variants, .. }, &[Leaf::Integer(bits)]) => {
                 let variant = variants.iter().find(|v| v.value == bits.cast_signed());
-                variant.map_or(Self::Invalid, |variant| Self::Variant(variant.name))
+                let unnamed = Self::Signed(bits.cast_signed().into());
+                variant.map_or(unnamed, |variant| Self::Variant(variant.name))
             }
             (Type::Str, &[Leaf::Str(text)]) => Self::Str(text),
             (Type::Bytes, &[Leaf::Bytes(bytes)]) => Self::Bytes(bytes),

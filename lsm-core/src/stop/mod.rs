@@ -1,16 +1,18 @@
 //! What an observer learns when a module stops a hook.
 
-mod inspected;
 mod line;
 mod probe;
 mod shown;
+mod text;
+mod visible;
 
 use alloc::boxed::Box;
 use core::fmt;
 
-pub use inspected::{NoResult, ResultProbe, show_inspected};
-pub use probe::{Printable, Probe, Unprintable};
+pub use probe::{Probe, ResultProbe};
 pub use shown::Shown;
+pub use text::Text;
+pub use visible::{Hidden, show};
 
 use crate::{HookId, HookKind, HookSet};
 
@@ -24,7 +26,7 @@ pub type Show<'a> = dyn FnMut(&[(&'static str, Shown<'_>)], Shown<'_>) + 'a;
 /// `Display` gives one line, which no argument can break or add to:
 ///
 /// ```text
-/// secrets denied file_open(uid=1000, path="/etc/shadow"): PermissionDenied
+/// secrets denied file_open(uid=1000, path="/etc/shadow"): "permission denied"
 /// ```
 ///
 /// `Debug` shows only the hook and the module.
@@ -53,6 +55,9 @@ impl<'a, S> Stop<'a, S> {
     }
 
     /// The call's arguments by name, as the module left them, but for those marked `#[inspect(skip)]`.
+    ///
+    /// Each is seen through `Inspect`, or through `Debug` if it is marked `#[inspect(debug)]`, or else
+    /// is hidden.
     pub fn arguments(
         &self,
     ) -> impl ExactSizeIterator<Item = (&'static str, Shown<'a>)> + Clone + use<'a, S> {
@@ -61,7 +66,8 @@ impl<'a, S> Stop<'a, S> {
 
     /// What was in the module's `Err` or `Some`. `#[inspect(skip_result)]` on the hook hides it.
     ///
-    /// In an `inspect` set it is seen through `Inspect`, or else, if it is a denial, through `Display`.
+    /// It is seen through `Inspect`, or else, if it is a denial, through `Display`.
+    /// `#[inspect(debug_result)]` on the hook shows its `Debug` instead.
     pub fn result(&self) -> Shown<'a> {
         self.result
     }

@@ -1,75 +1,81 @@
-//! Finds out whether a type can be printed, without asking that of the host.
+//! Chooses how a value is seen, without asking that its type have any trait.
 //!
-//! `#[hooks]` writes `Printable.__lsm_probe(&argument).__lsm_shown()`. Each probe has that method only
-//! if the type meets its bounds, and otherwise dereferences to the next, which asks for less. The names
-//! are odd so that no trait in the host's scope can have them.
+//! `#[hooks]` writes `Probe(&argument).__lsm_see()`. Each probe has that method only if the type meets
+//! its bounds, and otherwise dereferences to the next. The name is odd so that no trait in the host's
+//! scope has it. No probe looks for `Debug`: a derived one prints skipped fields.
 
-use core::fmt::Debug;
+use core::fmt::Display;
+use core::marker::PhantomData;
 use core::ops::Deref;
 
-use super::Shown;
-use super::shown::{Lendable, Redacted};
+use super::text::Text;
+use super::visible::{Described, Hidden};
 use crate::Inspect;
 
-/// Starts a probe.
-#[derive(Debug)]
-pub struct Printable;
+/// Sees an argument by its description, or not at all.
+pub struct Probe<'a, T>(pub &'a T);
 
-impl Printable {
-    /// The probe for `value`.
-    pub fn __lsm_probe<'a, T>(&self, value: &'a T) -> Probe<'a, T> {
-        Probe(DebugProbe(value))
+impl<'a, T: Inspect> Probe<'a, T> {
+    /// The description.
+    pub fn __lsm_see(&self) -> Described<'a, T> {
+        Described(self.0)
     }
 }
 
-/// Stands for a probe that has found nothing to print.
-#[derive(Debug)]
-pub struct Unprintable;
+impl<T> Deref for Probe<'_, T> {
+    type Target = Hidden;
 
-impl Unprintable {
-    /// Ignores `value`.
-    pub fn __lsm_probe<T>(&self, _value: &T) -> Self {
-        Self
-    }
-
-    /// Nothing.
-    pub fn __lsm_shown(&self) -> Shown<'static> {
-        Shown::HIDDEN
+    fn deref(&self) -> &Hidden {
+        &Hidden
     }
 }
 
-/// Shows a value by its description.
-pub struct Probe<'a, T>(DebugProbe<'a, T>);
+/// Sees the `T` inside a hook's result `R` by its description, or else as a [`DenialProbe`] does.
+pub struct ResultProbe<'a, R, T>(DenialProbe<'a, R, T>);
 
-impl<'a, T: Inspect + Lendable> Probe<'a, T> {
-    /// The value.
-    pub fn __lsm_shown(&self) -> Shown<'a> {
-        Shown::lent(Redacted::new(self.0.0))
+impl<'a, R, T> ResultProbe<'a, R, T> {
+    /// The probe for `payload`.
+    pub fn new(payload: &'a T) -> Self {
+        Self(DenialProbe(payload, PhantomData))
     }
 }
 
-impl<'a, T> Deref for Probe<'a, T> {
-    type Target = DebugProbe<'a, T>;
+impl<'a, R, T: Inspect> ResultProbe<'a, R, T> {
+    /// The description.
+    pub fn __lsm_see(&self) -> Described<'a, T> {
+        Described(self.0.0)
+    }
+}
+
+impl<'a, R, T> Deref for ResultProbe<'a, R, T> {
+    type Target = DenialProbe<'a, R, T>;
 
     fn deref(&self) -> &Self::Target {
         &self.0
     }
 }
 
-/// Shows a value by its `Debug`.
-pub struct DebugProbe<'a, T>(&'a T);
+/// Sees a denial by its message, which was written to be read. An answer is the host's data.
+pub struct DenialProbe<'a, R, T>(&'a T, PhantomData<R>);
 
-impl<'a, T: Debug + Lendable> DebugProbe<'a, T> {
-    /// The value.
-    pub fn __lsm_shown(&self) -> Shown<'a> {
-        Shown::lent(self.0)
+impl<E: Display> DenialProbe<'_, Result<(), E>, E> {
+    /// The message.
+    pub fn __lsm_see(&self) -> Text {
+        Text::message(self.0)
     }
 }
 
-impl<T> Deref for DebugProbe<'_, T> {
-    type Target = Unprintable;
+impl<R, T> Deref for DenialProbe<'_, R, T> {
+    type Target = Hidden;
 
-    fn deref(&self) -> &Unprintable {
-        &Unprintable
+    fn deref(&self) -> &Hidden {
+        &Hidden
+    }
+}
+
+impl Hidden {
+    /// Nothing.
+    pub fn __lsm_see(&self) -> Self {
+        Self
     }
 }

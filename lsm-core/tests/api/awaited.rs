@@ -30,7 +30,12 @@ struct Request<'a> {
 #[hooks(Server, builtin(Directory<0>))]
 trait Hooks {
     /// Module `n` logs itself in `seen` after one wait, and denies if bit `n` of `deniers` is set.
-    async fn login(&self, deniers: u32, seen: &mut Vec<u32>) -> Result<(), Denied>;
+    #[inspect(debug_result)]
+    async fn login(
+        &self,
+        deniers: u32,
+        #[inspect(debug)] seen: &mut Vec<u32>,
+    ) -> Result<(), Denied>;
     async fn home(&self, request: &Request<'_>) -> Option<&str>;
     async fn logout(&self, client: &Client, out: Option<&mut (dyn Write + Send)>);
     /// Each module counts in `dropped` when its future is dropped, and panics after `waits`.

@@ -60,7 +60,8 @@ macro_rules! declare_hooks {
         #[hooks(Security, $($options)*)]
         pub trait Hooks {
             /// Module `n` logs itself in `seen`, and denies if bit `n` of `deniers` is set.
-            fn decide(&self, deniers: u32, seen: &mut Vec<u32>) -> Result<(), Denied>;
+            #[inspect(debug_result)]
+            fn decide(&self, deniers: u32, #[inspect(debug)] seen: &mut Vec<u32>) -> Result<(), Denied>;
             fn query(&self, answerers: u32, seen: &mut Vec<u32>) -> Option<&str>;
             #[hook(unlikely)]
             fn notify(&self, seen: &mut Vec<u32>);
@@ -196,8 +197,3 @@ macro_rules! call {
     };
 }
 pub(crate) use call;
-
-/// How an observer sees a value that is not `Sync`, and that would print as `text`.
-pub fn shown_if_std(text: &str) -> &str {
-    if cfg!(feature = "std") { text } else { "_" }
-}

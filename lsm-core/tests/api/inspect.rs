@@ -128,8 +128,6 @@ mod sets {
     use lsm_core::inspect::{self, Arguments, InspectedSet, Inspecting, Inspector};
     use lsm_core::{Inspect, Stack, hooks, module};
 
-    use crate::fixture::shown_if_std;
-
     #[derive(Debug, Inspect)]
     pub struct Client<'a> {
         user: &'a str,
@@ -180,6 +178,7 @@ mod sets {
         fn title(&self) -> Option<Cow<'static, str>>;
         #[inspect(skip_result)]
         fn secret(&self) -> Option<&str>;
+        fn tagged(&self, #[inspect(debug)] tags: &[char], size: u8) -> io::Result<()>;
         fn closed(&self, client: Option<&Client<'_>>);
     }
 
@@ -239,6 +238,7 @@ mod sets {
             assert!(hooks.owner("k").is_some() && hooks.secret().is_some());
             assert!(hooks.boxed().is_err());
             hooks.closed(None);
+            assert!(hooks.tagged(&[], 1).is_err());
         });
         let expected = [
             r#"set {client={user="ann"} key="a\nb" size=3}"#,
@@ -248,6 +248,7 @@ mod sets {
             "secret {}",
             "boxed {}",
             "closed {client=None}",
+            "tagged {size=1}",
         ];
         assert_eq!(checked, expected);
         let expected = [
@@ -256,7 +257,8 @@ mod sets {
             "deny denied move(arg1=1): _",
             r#"answer answered owner(key="k"): {user="ann"}"#,
             "answer answered secret(): _",
-            &format!("deny denied boxed(): {}", shown_if_std(r#""not\ntoday""#)),
+            r#"deny denied boxed(): "not\ntoday""#,
+            r#"deny denied tagged(tags=[], size=1): "not\ntoday""#,
         ];
         assert_eq!(observed, expected);
     }
@@ -268,32 +270,6 @@ mod sets {
         let [_, observed] = watch(|stack| drop(stack.hooks().set(&client, "k", &mut 3)));
         assert!(observed[0].len() < 1200);
         assert!(observed[0].contains(r#"é"...}, key="k", size=3)"#));
-    }
-
-    #[test]
-    fn a_set_without_the_option_does_not_print_an_arguments_skipped_field() {
-        use std::rc::Rc;
-
-        #[hooks(Plain)]
-        trait PlainHooks {
-            fn set(&self, client: Option<&Client<'_>>, key: &[u8]) -> Result<(), Rc<Client<'_>>>;
-        }
-
-        #[module(name = "answer")]
-        impl PlainHooks for Answer {
-            fn set(&self, _: Option<&Client<'_>>, _: &[u8]) -> Result<(), Rc<Client<'_>>> {
-                Err(CLIENT.into())
-            }
-        }
-
-        let (lines, observed) = std::sync::mpsc::channel();
-        let builder = Stack::<Plain>::builder().module(Answer);
-        let builder = builder.on_stop(move |stop| lines.send(stop.to_string()).unwrap());
-        let stack = builder.build().unwrap();
-        assert!(stack.hooks().set(Some(&CLIENT), &[1]).is_err());
-        let call = r#"answer denied set(client="{user=\"ann\"}", key=b"\x01")"#;
-        let result = shown_if_std(r#""{user=\"ann\"}""#);
-        assert_eq!(observed.recv().unwrap(), format!("{call}: {result}"));
     }
 
     #[test]

@@ -187,3 +187,37 @@ fn hooks_know_their_names_and_kinds() {
     let kinds = [Shapes::MOVE, Shapes::LONGER, Shapes::MUTABLE].map(HookId::kind);
     assert_eq!(kinds, [HookKind::Decide, HookKind::Query, HookKind::Notify]);
 }
+
+/// Only hook traits are refused as supertraits, whatever is in scope.
+#[test]
+fn ordinary_supertraits_reach_a_module() {
+    use lsm_core::Module;
+
+    trait Named<T>: Debug {
+        fn name(&self) -> T;
+    }
+
+    #[hooks(Bounded, inspect)]
+    trait BoundedHooks: 'static + std::any::Any + for<'a> Named<&'a str>
+    where
+        Self: Send + Unpin,
+    {
+    }
+
+    #[derive(Debug)]
+    struct Plain;
+
+    impl<'a> Named<&'a str> for Plain {
+        fn name(&self) -> &'a str {
+            "plain"
+        }
+    }
+
+    #[module(name = "plain")]
+    impl BoundedHooks for Plain {}
+
+    fn name(module: &(impl BoundedHooks + Module<Bounded>)) -> &str {
+        module.name()
+    }
+    assert_eq!(name(&Plain), "plain");
+}

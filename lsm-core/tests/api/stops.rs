@@ -1,12 +1,12 @@
 //! What observers see, and which modules may be permissive.
 
 use std::cell::Cell;
-use std::fmt::{self, Debug};
+use std::fmt::{self, Debug, Display};
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::mpsc;
 use std::thread;
 
-use lsm_core::{Builder, Error, Inspect, Stack, Stop, hooks, inspect, module};
+use lsm_core::{Builder, Error, Stack, Stop, hooks, module};
 
 struct Opaque;
 
@@ -19,15 +19,9 @@ impl Debug for Raw<'_> {
     }
 }
 
-/// Described by its number alone.
-#[derive(Debug)]
-struct Session(u64, #[expect(dead_code)] &'static str);
-
-impl Inspect for Session {
-    const TYPE: inspect::Type = u64::TYPE;
-
-    fn inspect<'a>(&'a self, visitor: &mut impl inspect::Visitor<'a>) {
-        self.0.inspect(visitor);
+impl Display for Raw<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0)
     }
 }
 
@@ -35,9 +29,10 @@ impl Inspect for Session {
 trait Hooks {
     fn login(&self, r#type: u8, user: &str, #[inspect(skip)] password: &str) -> Result<(), i32>;
     fn opaque(&self, value: &Opaque, callback: &dyn Fn()) -> Result<(), Opaque>;
-    fn raw(&self, value: &Raw<'_>) -> Result<(), ()>;
-    fn local(&self, value: &Cell<u8>) -> Option<&str>;
-    fn session(&self, session: &Session, names: &[&str]) -> Result<(), ()>;
+    fn raw(&self, #[inspect(debug)] value: &Raw<'_>) -> Result<(), ()>;
+    fn local(&self, value: &Cell<u8>, #[inspect(debug)] same: &Cell<u8>) -> Option<&str>;
+    fn echo<'a>(&self, #[inspect(skip)] text: &'a str) -> Result<(), Raw<'a>>;
+    fn answer(&self) -> Option<Raw<'_>>;
     #[inspect(skip_result)]
     fn token(&self) -> Option<&str>;
 }
@@ -58,12 +53,16 @@ impl Hooks for Stopper {
         Err(())
     }
 
-    fn local(&self, _: &Cell<u8>) -> Option<&str> {
+    fn local(&self, _: &Cell<u8>, _: &Cell<u8>) -> Option<&str> {
         Some("yes")
     }
 
-    fn session(&self, _: &Session, _: &[&str]) -> Result<(), ()> {
-        Err(())
+    fn echo<'a>(&self, text: &'a str) -> Result<(), Raw<'a>> {
+        Err(Raw(text))
+    }
+
+    fn answer(&self) -> Option<Raw<'_>> {
+        Some(Raw("hunter2"))
     }
 
     fn token(&self) -> Option<&str> {
@@ -116,10 +115,16 @@ fn a_stop_shows_what_can_be_printed_and_is_not_skipped() {
 }
 
 #[test]
-fn a_description_takes_the_place_of_debug() {
+fn a_denial_is_seen_by_its_message_and_an_answer_is_not() {
+    let echo = |text| line(|stack| stack.hooks().echo(text).is_ok());
+    assert_eq!(echo("no"), r#"stopper denied echo(): "no""#);
+    assert_eq!(echo("a\"\nb"), r#"stopper denied echo(): "a\"\nb""#);
+    let long = format!("x{}", "é".repeat(600));
+    let expected = format!(r#"stopper denied echo(): "{}"..."#, &long[..1023]);
+    assert_eq!(echo(&long), expected);
     assert_eq!(
-        line(|stack| stack.hooks().session(&Session(7, "hunter2"), &["a"])),
-        r#"stopper denied session(session=7, names="[\"a\"]"): "()""#
+        line(|stack| stack.hooks().answer().is_some()),
+        "stopper answered answer(): _"
     );
 }
 
@@ -138,15 +143,14 @@ fn debug_shows_no_arguments_and_a_stop_keeps_its_auto_traits() {
 }
 
 #[test]
-fn a_value_that_is_not_sync_never_reaches_another_thread() {
-    let local = |stack: &Stack<Observed>| stack.hooks().local(&Cell::new(3)).is_some();
+fn a_value_that_is_not_sync_can_be_shown_on_any_thread() {
+    let local =
+        |stack: &Stack<Observed>| stack.hooks().local(&Cell::new(3), &Cell::new(3)).is_some();
     let elsewhere =
         |stop: Stop<'_, _>| thread::scope(|scope| scope.spawn(|| stop.to_string()).join().unwrap());
-    assert!(seen(elsewhere, local).starts_with("stopper answered local(value=_): "));
-    let value = if cfg!(feature = "std") { "3" } else { "_" };
     assert_eq!(
-        line(local),
-        format!(r#"stopper answered local(value={value}): "yes""#)
+        seen(elsewhere, local),
+        r#"stopper answered local(value=3, same="Cell { value: 3 }"): "yes""#
     );
 }
 
@@ -159,7 +163,7 @@ fn no_argument_can_break_the_line_or_forge_a_field() {
         ("_", r#""_""#),
         ("1, admin=true", r#""1, admin=true""#),
         ("1): ok\nroot denied", r#""1): ok\nroot denied""#),
-        (r#""a \" b""#, r#""a \" b""#),
+        (r#""a \" b""#, r#""\"a \\\" b\"""#),
         (r#""a", b="c""#, r#""\"a\", b=\"c\"""#),
         (r#""a\""#, r#""\"a\\\"""#),
         ("\"", r#""\"""#),
@@ -170,7 +174,7 @@ fn no_argument_can_break_the_line_or_forge_a_field() {
         ),
         (&long, &format!("\"{}\"...", &long[..1024])),
     ] {
-        let expected = format!(r#"stopper denied raw(value={expected}): "()""#);
+        let expected = format!("stopper denied raw(value={expected}): _");
         assert_eq!(line(|stack| stack.hooks().raw(&Raw(text))), expected);
     }
 }
@@ -250,67 +254,98 @@ fn the_tracing_observer_warns_of_denials() {
     );
 }
 
-/// Looking for `Debug` must not stop a program from compiling.
-mod awkward_types {
-    use std::any::Any;
-    use std::fmt::{self, Debug};
+/// A derived `Debug` prints skipped fields, so no container, wrapper or result may lead to it.
+mod skipped_fields {
+    use std::rc::Rc;
 
-    use lsm_core::{Stack, hooks, module};
+    use lsm_core::{Inspect, Stack, hooks, module};
+
+    #[derive(Clone, Debug, Inspect)]
+    struct User {
+        name: &'static str,
+        #[inspect(skip)]
+        _token: &'static str,
+    }
+
+    const ANN: User = User {
+        name: "ann",
+        _token: "hunter2",
+    };
 
     #[derive(Debug)]
-    struct Nested<'a, 'b: 'a>(#[expect(dead_code)] &'a &'b str);
+    struct OnlyDebug(#[expect(dead_code)] User);
 
-    struct Pair<'a, 'b>(#[expect(dead_code)] &'a str, #[expect(dead_code)] &'b str);
+    #[derive(Debug, Inspect)]
+    struct Generic<T>(T);
 
-    impl<'a> Debug for Pair<'a, 'a> {
-        fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("pair")
-        }
+    /// It has no `Debug`.
+    #[derive(Inspect)]
+    struct View<'a, 'b: 'a> {
+        name: &'a str,
+        user: Option<&'b User>,
     }
 
-    struct Key<T>(T);
-
-    impl<T: Any> Debug for Key<T> {
-        fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            self.0.type_id().fmt(f)
-        }
-    }
-
+    /// Methods that every type has must not disturb the search for `Inspect`.
     #[expect(dead_code)]
     trait Everywhere: Sized {
-        fn execute(self) {}
-        fn probe(&self) {}
+        fn wrapped(self) {}
+        fn see(&self) {}
         fn shown(&self) {}
     }
 
     impl<T> Everywhere for T {}
 
-    #[hooks(Awkward)]
+    #[hooks(Plain)]
     trait Hooks {
-        fn execute(&self, a: &Nested<'_, '_>, b: &Key<&str>, c: Option<&dyn Any>) -> Option<u8>;
-        fn swap(&self, pair: &mut Pair<'_, '_>) -> Option<u8>;
+        fn contained(&self, slice: &[User], pair: &(u8, User)) -> Option<Vec<User>>;
+        fn wrapped(&self, a: &OnlyDebug, b: &Generic<OnlyDebug>) -> Result<(), OnlyDebug>;
+        fn described(&self, view: &View<'_, '_>, key: &Generic<&str>) -> Result<(), Rc<User>>;
     }
 
-    struct Answer;
+    struct Stopper;
 
-    #[module(name = "answer")]
-    impl Hooks for Answer {
-        fn execute(&self, _: &Nested<'_, '_>, _: &Key<&str>, _: Option<&dyn Any>) -> Option<u8> {
-            Some(1)
+    #[module(name = "stopper")]
+    impl Hooks for Stopper {
+        fn contained(&self, users: &[User], _: &(u8, User)) -> Option<Vec<User>> {
+            Some(users.to_vec())
+        }
+
+        fn wrapped(&self, _: &OnlyDebug, _: &Generic<OnlyDebug>) -> Result<(), OnlyDebug> {
+            Err(OnlyDebug(ANN))
+        }
+
+        fn described(&self, _: &View<'_, '_>, _: &Generic<&str>) -> Result<(), Rc<User>> {
+            Err(ANN.into())
         }
     }
 
     #[test]
-    fn they_compile_and_show_what_they_can() {
+    fn they_are_never_shown_and_what_is_described_always_is() {
         let (sender, lines) = std::sync::mpsc::channel();
-        let builder = Stack::<Awkward>::builder().module(Answer);
-        let builder = builder.on_stop(move |stop| sender.send(stop.to_string()).unwrap());
-        let (stack, text) = (builder.build().unwrap(), String::from("x"));
-        let view = stack.hooks();
-        <Awkward as lsm_core::HookSet>::View::execute(&view, &Nested(&&*text), &Key(&*text), None);
-        let c = crate::fixture::shown_if_std("None");
-        let expected = format!("answer answered execute(a=_, b=_, c={c}): 1");
-        assert_eq!(lines.try_recv().unwrap(), expected);
-        assert_eq!(view.swap(&mut Pair("a", &text)), None);
+        let builder = Stack::<Plain>::builder()
+            .module(Stopper)
+            .on_stop(move |stop| {
+                let parts = (Vec::from_iter(stop.arguments()), stop.result());
+                assert!(!format!("{parts:#?}").contains("hunter2"));
+                sender.send(stop.to_string()).unwrap();
+            });
+        let (stack, name) = (builder.build().unwrap(), &*String::from("x"));
+        let (hooks, user) = (&stack.hooks(), Some(&ANN));
+        assert!(hooks.contained(&[ANN], &(0, ANN)).is_some());
+        let wrapped = <Plain as lsm_core::HookSet>::View::wrapped;
+        assert!(wrapped(hooks, &OnlyDebug(ANN), &Generic(OnlyDebug(ANN))).is_err());
+        assert!(
+            hooks
+                .described(&View { name, user }, &Generic(name))
+                .is_err()
+        );
+        assert_eq!(
+            lines.try_iter().collect::<Vec<_>>(),
+            [
+                "stopper answered contained(slice=_, pair=_): _",
+                "stopper denied wrapped(a=_, b=_): _",
+                r#"stopper denied described(view={name="x" user={name="ann"}}, key="x"): {name="ann"}"#,
+            ]
+        );
     }
 }

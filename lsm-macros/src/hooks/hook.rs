@@ -9,7 +9,7 @@ use syn::{
 };
 
 use super::lifetimes;
-use super::options::{Args, take_marker};
+use super::options::{Args, Seen, take_marker};
 use crate::syntax::blaming;
 
 pub(super) struct Hook<'a> {
@@ -25,8 +25,7 @@ pub(super) struct Hook<'a> {
     /// The user's lifetimes, then one for each that was elided.
     pub(super) lifetimes: Vec<LifetimeParam>,
     pub(super) unlikely: bool,
-    /// Whether the hook is marked `#[inspect(skip_result)]`.
-    pub(super) hides_result: bool,
+    pub(super) result_seen: Seen,
 }
 
 pub(super) struct Parameter {
@@ -35,8 +34,7 @@ pub(super) struct Parameter {
     pub(super) ty: Type,
     /// With every lifetime named.
     pub(super) field_type: Type,
-    /// Whether it is marked `#[inspect(skip)]`.
-    skipped: bool,
+    pub(super) seen: Seen,
 }
 
 impl<'a> Hook<'a> {
@@ -51,7 +49,7 @@ impl<'a> Hook<'a> {
             let advice = "an async hook is never patched, so it has no form to choose: remove this";
             return Err(syn::Error::new_spanned(attr, advice));
         }
-        let hides_result = take_marker(&mut method.attrs, "inspect", "skip_result")?.is_some();
+        let result_seen = Seen::take(&mut method.attrs, "skip_result", "debug_result")?;
 
         let receiver = method.sig.receiver().and_then(|r| r.lifetime().cloned());
         let receiver = receiver.filter(|lifetime| lifetime.ident != "_");
@@ -78,7 +76,7 @@ impl<'a> Hook<'a> {
                 name,
                 ty: (*argument.ty).clone(),
                 field_type: lifetimes::named(&argument.ty, &mut fresh),
-                skipped: take_marker(&mut argument.attrs, "inspect", "skip")?.is_some(),
+                seen: Seen::take(&mut argument.attrs, "skip", "debug")?,
             });
         }
 
@@ -90,7 +88,7 @@ impl<'a> Hook<'a> {
             receiver,
             lifetimes,
             unlikely: unlikely.is_some(),
-            hides_result,
+            result_seen,
         };
         hook.add_default_body(method);
         Ok(hook)
@@ -140,10 +138,10 @@ impl<'a> Hook<'a> {
             .collect()
     }
 
-    /// The parameters that are not skipped, each with its place in the call's arguments.
-    pub(super) fn visible(&self) -> impl Iterator<Item = (&Parameter, syn::Index)> {
+    /// The parameters that inspectors see, each with its place in the call's arguments.
+    pub(super) fn described(&self) -> impl Iterator<Item = (&Parameter, syn::Index)> {
         let parameters = self.parameters.iter().zip((0..).map(syn::Index::from));
-        parameters.filter(|(parameter, _)| !parameter.skipped)
+        parameters.filter(|(parameter, _)| parameter.seen == Seen::Described)
     }
 
     pub(super) fn where_clause(&self) -> Option<&WhereClause> {

@@ -17,7 +17,7 @@ pub(super) fn description(hook: &Hook<'_>) -> [TokenStream; 3] {
     let Args { set, core, .. } = hook.args;
     let (call, lifetimes) = (&hook.call, &hook.lifetimes);
     let (call_type, where_clause) = (hook.call_type(), hook.where_clause());
-    let visible = hook.visible().map(|(parameter, position)| Visible {
+    let visible = hook.described().map(|(parameter, position)| Visible {
         name: parameter.name.unraw().to_string(),
         member: quote!(arguments.#position),
         ty: &parameter.field_type,
@@ -72,12 +72,15 @@ pub(super) fn set(args: &Args, declaration: &ItemTrait, hooks: &[Hook<'_>]) -> T
     }
     // The last is `Module`, which follows from this impl.
     let supertraits = supertraits.iter().rev().skip(1);
+    let where_clause = declaration.generics.where_clause.iter();
+    let predicates = where_clause.flat_map(|clause| &clause.predicates);
     let mut block: ItemImpl = parse_quote! {
         #[automatically_derived]
         impl<__Inspector: #core::inspect::Inspector<#set>> #ident
             for #core::inspect::Inspecting<__Inspector>
         where
             #(Self: #supertraits,)*
+            #(#predicates,)*
             #bounds
         {
             #methods

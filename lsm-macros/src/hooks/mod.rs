@@ -12,6 +12,7 @@ mod lifetimes;
 mod options;
 mod set;
 mod site;
+mod supertraits;
 
 use proc_macro2::TokenStream;
 use syn::ItemTrait;

@@ -11,7 +11,7 @@ pub(super) struct Args {
     pub(super) set: Ident,
     pub(super) allow_before_boot: bool,
     pub(super) builtin: Vec<Builtin>,
-    /// Whether arguments are seen through `Inspect`, and never through `Debug`.
+    /// Whether every argument must be described, so that inspectors can serve the set.
     pub(super) inspect: bool,
     pub(super) core: CorePath,
 }
@@ -78,4 +78,33 @@ pub(super) fn take_marker(
         found = Some(attr);
     }
     Ok(found)
+}
+
+/// How observers see an argument or a result.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Seen {
+    /// By what its type says of itself, if anything.
+    Described,
+    Debug,
+    Skipped,
+}
+
+impl Seen {
+    /// Removes `#[inspect(..)]` from `attrs`. Any word but these two is an error, so that a slip of
+    /// the pen does not show a secret.
+    pub(super) fn take(attrs: &mut Vec<Attribute>, skip: &str, debug: &str) -> syn::Result<Self> {
+        let mut seen = Self::Described;
+        for attr in attrs.extract_if(.., |attr| attr.path().is_ident("inspect")) {
+            seen = match (seen, attr.parse_args::<Ident>()) {
+                (Self::Described, Ok(word)) if word == skip => Self::Skipped,
+                (Self::Described, Ok(word)) if word == debug => Self::Debug,
+                _ => {
+                    let advice =
+                        format!("write one of `#[inspect({skip})]` and `#[inspect({debug})]`");
+                    return Err(syn::Error::new_spanned(attr, advice));
+                }
+            };
+        }
+        Ok(seen)
+    }
 }

@@ -7,7 +7,7 @@ use syn::{Ident, ItemTrait, TraitItem, parse_quote};
 
 use super::hook::Hook;
 use super::options::Args;
-use super::{awaited, builtin, call, inspector, site};
+use super::{awaited, builtin, call, inspector, site, supertraits};
 use crate::syntax::attributes;
 
 pub(super) fn hook_set(args: &Args, mut declaration: ItemTrait) -> syn::Result<TokenStream> {
@@ -25,10 +25,11 @@ pub(super) fn hook_set(args: &Args, mut declaration: ItemTrait) -> syn::Result<T
             hooks.push(Hook::take(args, method, hooks.len())?);
         }
     }
+    let supertrait_checks = supertraits::checks(&declaration, core);
     declaration.colon_token.get_or_insert_default();
-    declaration
-        .supertraits
-        .push(parse_quote!(#core::Module<#set>));
+    let supertraits = &mut declaration.supertraits;
+    supertraits.push(parse_quote!(#private::DeclaresHooks));
+    supertraits.push(parse_quote!(#core::Module<#set>));
 
     let ItemTrait { vis, ident, .. } = &declaration;
     let indices = each(&hooks, |Hook { call, .. }| [quote!(#call,)]);
@@ -80,6 +81,7 @@ pub(super) fn hook_set(args: &Args, mut declaration: ItemTrait) -> syn::Result<T
         const _: () = {
             // The compiler numbers the hooks, as only it knows which survive `#[cfg]`.
             enum __LsmIndex { #indices __LsmEnd }
+            #supertrait_checks
             #calls
             #dispatch
             #routes

@@ -16,10 +16,10 @@ use crate::{Dev, FileId, FileType, Gid, Mode, Security, Stat, Uid};
 /// [`d_instantiate`](crate::Hooks::d_instantiate) or
 /// [`inode_init_security`](crate::Hooks::inode_init_security) has run.
 pub struct Inode {
-    id: Option<FileId>,
+    pub(super) id: Option<FileId>,
     file_type: FileType,
-    rdev: Dev,
-    fs_magic: u32,
+    pub(super) rdev: Dev,
+    pub(super) fs_magic: u32,
     pub(crate) mode: AtomicU32,
     pub(crate) uid: AtomicU32,
     pub(crate) gid: AtomicU32,

@@ -1,6 +1,7 @@
 //! The objects that a host keeps and hooks receive.
 
 mod binprm;
+mod described;
 mod details;
 mod file;
 mod identity;

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use lsm_core::inspect::{Inspect, Type, Variant, Visitor};
+
 use super::flags::flags;
 use crate::Errno;
 
@@ -20,6 +22,17 @@ macro_rules! capabilities {
         }
 
         const NAMES: &[&str] = &[$(concat!("CAP_", stringify!($name)),)*];
+
+        impl Inspect for Cap {
+            const TYPE: Type = Type::Enum {
+                name: "Cap",
+                variants: &[$(Variant::new(concat!("CAP_", stringify!($name)), $number),)*],
+            };
+
+            fn inspect<'a>(&'a self, visitor: &mut impl Visitor<'a>) {
+                visitor.integer(self.0.into());
+            }
+        }
     };
 }
 

@@ -2,12 +2,15 @@
 
 use std::fmt;
 
+use lsm_core::Inspect;
+use lsm_core::inspect::{Type, Visitor};
+
 use crate::CapSet;
 
 macro_rules! ids {
     ($($(#[$doc:meta])* $name:ident;)*) => {$(
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Inspect)]
         #[repr(transparent)]
         pub struct $name(pub u32);
 
@@ -133,6 +136,14 @@ impl Comm {
     #[inline]
     pub(crate) const fn padded(&self) -> &[u8; 16] {
         &self.0
+    }
+}
+
+impl Inspect for Comm {
+    const TYPE: Type = Type::Bytes;
+
+    fn inspect<'a>(&'a self, visitor: &mut impl Visitor<'a>) {
+        visitor.bytes(self.as_bytes());
     }
 }
 

@@ -3,6 +3,8 @@
 use std::num::NonZeroI32;
 use std::{fmt, io};
 
+use lsm_core::inspect::{Inspect, Type, Variant, Visitor};
+
 /// A Linux error number. It is never zero, so a denial cannot be mistaken for success.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 #[repr(transparent)]
@@ -21,6 +23,17 @@ macro_rules! named {
                     $(Self::$name => Some(stringify!($name)),)*
                     _ => None,
                 }
+            }
+        }
+
+        impl Inspect for Errno {
+            const TYPE: Type = Type::Enum {
+                name: "Errno",
+                variants: &[$(Variant::new(stringify!($name), libc::$name as i128),)*],
+            };
+
+            fn inspect<'a>(&'a self, visitor: &mut impl Visitor<'a>) {
+                visitor.integer(self.get() as u64);
             }
         }
     };

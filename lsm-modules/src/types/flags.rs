@@ -7,7 +7,7 @@ macro_rules! flags {
         $name:ident($bits:ty) { $($(#[$flag_doc:meta])* $flag:ident = $value:expr;)* }
     ) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, lsm_core::Inspect)]
         #[repr(transparent)]
         pub struct $name($bits);
 

@@ -1,7 +1,9 @@
 //! What an audit rule asks of the module that owns the labels.
 
+use lsm_core::Inspect;
+
 /// A part of a security context, `user:role:type:low-high`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Inspect)]
 #[non_exhaustive]
 pub enum LabelPart {
     /// Tested by `subj_user` and `obj_user`.
@@ -17,7 +19,7 @@ pub enum LabelPart {
 }
 
 /// How a part of a context stands to the name in an audit rule.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Inspect)]
 #[non_exhaustive]
 pub enum LabelOrder {
     /// The name, or an alias, stands for that very part.

@@ -3,10 +3,12 @@
 use std::fmt;
 use std::net::{SocketAddr, SocketAddrV6};
 
+use lsm_core::Inspect;
+
 use crate::Errno;
 
 /// An address family: `AF_*`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Inspect)]
 #[repr(transparent)]
 pub struct Family(pub u16);
 
@@ -26,7 +28,7 @@ impl Family {
 }
 
 /// A socket's type: `SOCK_*`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Inspect)]
 #[repr(transparent)]
 pub struct SockType(u32);
 
@@ -53,7 +55,7 @@ impl SockType {
 }
 
 /// A protocol within a family, such as `IPPROTO_*`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Inspect)]
 #[repr(transparent)]
 pub struct Protocol(pub u32);
 

@@ -4,6 +4,8 @@ use std::os::unix::fs::MetadataExt;
 use std::time::SystemTime;
 use std::{fmt, fs};
 
+use lsm_core::Inspect;
+
 use crate::{Gid, Uid};
 
 /// The kind of an inode.
@@ -26,7 +28,7 @@ pub enum FileType {
 }
 
 /// An inode's kind and permission bits: `st_mode`.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Inspect)]
 #[repr(transparent)]
 pub struct Mode(pub u32);
 
@@ -73,7 +75,7 @@ impl fmt::Debug for Mode {
 }
 
 /// A device number, encoded as in `st_dev`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Inspect)]
 #[repr(transparent)]
 pub struct Dev(pub u64);
 
@@ -97,7 +99,7 @@ impl Dev {
 }
 
 /// What tells one inode from every other, whatever its names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Inspect)]
 pub struct FileId {
     /// The file system's device.
     pub dev: Dev,

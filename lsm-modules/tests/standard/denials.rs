@@ -75,10 +75,7 @@ fn both_outcomes(text: &str) -> Vec<String> {
 
 #[test]
 fn a_record_names_the_hook_the_module_and_each_visible_field() {
-    let error = hex::encode_upper(Errno::EACCES.to_string());
-    let rest = format!(
-        r#"error={error} client.uid_=4242 client.user="a" client.address=127.0.0.1 key="a" module_="a""#
-    );
+    let rest = r#"error=EACCES client.uid_=4242 client.user="a" client.address=127.0.0.1 key="a" module_="a""#;
     let messages = both_outcomes("a");
     let messages = messages
         .iter()
@@ -91,7 +88,7 @@ fn a_record_names_the_hook_the_module_and_each_visible_field() {
 }
 
 #[test]
-fn a_set_without_a_description_is_logged_by_debug() {
+fn an_argument_without_a_description_is_left_unknown() {
     let lines = logged(Stack::<Plain>::builder().module(Deny), |stack| {
         assert!(stack.hooks().get("a", 7, &Opaque).is_err());
     });

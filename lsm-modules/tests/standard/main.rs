@@ -4,4 +4,5 @@
 mod capability;
 mod denials;
 mod objects;
+mod observed;
 mod types;

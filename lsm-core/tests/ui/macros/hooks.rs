@@ -57,4 +57,9 @@ trait AmbiguousHooks {
     fn login(&self, password: &str);
 }
 
+#[hooks(Torn)]
+trait TornHooks {
+    fn login(&self, #[inspect(skip)] #[inspect(debug)] password: &str);
+}
+
 fn main() {}
