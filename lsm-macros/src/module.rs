@@ -6,7 +6,10 @@ use syn::parse::{Parse, ParseStream};
 use syn::spanned::Spanned;
 use syn::{Ident, ImplItem, ItemImpl, LitStr, Path, Token, parse_quote};
 
-use crate::syntax::{CorePath, Errors, attributes, check_signature, more_options, possible_paths};
+use crate::syntax::{
+    CorePath, Errors, allowances, attributes, check_signature, may_have, more_options,
+    possible_paths,
+};
 
 const USAGE: &str = "name the module, as in `#[module(name = \"secrets\")]`";
 
@@ -112,7 +115,7 @@ fn finish(
     for item in &mut block.items {
         // Without this, the slot would reach another crate's method through the GOT.
         if let ImplItem::Fn(method) = item
-            && attributes(&method.attrs, &["inline"]).is_empty()
+            && !may_have(&method.attrs, "inline")
         {
             method.attrs.insert(0, parse_quote!(#[inline]));
         }
@@ -229,10 +232,11 @@ fn describe(
         .register
         .as_ref()
         .map(|_| quote!(#private::register!(#set, #module);));
-    let cfgs = attributes(&block.attrs, &["cfg"]);
+    let (cfgs, allowed) = (attributes(&block.attrs, &["cfg"]), allowances(&block.attrs));
 
     quote! {
         #(#cfgs)*
+        #(#allowed)*
         const _: () = {
             #[automatically_derived]
             impl #generics #private::Describe<dyn #hooks_trait> for #module #where_clause {

@@ -1,11 +1,14 @@
 //! Syntax that the macros share.
 
 use proc_macro2::{Span, TokenStream, TokenTree};
-use quote::ToTokens;
+use quote::{ToTokens, quote};
 use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
-use syn::{Attribute, FnArg, GenericParam, Ident, Meta, Path, Signature, Token, Type};
+use syn::{
+    Attribute, FnArg, GenericParam, Ident, Meta, MetaList, Path, Signature, Token, Type,
+    parse_quote,
+};
 
 /// Where generated code finds `lsm-core`: `::lsm_core`, or the path after `crate =`.
 #[derive(Clone, Default)]
@@ -72,28 +75,71 @@ pub(crate) fn attributes<'a>(attrs: &'a [Attribute], names: &[&str]) -> Vec<&'a 
     attrs.iter().filter(wanted).collect()
 }
 
+/// The condition of a `cfg_attr`, and the attributes that it stands for.
+fn conditional(attr: &Meta) -> Option<(TokenStream, Punctuated<Meta, Token![,]>)> {
+    let list = attr.require_list().ok()?;
+    let parts = |input: ParseStream<'_>| {
+        let mut condition = TokenStream::new();
+        while input.parse::<Option<Token![,]>>()?.is_none() {
+            condition.extend([input.parse::<TokenTree>()?]);
+        }
+        Ok((condition, Punctuated::parse_terminated(input)?))
+    };
+    (list.path.is_ident("cfg_attr")).then(|| list.parse_args_with(parts).ok())?
+}
+
 /// The paths of the attributes that `attr` can stand for: its own, or those inside a `cfg_attr`.
 pub(crate) fn possible_paths(attr: &Meta) -> Vec<Path> {
-    if let Meta::List(list) = attr
-        && list.path.is_ident("cfg_attr")
-    {
-        let after_predicate = |input: ParseStream<'_>| {
-            while input.parse::<Option<Token![,]>>()?.is_none() {
-                input.parse::<TokenTree>()?;
-            }
-            Punctuated::<Meta, Token![,]>::parse_terminated(input)
-        };
-        let inner = list.parse_args_with(after_predicate).unwrap_or_default();
-        return inner.iter().flat_map(possible_paths).collect();
+    match conditional(attr) {
+        Some((_, inner)) => inner.iter().flat_map(possible_paths).collect(),
+        None => vec![attr.path().clone()],
     }
-    vec![attr.path().clone()]
+}
+
+/// Whether one of `attrs` is called `name`, or may stand for one that is.
+pub(crate) fn may_have(attrs: &[Attribute], name: &str) -> bool {
+    let mut paths = attrs.iter().flat_map(|attr| possible_paths(&attr.meta));
+    paths.any(|path| path.is_ident(name))
+}
+
+/// An `#[allow]` for each lint that `attrs` allow or expect, for code that repeats what they are on.
+pub(crate) fn allowances(attrs: &[Attribute]) -> Vec<Attribute> {
+    fn allowance(attr: &Meta) -> Option<TokenStream> {
+        if let Some((condition, inner)) = conditional(attr) {
+            let inner: Vec<_> = inner.iter().filter_map(allowance).collect();
+            return (!inner.is_empty()).then(|| quote!(cfg_attr(#condition, #(#inner),*)));
+        }
+        let MetaList { path, tokens, .. } = attr.require_list().ok()?;
+        (path.is_ident("allow") || path.is_ident("expect")).then(|| quote!(allow(#tokens)))
+    }
+    let allowed = attrs.iter().filter_map(|attr| allowance(&attr.meta));
+    allowed.map(|allowed| parse_quote!(#[#allowed])).collect()
+}
+
+/// Turns each `#[expect]` into an `#[allow]`, for code that a macro changes so that its lint may not fire.
+pub(crate) fn allow_expected(attrs: &mut [Attribute]) {
+    fn relax(attr: &mut Meta) {
+        if let Some((condition, mut inner)) = conditional(attr) {
+            inner.iter_mut().for_each(relax);
+            *attr = parse_quote!(cfg_attr(#condition, #inner));
+        } else if let Meta::List(list) = attr
+            && list.path.is_ident("expect")
+        {
+            list.path = parse_quote!(allow);
+        }
+    }
+    for attr in attrs {
+        if may_have(std::slice::from_ref(attr), "expect") {
+            // The brackets are the macro's, so that no lint asks for `#[expect]` back.
+            (attr.pound_token, attr.bracket_token) = Default::default();
+            relax(&mut attr.meta);
+        }
+    }
 }
 
 /// Whether `attr` can remove what it is on.
 pub(crate) fn may_be_cfg(attr: &Attribute) -> bool {
-    possible_paths(&attr.meta)
-        .iter()
-        .any(|path| path.is_ident("cfg"))
+    may_have(std::slice::from_ref(attr), "cfg")
 }
 
 /// Looks through parentheses, and the invisible groups that `macro_rules!` leaves around a type.
@@ -110,7 +156,7 @@ pub(crate) fn check_signature(sig: &Signature, errors: &mut Errors) {
     if sig.constness.is_some() || sig.unsafety.is_some() || sig.abi.is_some() {
         let (constness, unsafety, abi) = (&sig.constness, &sig.unsafety, &sig.abi);
         errors.add(
-            quote::quote!(#constness #unsafety #abi),
+            quote!(#constness #unsafety #abi),
             "a hook cannot be `const`, `unsafe` or `extern`: write a plain `fn`",
         );
     }

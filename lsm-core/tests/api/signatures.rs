@@ -216,7 +216,8 @@ fn ordinary_supertraits_reach_a_module() {
     #[module(name = "plain")]
     impl BoundedHooks for Plain {}
 
-    fn name(module: &(impl BoundedHooks + Module<Bounded>)) -> &str {
+    fn name(module: &impl BoundedHooks) -> &str {
+        let _: &dyn Module<Bounded> = module;
         module.name()
     }
     assert_eq!(name(&Plain), "plain");

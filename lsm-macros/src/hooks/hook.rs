@@ -4,18 +4,20 @@ use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::{
-    FnArg, Ident, Lifetime, LifetimeParam, Pat, ReturnType, TraitItemFn, Type, WhereClause,
-    parse_quote,
+    Attribute, FnArg, Ident, Lifetime, LifetimeParam, Pat, PatIdent, ReturnType, TraitItemFn, Type,
+    WhereClause, parse_quote,
 };
 
 use super::lifetimes;
 use super::options::{Args, Seen, take_marker};
-use crate::syntax::blaming;
+use crate::syntax::{allow_expected, allowances, blaming};
 
 pub(super) struct Hook<'a> {
     pub(super) args: &'a Args,
     /// As declared, less the attributes that only `#[hooks]` knows.
     pub(super) method: TraitItemFn,
+    /// The lints that the hook and its parameters allow, for all that is written for it.
+    pub(super) allowed: Vec<Attribute>,
     /// The struct that holds one call's arguments, and is the hook's identity. Errors at its span
     /// point at the hook's name.
     pub(super) call: Ident,
@@ -62,12 +64,20 @@ impl<'a> Hook<'a> {
             lifetimes.push(LifetimeParam::new(fresh.clone()));
             fresh
         };
+        allow_expected(&mut method.attrs);
+        let mut allowed = allowances(&method.attrs);
         let mut parameters = Vec::new();
         for input in &mut method.sig.inputs {
             let FnArg::Typed(argument) = input else {
                 continue;
             };
+            allow_expected(&mut argument.attrs);
+            allowed.extend(allowances(&argument.attrs));
             let name = match &*argument.pat {
+                // Using the user's own token would be linted as a use of an unused name.
+                Pat::Ident(PatIdent { ident, .. }) if ident.to_string().starts_with('_') => {
+                    format_ident!("{ident}", span = blaming(ident))
+                }
                 Pat::Ident(pattern) => pattern.ident.clone(),
                 _ => format_ident!("arg{}", parameters.len(), span = Span::mixed_site()),
             };
@@ -83,6 +93,7 @@ impl<'a> Hook<'a> {
         let hook = Self {
             args,
             method: method.clone(),
+            allowed,
             call: format_ident!("__LsmCall{position}", span = blaming(&method.sig.ident)),
             parameters,
             receiver,

@@ -59,11 +59,12 @@ pub(super) fn set(args: &Args, declaration: &ItemTrait, hooks: &[Hook<'_>]) -> T
         let verdict = quote!(#core::__private::FromVerdict<#inspector::Denial, #position>);
         bounds.extend(quote!(for<#names> #alias: #verdict,));
 
-        let attrs = attributes(&hook.method.attrs, &["cfg", "allow"]);
+        let allowed = &hook.allowed;
         let (signature, packed) = (&hook.method.sig, site::packed(hook));
         let receiver = signature.receiver().map(|receiver| receiver.self_token);
         methods.extend(quote! {
-            #(#attrs)*
+            #(#cfgs)*
+            #(#allowed)*
             #[inline(always)]
             #signature {
                 <_ as #verdict>::from_verdict(#inspector::check(&#receiver.0, &#packed))

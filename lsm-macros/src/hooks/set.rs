@@ -8,7 +8,7 @@ use syn::{Ident, ItemTrait, TraitItem, parse_quote};
 use super::hook::Hook;
 use super::options::Args;
 use super::{awaited, builtin, call, inspector, site, supertraits};
-use crate::syntax::attributes;
+use crate::syntax::{allow_expected, allowances, attributes, may_have};
 
 pub(super) fn hook_set(args: &Args, mut declaration: ItemTrait) -> syn::Result<TokenStream> {
     let Args {
@@ -25,6 +25,8 @@ pub(super) fn hook_set(args: &Args, mut declaration: ItemTrait) -> syn::Result<T
             hooks.push(Hook::take(args, method, hooks.len())?);
         }
     }
+    allow_expected(&mut declaration.attrs);
+    let allowed = allowances(&declaration.attrs);
     let supertrait_checks = supertraits::checks(&declaration, core);
     declaration.colon_token.get_or_insert_default();
     let supertraits = &mut declaration.supertraits;
@@ -63,9 +65,13 @@ pub(super) fn hook_set(args: &Args, mut declaration: ItemTrait) -> syn::Result<T
         quote!(#descriptions #whole)
     });
     // Only where needed, as a crate may forbid the lint.
-    let is_deprecated =
-        |hook: &Hook<'_>| !attributes(&hook.method.attrs, &["deprecated"]).is_empty();
-    let deprecated = hooks.iter().any(is_deprecated).then(|| quote!(deprecated));
+    let mut attrs = hooks
+        .iter()
+        .map(|hook| &hook.method.attrs)
+        .chain([&declaration.attrs]);
+    let deprecated = attrs
+        .any(|attrs| may_have(attrs, "deprecated"))
+        .then(|| quote!(#[allow(deprecated)]));
     let set_name = set.unraw().to_string();
     let set_doc =
         format!("The hooks declared by [`{ident}`]. Calling one runs the booted modules.");
@@ -74,10 +80,12 @@ pub(super) fn hook_set(args: &Args, mut declaration: ItemTrait) -> syn::Result<T
         #declaration
 
         #[doc = #set_doc]
+        #(#allowed)*
         #[derive(::core::clone::Clone, ::core::marker::Copy, ::core::fmt::Debug)]
         #vis enum #set {}
 
-        #[allow(dead_code, private_interfaces, #deprecated)]
+        #(#allowed)*
+        #deprecated
         const _: () = {
             // The compiler numbers the hooks, as only it knows which survive `#[cfg]`.
             enum __LsmIndex { #indices __LsmEnd }
@@ -134,16 +142,16 @@ pub(super) fn hook_set(args: &Args, mut declaration: ItemTrait) -> syn::Result<T
     })
 }
 
-/// The `parts` of every hook, each under its hook's `#[cfg]`.
+/// The `parts` of every hook, each under its hook's `#[cfg]` and `#[allow]`.
 fn each<'a, Parts: IntoIterator<Item = TokenStream>>(
     hooks: &[Hook<'a>],
     parts: impl Fn(&Hook<'a>) -> Parts,
 ) -> TokenStream {
     let parts = hooks.iter().flat_map(|hook| {
-        let cfgs = attributes(&hook.method.attrs, &["cfg"]);
+        let (cfgs, allowed) = (attributes(&hook.method.attrs, &["cfg"]), &hook.allowed);
         parts(hook)
             .into_iter()
-            .map(move |part| quote!(#(#cfgs)* #part))
+            .map(move |part| quote!(#(#cfgs)* #(#allowed)* #part))
     });
     parts.collect()
 }
@@ -157,9 +165,7 @@ fn implementation(hook: &Hook<'_>, hooks_trait: &Ident) -> TokenStream {
     } else {
         quote!(plain)
     };
-    let allowed = attributes(&hook.method.attrs, &["allow"]);
     quote! {
-        #(#allowed)*
         pub const fn #name<__Module: #hooks_trait>(self)
             -> #core::__private::Implementation<#set, __Module>
         {
