@@ -120,7 +120,7 @@ fn a_kill_at_every_step_of_making_a_node() {
 fn a_leftover_stands_in_nobodys_way() {
     let site = site_with_a_secret_directory();
     let server = site.mount(FLAGS);
-    site.sh("trace -e inject=setxattr:signal=KILL; ! mkdir mnt/dir/new");
+    site.sh("trace -e inject=setxattr:signal=KILL; fails mkdir mnt/dir/new");
     server.wait();
     site.sh(r#"
         refused 'umount -l mnt' ./lsm mount src mnt; umount -l mnt
@@ -141,7 +141,7 @@ fn a_kill_within_a_rename_changes_no_label() {
     for call in ["setxattr:when=2", "renameat,renameat2"] {
         let server = site.mount("");
         site.sh(&format!(
-            "trace -e inject={call}:signal=KILL; ! mv mnt/etc mnt/pub; umount -l mnt"
+            "trace -e inject={call}:signal=KILL; fails mv mnt/etc mnt/pub; umount -l mnt"
         ));
         assert_eq!(server.wait().code(), None, "{call}");
     }

@@ -151,7 +151,7 @@ fn a_rename_that_will_be_refused_changes_nothing_and_walks_nothing() {
           refused 'not empty' perl -e "$RENAME" roots full
           refused 'not permitted' perl -e "$RENAME" fixed moved
           refused 'not permitted' perl -e "$RENAME" log/dir moved)
-        untrace; [[ $(describe) == "$before" ]]; grep -q roots trace; ! grep -E 'sub|setxattr' trace"#);
+        untrace; [[ $(describe) == "$before" ]]; grep -q roots trace; fails grep -E 'sub|setxattr' trace"#);
 }
 
 #[test]

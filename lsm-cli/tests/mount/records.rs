@@ -77,7 +77,7 @@ fn an_unread_standard_error_stops_neither_clients_nor_sigterm() {
     site.sh("echo -e '-b 64\n-a always,exit -S openat -F success=0' >audit.rules");
     let server = serve_into_a_pipe(&site, "--audit-rules audit.rules");
     site.sh(r#"
-        bob 'for i in {1..1000}; do ! true <mnt/private; done 2>/dev/null'
+        bob 'for i in {1..1000}; do if true <mnt/private; then exit 1; fi; done 2>/dev/null'
         [[ $(alice 'cat mnt/public') == text ]]"#);
     // Records are still waiting, so it cannot claim success.
     assert_eq!(server.stop(Signal::TERM).code(), Some(1));
@@ -90,7 +90,7 @@ fn messages_that_were_dropped_are_counted() {
     let site = Site::new();
     let _server = serve_into_a_pipe(&site, "");
     site.sh(r#"
-        bob 'for i in {1..2500}; do ! true <mnt/private; done 2>/dev/null'
+        bob 'for i in {1..2500}; do if true <mnt/private; then exit 1; fi; done 2>/dev/null'
         timeout 60 sed '/messages were dropped/q' unread >said
         (( $(grep -c 'denied by' said) + $(tail -n 1 said | cut -d' ' -f2) == 2500 ))"#);
 }

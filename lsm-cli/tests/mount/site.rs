@@ -14,6 +14,7 @@ use tempfile::TempDir;
 /// attaches strace to the server until `untrace`; `hold CALL` stops each thread that makes the call.
 /// `stall_alice` syncs `mnt/1`, `mnt/2` and so on until she holds her share of threads: a sync that
 /// arrives while other requests run may be queued instead.
+/// `fails COMMAND` stands for `! COMMAND`, whose status `set -e` ignores.
 /// strace is ended with `SIGKILL`, since its own detaching can hang on a server that is exiting.
 const PRELUDE: &str = r#"
 set -eu -o pipefail
@@ -21,6 +22,7 @@ umask 022
 alice() { setpriv --reuid 1001 --regid 1001 --groups 2000 bash -eu -o pipefail -c "$1"; }
 bob() { setpriv --reuid 1002 --regid 1002 --clear-groups bash -eu -o pipefail -c "$1"; }
 refused() { local why=$1 out; shift; ! out=$("$@" 2>&1) && [[ $out == *"$why"* ]] || { echo "$*: wanted '$why', got '$out'" >&2; exit 1; }; }
+fails() { if "$@"; then echo "$*: wanted a failure" >&2; exit 1; fi; }
 denied() { refused 'Permission denied' "$@"; }
 label() { getfattr -h --only-values -n security.selinux "$1" | cut -d: -f3; }
 is_plain() { [[ $(findmnt -no FSTYPE -T "$1") == @(ext[234]|xfs|btrfs) ]]; }
@@ -35,7 +37,7 @@ held() { (( $(grep -c '(' trace) >= $1 )); }
 sync_another() { synced=$((${synced-0} + 1)); alice "sync mnt/$synced" & sleep 0.1; held 8; }
 stall_alice() { hold fsync; await sync_another; }
 trap '[[ -z ${tracer-} ]] || kill -KILL $tracer 2>/dev/null || true' EXIT
-export -f refused denied label await
+export -f fails refused denied label await
 "#;
 
 /// Scripts run in a directory that holds `src`, which is served, and the mount point `mnt`.
