@@ -28,6 +28,8 @@ pub enum Holder {
     User(Uid),
     /// The server cannot tell who keeps a removed file in use. It need not be whoever removed it.
     RemovedFiles,
+    /// Inodes that only a descriptor keeps from being confused with later ones of their numbers.
+    KnownInodes,
 }
 
 /// The right to hold one descriptor.

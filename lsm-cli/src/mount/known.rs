@@ -3,9 +3,12 @@
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use lsm_modules::{Errno, FileId, Inode};
+use lsm_modules::{Errno, FileId, FileType, Inode};
 
+use super::descriptors::Lease;
+use super::generation::Generation;
 use super::shortcuts::Stamp;
+use super::source::Backing;
 
 /// What an inode's label was taken from.
 #[derive(Debug, PartialEq)]
@@ -25,9 +28,19 @@ impl Origin {
     }
 }
 
+/// What sets an inode apart from every other, including those that had its number before it.
+#[derive(PartialEq)]
+pub struct Key {
+    pub id: FileId,
+    pub kind: FileType,
+    pub generation: Option<Generation>,
+}
+
 /// What the modules know of an inode.
 pub struct Known {
-    pub id: FileId,
+    pub key: Key,
+    /// With no generation, the inode is held open, so that no other can get its number.
+    pub _held: Option<(Backing, Lease)>,
     pub inode: Arc<Inode>,
     pub seen: Mutex<Seen>,
 }

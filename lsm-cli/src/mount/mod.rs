@@ -9,6 +9,7 @@ mod denials;
 mod descriptors;
 mod details;
 mod fuse;
+mod generation;
 mod handles;
 mod identity;
 mod kernel;
@@ -112,12 +113,13 @@ fn serve(args: &'static Args) -> anyhow::Result<()> {
 fn assemble(args: &Args, log: &LogFile) -> anyhow::Result<Server> {
     let source = Arc::new(Source::open(&args.source).with_context(|| cannot_serve(args))?);
     let identity = Identity::current(args.allow_other)?;
-    let descriptors = Descriptors::new(args.allow_other)?;
+    let descriptors = &*Box::leak(Box::new(Descriptors::new(args.allow_other)?));
     let proc = Arc::new(Proc::open(descriptors.own / 4)?);
     let modules = Modules::boot(args, &source, log)?;
     let labels = LabelStore::choose(modules.stack.module::<Selinux>().is_some())?;
     Ok(Server {
-        tree: Tree::new(source, labels, modules.stack).with_context(|| cannot_serve(args))?,
+        tree: Tree::new(source, labels, modules.stack, descriptors)
+            .with_context(|| cannot_serve(args))?,
         modules,
         handles: Default::default(),
         descriptors,

@@ -11,7 +11,7 @@ use fuser::INodeNo;
 use lsm_modules::{FileId, FileType};
 
 use super::descriptors::Lease;
-use super::known::Known;
+use super::known::{Key, Known};
 use super::source::Backing;
 
 /// How long the kernel may take to count a removed name, once the server has begun to remove it.
@@ -62,7 +62,7 @@ pub struct Nodes {
 impl Nodes {
     pub fn new(root: Arc<Known>) -> Self {
         Self {
-            numbers: HashMap::from_iter([(root.id, INodeNo::ROOT)]),
+            numbers: HashMap::from_iter([(root.key.id, INodeNo::ROOT)]),
             nodes: HashMap::from_iter([(INodeNo::ROOT, Node::new(root, b"/"))]),
             stand_ins: HashMap::default(),
             last_number: INodeNo::ROOT.0,
@@ -112,19 +112,25 @@ impl Nodes {
         Some(names.join(&b'/'))
     }
 
-    /// The node with this id, which is in use as `path`.
-    pub fn known(&mut self, id: FileId, kind: FileType, path: &[u8]) -> Option<Arc<Known>> {
-        let number = self.number_of(id, kind)?;
+    /// The node with this key, which is in use as `path`.
+    pub fn known(&mut self, key: &Key, path: &[u8]) -> Option<Arc<Known>> {
+        let number = self.number_of(key)?;
         let node = self.nodes.get_mut(&number)?;
         path.clone_into(&mut node.last_path);
         Some(node.known.clone())
     }
 
+    /// Whether no inode that the server has made since has taken the place of `known`.
+    pub fn is_current(&mut self, known: &Arc<Known>, path: &[u8]) -> bool {
+        let now = self.known(&known.key, path);
+        now.is_some_and(|now| Arc::ptr_eq(&now, known))
+    }
+
     /// Counts that the kernel is being told of an inode as `name`, and gives its number.
     pub fn remember(&mut self, known: &Arc<Known>, path: &[u8], name: Name) -> INodeNo {
-        let number = self.number_of(known.id, known.inode.file_type());
+        let number = self.number_of(&known.key);
         let number = number.unwrap_or_else(|| self.fresh_number());
-        self.numbers.insert(known.id, number);
+        self.numbers.insert(known.key.id, number);
         let node = self.nodes.entry(number);
         let node = node.or_insert_with(|| Node::new(known.clone(), path));
         node.lookups += 1;
@@ -169,8 +175,8 @@ impl Nodes {
         if node.lookups > 0 || real == INodeNo::ROOT {
             return None;
         }
-        if self.numbers.get(&node.known.id) == Some(&real) {
-            self.numbers.remove(&node.known.id);
+        if self.numbers.get(&node.known.key.id) == Some(&real) {
+            self.numbers.remove(&node.known.key.id);
         }
         self.nodes.remove(&real)?.orphan
     }
@@ -235,9 +241,9 @@ impl Nodes {
         INodeNo(self.last_number)
     }
 
-    fn number_of(&self, id: FileId, kind: FileType) -> Option<INodeNo> {
-        let number = *self.numbers.get(&id)?;
-        (self.nodes.get(&number)?.known.inode.file_type() == kind).then_some(number)
+    fn number_of(&self, key: &Key) -> Option<INodeNo> {
+        let number = *self.numbers.get(&key.id)?;
+        (self.nodes.get(&number)?.known.key == *key).then_some(number)
     }
 
     fn with_id(&mut self, id: FileId) -> Option<&mut Node> {

@@ -17,7 +17,7 @@ pub struct Server {
     pub modules: Modules,
     pub tree: Tree,
     pub handles: Handles,
-    pub descriptors: Descriptors,
+    pub descriptors: &'static Descriptors,
     pub turns: Turns,
     pub identity: Identity,
     pub proc: Arc<Proc>,

@@ -14,6 +14,8 @@ use nix::sched::{CloneFlags, unshare};
 use rustix::fs::{AtFlags, Mode, OFlags, RawDir, ResolveFlags, StatxAttributes, StatxFlags};
 use rustix::io::Errno;
 
+use super::generation::{Generation, Generations};
+
 const FD_DIRECTORY: &str = "/proc/self/fd";
 
 thread_local! {
@@ -126,6 +128,7 @@ pub struct Source {
     pub root: Arc<Backing>,
     pub device: u64,
     pub fs_magic: u32,
+    generations: Option<Generations>,
 }
 
 impl Source {
@@ -135,6 +138,7 @@ impl Source {
         let fs_magic = rustix::fs::fstatfs(&root)?.f_type as u32;
         Ok(Self {
             device: root.metadata()?.dev(),
+            generations: Generations::of_file_system(&root),
             root: Arc::new(root),
             fs_magic,
         })
@@ -153,6 +157,11 @@ impl Source {
             found = Arc::new(found.below(piece)?);
         }
         Ok(found)
+    }
+
+    /// `None` on a file system that gives none.
+    pub fn generation(&self, inode: &Backing) -> io::Result<Option<Generation>> {
+        self.generations.map(|all| all.read(inode)).transpose()
     }
 
     pub fn id_of(&self, path: &[u8]) -> Option<FileId> {

@@ -12,7 +12,8 @@ use lsm_modules::{Dentry, Errno, FileId, Inode, Security, Stat};
 use rustix::fs::{Dir, OFlags};
 
 use super::claims::{Claim, Claims, Scope};
-use super::known::{Known, Origin, Seen};
+use super::descriptors::{Descriptors, Holder};
+use super::known::{Key, Known, Origin, Seen};
 use super::labels::LabelStore;
 use super::messages::say;
 use super::nodes::{Name, Nodes, Place};
@@ -43,7 +44,7 @@ impl Object {
     }
 
     pub fn id(&self) -> FileId {
-        self.known.id
+        self.known.key.id
     }
 }
 
@@ -89,6 +90,7 @@ pub struct Tree {
     pub claims: Claims,
     pub shortcuts: Shortcuts,
     stack: &'static Stack<Security>,
+    descriptors: &'static Descriptors,
     nodes: Mutex<Nodes>,
     looks: AtomicU64,
 }
@@ -104,14 +106,23 @@ impl Tree {
         source: Arc<Source>,
         labels: LabelStore,
         stack: &'static Stack<Security>,
+        descriptors: &'static Descriptors,
     ) -> io::Result<Self> {
-        let root = unlabelled(stack, &source, &source.root.metadata()?)?;
+        let metadata = source.root.metadata()?;
+        let root = Arc::new(Known {
+            key: key(&source, &source.root, &metadata)?,
+            // `source` holds it.
+            _held: None,
+            inode: unlabelled(stack, &source, &metadata)?,
+            seen: Mutex::default(),
+        });
         let tree = Self {
             shortcuts: Shortcuts::new(&source.root),
             source,
             labels,
             claims: Claims::default(),
             stack,
+            descriptors,
             nodes: Mutex::new(Nodes::new(root)),
             looks: AtomicU64::new(0),
         };
@@ -172,12 +183,11 @@ impl Tree {
         match held.map_or_else(|| self.source.find(&path), Ok) {
             Ok(backing) => {
                 let look = self.look(&backing)?;
-                if FileId::from(&look.metadata) == known.id {
-                    let object = self.identify(backing, look, path)?;
-                    return match Arc::ptr_eq(&object.known, &known) {
-                        true => Ok(Some(object)),
-                        false => Err(Errno::ESTALE.into()),
-                    };
+                if key(&self.source, &backing, &look.metadata)? == known.key {
+                    if !self.nodes().is_current(&known, &path) {
+                        return Err(Errno::ESTALE.into());
+                    }
+                    return self.label(backing, look, path, known).map(Some);
                 }
             }
             Err(error) if is_absence(&error) => {}
@@ -197,14 +207,18 @@ impl Tree {
         let path = entry_path(dir, name)?;
         let backing = Arc::new(dir.backing.below(name)?);
         let look = self.look(&backing)?;
-        self.identify(backing, look, path)
+        let key = key(&self.source, &backing, &look.metadata)?;
+        let known = self.nodes().known(&key, &path);
+        let known = known.map_or_else(|| self.meet(key, &backing, &look.metadata), Ok)?;
+        self.label(backing, look, path, known)
     }
 
     /// What has just been made, and has no label yet.
     pub fn newborn(&self, backing: Arc<Backing>, path: Vec<u8>) -> io::Result<Object> {
         let metadata = self.look(&backing)?.metadata;
-        let known = unlabelled(self.stack, &self.source, &metadata)?;
-        self.nodes().reused(known.id);
+        let key = key(&self.source, &backing, &metadata)?;
+        let known = self.meet(key, &backing, &metadata)?;
+        self.nodes().reused(known.key.id);
         Ok(Object {
             backing,
             metadata,
@@ -217,7 +231,7 @@ impl Tree {
     /// Reads an inode's attributes again, for the modules too.
     pub fn refresh(&self, backing: &Backing, known: &Known) -> io::Result<Metadata> {
         let look = self.look(backing)?;
-        if FileId::from(&look.metadata) != known.id {
+        if FileId::from(&look.metadata) != known.key.id {
             return Err(Errno::ESTALE.into());
         }
         drop(look.update(known));
@@ -231,10 +245,8 @@ impl Tree {
             return None;
         }
         let backing = self.source.find(path).ok()?;
-        let id = FileId::from(&backing.metadata().ok()?);
-        let known = self
-            .nodes()
-            .known(id, lsm_modules::FileType::Directory, path)?;
+        let key = key(&self.source, &backing, &backing.metadata().ok()?).ok()?;
+        let known = self.nodes().known(&key, path)?;
         self.refresh(&backing, &known).ok()?;
         Some(known.inode.clone())
     }
@@ -246,12 +258,28 @@ impl Tree {
         Ok(Look { at, metadata })
     }
 
-    /// Pairs `backing` with its one `Inode`, brought up to date and labelled.
-    fn identify(&self, backing: Arc<Backing>, look: Look, path: Vec<u8>) -> io::Result<Object> {
-        let kind = Stat::from(&look.metadata).mode.file_type();
-        let known = self.nodes().known((&look.metadata).into(), kind, &path);
-        let known =
-            known.map_or_else(|| unlabelled(self.stack, &self.source, &look.metadata), Ok)?;
+    /// Begins to know an inode.
+    fn meet(&self, key: Key, backing: &Backing, metadata: &Metadata) -> io::Result<Arc<Known>> {
+        let hold = || -> io::Result<_> {
+            let lease = self.descriptors.lease(Holder::KnownInodes)?;
+            Ok((backing.reopen(OFlags::PATH)?, lease))
+        };
+        Ok(Arc::new(Known {
+            _held: key.generation.is_none().then(hold).transpose()?,
+            key,
+            inode: unlabelled(self.stack, &self.source, metadata)?,
+            seen: Mutex::default(),
+        }))
+    }
+
+    /// Brings what the modules know of `backing` up to date, its label too.
+    fn label(
+        &self,
+        backing: Arc<Backing>,
+        look: Look,
+        path: Vec<u8>,
+        known: Arc<Known>,
+    ) -> io::Result<Object> {
         let stamp = self.shortcuts.stamp(&look.metadata);
         let mut seen = look.update(&known);
         if !seen.confirm(look.at, stamp, &path) {
@@ -308,7 +336,7 @@ impl Tree {
         metadata: &Metadata,
         path: &[u8],
     ) -> io::Result<()> {
-        let inode = &unlabelled(self.stack, &self.source, metadata)?.inode;
+        let inode = &unlabelled(self.stack, &self.source, metadata)?;
         if self.labels.holds(inode.file_type()) {
             Security::d_instantiate(&Dentry::new(path, inode), None)?;
             self.store(backing, inode)?;
@@ -397,19 +425,23 @@ impl Look {
     }
 }
 
+fn key(source: &Source, backing: &Backing, metadata: &Metadata) -> io::Result<Key> {
+    Ok(Key {
+        id: metadata.into(),
+        kind: Stat::from(metadata).mode.file_type(),
+        generation: source.generation(backing)?,
+    })
+}
+
 fn unlabelled(
     stack: &Stack<Security>,
     source: &Source,
     metadata: &Metadata,
-) -> io::Result<Arc<Known>> {
+) -> io::Result<Arc<Inode>> {
     let mut stat = Stat::from(metadata);
     stat.fs_magic = source.fs_magic;
     let blobs = stack.blobs().map_err(io::Error::other)?;
-    Ok(Arc::new(Known {
-        id: metadata.into(),
-        inode: Arc::new(Inode::new(&stat, blobs)),
-        seen: Mutex::default(),
-    }))
+    Ok(Arc::new(Inode::new(&stat, blobs)))
 }
 
 /// The path of the entry `name` of `dir`, which need not exist.

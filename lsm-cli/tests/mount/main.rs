@@ -13,4 +13,5 @@ mod posix;
 mod programs;
 mod races;
 mod records;
+mod reuse;
 mod site;
