@@ -6,7 +6,7 @@ use std::path::Path;
 use lsm_core::{HookKind, Stop};
 use lsm_modules::{Security, Task, bpf};
 
-use super::messages::say;
+use super::messages::{say, shown};
 
 thread_local! {
     /// Why the module that is running is about to deny.
@@ -72,7 +72,7 @@ impl Denial {
         say(format_args!(
             "{verdict} at {}: {operation} \"{}\" uid={} pid={process} comm={name:?}{}",
             self.hook,
-            path.escape_ascii(),
+            shown(path),
             task.cred.fsuid,
             cause.unwrap_or_default(),
         ));

@@ -83,8 +83,12 @@ impl Fuse {
         let Some(handle) = handle else { return };
         self.take_turn(Lane::OpenFiles(handle.opener.cred.fsuid), &[], move |_| {
             let claim = server.tree.claims.take(Vec::new());
-            Security::file_release(&handle.opener, &handle.file);
+            handle.show(&server.tree, |file| {
+                Security::file_release(&handle.opener, file)
+            });
             drop(claim);
+            let orphan = server.tree.nodes().closed(handle.number);
+            drop(orphan);
         });
     }
 }

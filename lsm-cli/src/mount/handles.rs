@@ -2,23 +2,67 @@
 
 use std::io;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, RwLock};
 
 use foldhash::HashMap;
 use fuser::{FileHandle, INodeNo};
-use lsm_modules::{Errno, File, Task};
+use lsm_modules::{Errno, File, OpenFlags, Task};
 
 use super::descriptors::Lease;
 use super::known::Known;
 use super::source::Backing;
+use super::tree::Tree;
 
 pub struct Handle {
     pub number: INodeNo,
     pub backing: Arc<Backing>,
     pub known: Arc<Known>,
-    pub file: File,
+    pub file: OpenFile,
     pub opener: Arc<Task>,
     pub _lease: Lease,
+}
+
+impl Handle {
+    /// The path that it was opened by or, if that was too long to keep, its present one.
+    pub fn path(&self, tree: &Tree) -> Vec<u8> {
+        match self.file.keeps_path {
+            true => self.file.file.read().expect("a hook panicked").path.clone(),
+            false => tree.nodes().last_path(self.number),
+        }
+    }
+
+    /// Runs `hook` on the file as the modules see it.
+    pub fn show<T>(&self, tree: &Tree, hook: impl FnOnce(&File) -> T) -> T {
+        if self.file.keeps_path {
+            return hook(&self.file.file.read().expect("a hook panicked"));
+        }
+        let mut file = self.file.file.write().expect("a hook panicked");
+        file.path = self.path(tree);
+        let outcome = hook(&file);
+        file.path = Vec::new();
+        outcome
+    }
+}
+
+/// What the modules know of an open file, in a size that its depth cannot raise past a bound.
+pub struct OpenFile {
+    pub flags: OpenFlags,
+    keeps_path: bool,
+    file: RwLock<File>,
+}
+
+impl From<File> for OpenFile {
+    fn from(mut file: File) -> Self {
+        let keeps_path = file.path.len() < libc::PATH_MAX as usize;
+        if !keeps_path {
+            file.path = Vec::new();
+        }
+        Self {
+            flags: file.flags,
+            keeps_path,
+            file: file.into(),
+        }
+    }
 }
 
 #[derive(Default)]

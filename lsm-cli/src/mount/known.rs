@@ -1,7 +1,8 @@
 //! What the modules have been told of an inode, and which of several readings of it prevails.
 
+use std::hash::{BuildHasher, RandomState};
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 
 use lsm_modules::{Errno, FileId, FileType, Inode};
 
@@ -10,22 +11,26 @@ use super::generation::Generation;
 use super::shortcuts::Stamp;
 use super::source::Backing;
 
+/// Stands for a path, which may be long. Its key is secret, so nobody can choose two paths that match.
+#[derive(Debug, PartialEq)]
+pub struct PathHash(u64);
+
+impl PathHash {
+    pub fn of(path: &[u8]) -> Self {
+        static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+        Self(KEY.hash_one(path))
+    }
+}
+
 /// What an inode's label was taken from.
 #[derive(Debug, PartialEq)]
 pub enum Origin {
     Stored(Vec<u8>),
-    Path(Vec<u8>),
+    Path(PathHash),
     /// Its names may call for different labels, so the first to be used settles it.
     FirstOfSeveralNames,
-}
-
-impl Origin {
-    pub fn stored(&self) -> Option<&[u8]> {
-        match self {
-            Self::Stored(label) => Some(label),
-            Self::Path(_) | Self::FirstOfSeveralNames => None,
-        }
-    }
+    /// It has no name left, so it keeps the label that it has.
+    Nameless,
 }
 
 /// What sets an inode apart from every other, including those that had its number before it.
@@ -74,8 +79,8 @@ impl Seen {
     pub fn confirm(&mut self, at: u64, stamp: Option<Stamp>, path: &[u8]) -> bool {
         let fits = match &self.origin {
             Some(Origin::Stored(_)) => true,
-            Some(Origin::Path(labelled)) => labelled == path,
-            Some(Origin::FirstOfSeveralNames) | None => false,
+            Some(Origin::Path(labelled)) => *labelled == PathHash::of(path),
+            Some(Origin::FirstOfSeveralNames | Origin::Nameless) | None => false,
         };
         let holds = fits && stamp.is_some() && stamp == self.stamp;
         if holds {

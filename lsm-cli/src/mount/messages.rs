@@ -36,6 +36,13 @@ pub fn say(message: impl fmt::Display) {
     send(format!("lsm: {message}\n"));
 }
 
+/// A path as a message shows it: escaped, and without the start of a very long one.
+pub fn shown(path: &[u8]) -> String {
+    let left_out = path.len().saturating_sub(libc::PATH_MAX as usize);
+    let mark = if left_out > 0 { "..." } else { "" };
+    format!("{mark}{}", path[left_out..].escape_ascii())
+}
+
 /// Gives the lines that still wait a last chance, before the process ends.
 pub fn finish() {
     IS_STALLED.store(false, Relaxed);

@@ -2,7 +2,9 @@
 //!
 //! A node keeps names, not a descriptor, and is found again from the root for each request. So
 //! a large tree cannot use up descriptors, and a directory that leaves SOURCE is out of reach.
+//! It keeps no path either, so its size does not depend on its depth.
 
+use std::iter::successors;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -34,7 +36,7 @@ pub struct Orphan {
 pub struct Place {
     pub known: Arc<Known>,
     pub path: Vec<u8>,
-    /// Set if it has no name, and `path` is the one that it last had.
+    /// Set if it has no name, and `path` is where its last one would be now.
     pub held: Option<Arc<Backing>>,
 }
 
@@ -42,11 +44,13 @@ struct Node {
     known: Arc<Known>,
     /// The latest in use comes last.
     names: Vec<Name>,
-    last_path: Vec<u8>,
+    /// The one last in use, even if it has gone. These always lead to the root, which has none.
+    last_name: Option<Name>,
     /// Held since clients may still be using it.
     orphan: Option<Orphan>,
     open: Vec<Weak<Backing>>,
-    lookups: u64,
+    /// The kernel's lookups, the open files, and the nodes whose `last_name` is in this directory.
+    uses: u64,
     lost_name_at: Option<Instant>,
 }
 
@@ -63,7 +67,7 @@ impl Nodes {
     pub fn new(root: Arc<Known>) -> Self {
         Self {
             numbers: HashMap::from_iter([(root.key.id, INodeNo::ROOT)]),
-            nodes: HashMap::from_iter([(INodeNo::ROOT, Node::new(root, b"/"))]),
+            nodes: HashMap::from_iter([(INodeNo::ROOT, Node::new(root))]),
             stand_ins: HashMap::default(),
             last_number: INodeNo::ROOT.0,
         }
@@ -74,13 +78,22 @@ impl Nodes {
         loop {
             let path = self.path_of(number);
             let node = self.nodes.get_mut(&number)?;
+            let known = node.known.clone();
             let (path, held) = match path {
-                Some(path) => (path, None),
+                Some(path) => {
+                    if node.names.last() != node.last_name.as_ref() {
+                        let name = node.names.last()?.clone();
+                        self.set_last_name(number, name);
+                    }
+                    (path, None)
+                }
                 // The kernel has forgotten that name's directory.
                 None if node.names.pop().is_some() => continue,
-                None => (node.last_path.clone(), Some(node.held()?)),
+                None => {
+                    let held = node.held()?;
+                    (self.last_path(number), Some(held))
+                }
             };
-            let known = node.known.clone();
             return Some(Place { known, path, held });
         }
     }
@@ -94,47 +107,42 @@ impl Nodes {
 
     pub fn path_of(&self, mut number: INodeNo) -> Option<Vec<u8>> {
         number = self.real(number);
-        if number == INodeNo::ROOT {
-            return Some(b"/".into());
-        }
         let mut names = Vec::with_capacity(16);
         while number != INodeNo::ROOT {
             let name = self.nodes.get(&number)?.names.last()?;
-            names.push(&name.name[..]);
+            names.push(name);
             number = name.parent;
             // Renames made behind the server's back can leave a cycle.
             if names.len() > self.nodes.len() {
                 return None;
             }
         }
-        names.push(b"");
-        names.reverse();
-        Some(names.join(&b'/'))
+        Some(path_from(names))
     }
 
-    /// The node with this key, which is in use as `path`.
-    pub fn known(&mut self, key: &Key, path: &[u8]) -> Option<Arc<Known>> {
-        let number = self.number_of(key)?;
-        let node = self.nodes.get_mut(&number)?;
-        path.clone_into(&mut node.last_path);
-        Some(node.known.clone())
+    /// The path that the node's last name would have now.
+    pub fn last_path(&self, number: INodeNo) -> Vec<u8> {
+        path_from(self.last_names(number).collect())
+    }
+
+    pub fn known(&self, key: &Key) -> Option<Arc<Known>> {
+        Some(self.nodes.get(&self.number_of(key)?)?.known.clone())
     }
 
     /// Whether no inode that the server has made since has taken the place of `known`.
-    pub fn is_current(&mut self, known: &Arc<Known>, path: &[u8]) -> bool {
-        let now = self.known(&known.key, path);
+    pub fn is_current(&self, known: &Arc<Known>) -> bool {
+        let now = self.known(&known.key);
         now.is_some_and(|now| Arc::ptr_eq(&now, known))
     }
 
     /// Counts that the kernel is being told of an inode as `name`, and gives its number.
-    pub fn remember(&mut self, known: &Arc<Known>, path: &[u8], name: Name) -> INodeNo {
+    pub fn remember(&mut self, known: &Arc<Known>, name: Name) -> INodeNo {
         let number = self.number_of(&known.key);
         let number = number.unwrap_or_else(|| self.fresh_number());
         self.numbers.insert(known.key.id, number);
         let node = self.nodes.entry(number);
-        let node = node.or_insert_with(|| Node::new(known.clone(), path));
-        node.lookups += 1;
-        node.add_name(name);
+        node.or_insert_with(|| Node::new(known.clone())).uses += 1;
+        self.add_name(number, name);
         number
     }
 
@@ -156,9 +164,10 @@ impl Nodes {
         self.stand_ins
             .entry(number)
             .and_modify(|(_, told)| *told += 1);
-        if let Some(node) = self.nodes.get_mut(&self.real(number)) {
-            node.lookups += 1;
-            node.add_name(name);
+        let number = self.real(number);
+        if let Some(node) = self.nodes.get_mut(&number) {
+            node.uses += 1;
+            self.add_name(number, name);
         }
     }
 
@@ -170,28 +179,27 @@ impl Nodes {
         {
             self.stand_ins.insert(number, (real, told - lookups));
         }
-        let node = self.nodes.get_mut(&real)?;
-        node.lookups = node.lookups.saturating_sub(lookups);
-        if node.lookups > 0 || real == INodeNo::ROOT {
-            return None;
-        }
-        if self.numbers.get(&node.known.key.id) == Some(&real) {
-            self.numbers.remove(&node.known.key.id);
-        }
-        self.nodes.remove(&real)?.orphan
+        self.release(real, lookups)
     }
 
+    /// Keeps the node until the file is [`closed`](Self::closed).
     pub fn opened(&mut self, number: INodeNo, backing: &Arc<Backing>) {
         if let Some(node) = self.nodes.get_mut(&number) {
+            node.uses += 1;
             node.open.retain(|open| open.strong_count() > 0);
             node.open.push(Arc::downgrade(backing));
         }
     }
 
+    #[must_use = "drop it once the nodes are unlocked"]
+    pub fn closed(&mut self, number: INodeNo) -> Option<Orphan> {
+        self.release(number, 1)
+    }
+
     pub fn renamed(&mut self, id: FileId, old: &Name, new: Name) {
         if let Some(node) = self.with_id(id) {
             node.names.retain(|name| name != old);
-            node.add_name(new);
+            self.add_name(self.numbers[&id], new);
         }
     }
 
@@ -232,6 +240,64 @@ impl Nodes {
         node.is_some_and(|node| node.open.iter().any(|open| open.strong_count() > 0))
     }
 
+    fn add_name(&mut self, number: INodeNo, name: Name) {
+        let Some(node) = self.nodes.get_mut(&number) else {
+            return;
+        };
+        let is_dir = node.is_dir();
+        node.names.retain(|known| !is_dir && *known != name);
+        node.orphan = None;
+        let last_name = (node.last_name.as_ref() != Some(&name)).then(|| name.clone());
+        node.names.push(name);
+        if let Some(name) = last_name {
+            self.set_last_name(number, name);
+        }
+    }
+
+    fn set_last_name(&mut self, number: INodeNo, name: Name) {
+        // Renames made behind the server's back can seem to put a directory below itself.
+        let above = self.last_names(name.parent).map(|name| name.parent);
+        if above.chain([name.parent]).any(|dir| dir == number) {
+            return;
+        }
+        let [Some(dir), Some(node)] = self.nodes.get_disjoint_mut([&name.parent, &number]) else {
+            return;
+        };
+        dir.uses += 1;
+        if let Some(old) = node.last_name.replace(name) {
+            // An empty directory is quickly freed.
+            drop(self.release(old.parent, 1));
+        }
+    }
+
+    /// The node's last name, then its directory's, and so on.
+    fn last_names(&self, number: INodeNo) -> impl Iterator<Item = &Name> {
+        let of = |number| self.nodes.get(&number)?.last_name.as_ref();
+        successors(of(number), move |name| of(name.parent))
+    }
+
+    /// Ends some uses of a node. The last takes it away, and with it the directories that only it kept.
+    fn release(&mut self, number: INodeNo, uses: u64) -> Option<Orphan> {
+        let node = self.take_if_unused(number, uses)?;
+        let mut above = node.last_name;
+        while let Some(dir) = above.and_then(|name| self.take_if_unused(name.parent, 1)) {
+            above = dir.last_name;
+        }
+        node.orphan
+    }
+
+    fn take_if_unused(&mut self, number: INodeNo, ended: u64) -> Option<Node> {
+        let node = self.nodes.get_mut(&number)?;
+        node.uses = node.uses.saturating_sub(ended);
+        if node.uses > 0 || number == INodeNo::ROOT {
+            return None;
+        }
+        if self.numbers.get(&node.known.key.id) == Some(&number) {
+            self.numbers.remove(&node.known.key.id);
+        }
+        self.nodes.remove(&number)
+    }
+
     fn real(&self, number: INodeNo) -> INodeNo {
         self.stand_ins.get(&number).map_or(number, |found| found.0)
     }
@@ -251,30 +317,33 @@ impl Nodes {
     }
 }
 
+/// The path made of `names`, which run from an entry up to the root.
+fn path_from(names: Vec<&Name>) -> Vec<u8> {
+    if names.is_empty() {
+        return b"/".into();
+    }
+    let steps = names
+        .into_iter()
+        .rev()
+        .flat_map(|step| [b"/", &step.name[..]]);
+    Vec::from_iter(steps).concat()
+}
+
 impl Node {
-    fn new(known: Arc<Known>, path: &[u8]) -> Self {
+    fn new(known: Arc<Known>) -> Self {
         Self {
             known,
             names: Vec::new(),
-            last_path: path.into(),
+            last_name: None,
             orphan: None,
             open: Vec::new(),
-            lookups: 0,
+            uses: 0,
             lost_name_at: None,
         }
     }
 
     fn is_dir(&self) -> bool {
         self.known.inode.file_type() == FileType::Directory
-    }
-
-    fn add_name(&mut self, name: Name) {
-        if self.is_dir() {
-            self.names.clear();
-        }
-        self.names.retain(|known| *known != name);
-        self.names.push(name);
-        self.orphan = None;
     }
 
     fn held(&self) -> Option<Arc<Backing>> {

@@ -52,7 +52,7 @@ pub fn run_on<T>(
         Some(caller) => Op::of_caller(server, caller, call)?,
         None => Op::new(server, handle.opener.clone(), call),
     };
-    op.subject.clone_from(&handle.file.path);
+    op.subject = handle.path(&server.tree);
     op.note_node(handle.number);
     op.run(body)
 }

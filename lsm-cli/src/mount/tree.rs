@@ -13,9 +13,9 @@ use rustix::fs::{Dir, OFlags};
 
 use super::claims::{Claim, Claims, Scope};
 use super::descriptors::{Descriptors, Holder};
-use super::known::{Key, Known, Origin, Seen};
+use super::known::{Key, Known, Origin, PathHash, Seen};
 use super::labels::LabelStore;
-use super::messages::say;
+use super::messages::{say, shown};
 use super::nodes::{Name, Nodes, Place};
 use super::shortcuts::Shortcuts;
 use super::source::{Backing, Source, is_absence, join};
@@ -180,14 +180,15 @@ impl Tree {
     /// `None` if the node has moved, and is to be sought again.
     fn find(&self, number: INodeNo, place: Place) -> io::Result<Option<Object>> {
         let Place { known, path, held } = place;
+        let has_name = held.is_none();
         match held.map_or_else(|| self.source.find(&path), Ok) {
             Ok(backing) => {
                 let look = self.look(&backing)?;
                 if key(&self.source, &backing, &look.metadata)? == known.key {
-                    if !self.nodes().is_current(&known, &path) {
+                    if !self.nodes().is_current(&known) {
                         return Err(Errno::ESTALE.into());
                     }
-                    return self.label(backing, look, path, known).map(Some);
+                    return self.label(backing, look, path, has_name, known).map(Some);
                 }
             }
             Err(error) if is_absence(&error) => {}
@@ -208,9 +209,9 @@ impl Tree {
         let backing = Arc::new(dir.backing.below(name)?);
         let look = self.look(&backing)?;
         let key = key(&self.source, &backing, &look.metadata)?;
-        let known = self.nodes().known(&key, &path);
+        let known = self.nodes().known(&key);
         let known = known.map_or_else(|| self.meet(key, &backing, &look.metadata), Ok)?;
-        self.label(backing, look, path, known)
+        self.label(backing, look, path, true, known)
     }
 
     /// What has just been made, and has no label yet.
@@ -246,7 +247,7 @@ impl Tree {
         }
         let backing = self.source.find(path).ok()?;
         let key = key(&self.source, &backing, &backing.metadata().ok()?).ok()?;
-        let known = self.nodes().known(&key, path)?;
+        let known = self.nodes().known(&key)?;
         self.refresh(&backing, &known).ok()?;
         Some(known.inode.clone())
     }
@@ -278,6 +279,7 @@ impl Tree {
         backing: Arc<Backing>,
         look: Look,
         path: Vec<u8>,
+        has_name: bool,
         known: Arc<Known>,
     ) -> io::Result<Object> {
         let stamp = self.shortcuts.stamp(&look.metadata);
@@ -285,10 +287,15 @@ impl Tree {
         if !seen.confirm(look.at, stamp, &path) {
             // Others may use the inode while the disk is read.
             drop(seen);
-            let origin = self.origin(&backing, &look.metadata, &path);
+            let origin = self.origin(&backing, &look.metadata, has_name.then_some(&path));
             seen = known.seen();
             seen.accept(look.at, stamp, origin, |origin| {
-                Security::d_instantiate(&Dentry::new(&path, &known.inode), origin.stored())
+                let dentry = Dentry::new(&path, &known.inode);
+                match origin {
+                    Origin::Stored(label) => Security::d_instantiate(&dentry, Some(label)),
+                    Origin::Nameless => Ok(()),
+                    _ => Security::d_instantiate(&dentry, None),
+                }
             })?;
         }
         let has_stored_label = seen.has_stored_label();
@@ -302,12 +309,20 @@ impl Tree {
         })
     }
 
-    fn origin(&self, backing: &Backing, metadata: &Metadata, path: &[u8]) -> io::Result<Origin> {
+    fn origin(
+        &self,
+        backing: &Backing,
+        metadata: &Metadata,
+        path: Option<&[u8]>,
+    ) -> io::Result<Origin> {
         if let Some(label) = self.labels.read(backing)? {
             return Ok(Origin::Stored(label));
         }
+        let Some(path) = path else {
+            return Ok(Origin::Nameless);
+        };
         if metadata.is_dir() || metadata.nlink() < 2 {
-            return Ok(Origin::Path(path.into()));
+            return Ok(Origin::Path(PathHash::of(path)));
         }
         // A read-only SOURCE must still be readable. There the choice lasts as long as the node.
         let _ = self.keep_label_of_path(backing, metadata, path);
@@ -351,7 +366,7 @@ impl Tree {
 
     /// The client gets only an error number, which does not point to the cause.
     fn report_unstored(&self, path: &[u8], error: &io::Error) {
-        let (path, attribute) = (path.escape_ascii(), self.labels.attribute);
+        let (path, attribute) = (shown(path), self.labels.attribute);
         say(format_args!(
             "cannot store the label of \"{path}\" in {attribute}: {error}"
         ));
@@ -363,8 +378,11 @@ impl Tree {
     /// meanwhile gets its label stored by their own request, and so does all of it if they move
     /// a directory above.
     pub fn keep_labels_below(&self, top: &Object) -> io::Result<()> {
-        let mut pending = vec![top.path.clone()];
-        while let Some(path) = pending.pop() {
+        // Each directory to visit is a name after so many bytes of the path last visited.
+        let (mut path, mut pending) = (Vec::new(), vec![(0, top.path.clone())]);
+        while let Some((shared, rest)) = pending.pop() {
+            path.truncate(shared);
+            path.extend(rest);
             let opened = self.source.find(&path);
             let dir = match opened.and_then(|dir| dir.reopen(OFlags::DIRECTORY)) {
                 Err(error) if is_absence(&error) => continue,
@@ -376,9 +394,11 @@ impl Tree {
                 if matches!(name, b"." | b"..") || staging::is_name(name) {
                     continue;
                 }
-                let path = join(&path, name);
+                let (shared, path) = (path.len(), join(&path, name));
                 match self.keep_label_of_entry(&dir, name, &path) {
-                    Ok(metadata) if metadata.is_dir() => pending.push(path),
+                    Ok(metadata) if metadata.is_dir() => {
+                        pending.push((shared, path[shared..].into()))
+                    }
                     Err(error) if !is_absence(&error) => {
                         self.report_unstored(&path, &error);
                         return Err(error);

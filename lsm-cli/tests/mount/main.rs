@@ -3,6 +3,7 @@
 mod boundary;
 mod bpf;
 mod crashes;
+mod depth;
 mod groups;
 mod isolation;
 mod labels;

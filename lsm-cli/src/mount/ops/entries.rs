@@ -61,7 +61,7 @@ impl Op {
     /// Tells the kernel of `object` as `name`.
     pub(super) fn enter(&self, object: &Object, name: Name) -> io::Result<FileAttr> {
         let attr = FileAttr::try_from(&object.metadata)?;
-        let ino = (self.server.tree.nodes()).remember(&object.known, &object.path, name);
+        let ino = self.server.tree.nodes().remember(&object.known, name);
         self.guard_link_count(ino);
         Ok(FileAttr { ino, ..attr })
     }

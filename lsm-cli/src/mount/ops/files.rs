@@ -136,7 +136,7 @@ impl Op {
             number,
             backing,
             known,
-            file,
+            file: file.into(),
             opener: self.task_to_keep(),
             _lease: lease,
         }))
@@ -144,7 +144,7 @@ impl Op {
 
     pub fn read(&mut self, handle: &Handle, offset: u64, size: u32) -> io::Result<Vec<u8>> {
         self.hold_open(handle)?;
-        may_read(&self.task, &handle.file)?;
+        self.may_read(&self.task, handle)?;
         self.read_unchecked(handle, offset, size)
     }
 
@@ -157,15 +157,25 @@ impl Op {
         }
         self.read_caller();
         self.hold_open(handle)?;
-        may_read(&self.task, &handle.file)?;
+        self.may_read(&self.task, handle)?;
         let is_judged_alike = match self.server.modules.watch_callers {
             true => are_alike(&self.task, &handle.opener),
             false => self.task.cred.fsuid == handle.opener.cred.fsuid,
         };
         if !is_judged_alike {
-            may_read(&handle.opener, &handle.file)?;
+            self.may_read(&handle.opener, handle)?;
         }
         self.read_unchecked(handle, offset, size)
+    }
+
+    fn may_read(&self, task: &Task, handle: &Handle) -> Result<(), Errno> {
+        // The kernel reads a program to run it, which was checked when it was opened.
+        if handle.file.flags.contains(OpenFlags::EXEC) {
+            return Ok(());
+        }
+        handle.show(&self.server.tree, |file| {
+            Security::file_permission(task, file, Access::READ)
+        })
     }
 
     fn read_unchecked(&mut self, handle: &Handle, offset: u64, size: u32) -> io::Result<Vec<u8>> {
@@ -225,17 +235,15 @@ impl Op {
 
     fn may_write(&mut self, handle: &Handle, only_appends: bool) -> io::Result<()> {
         self.hold_open(handle)?;
-        let file = &handle.file;
-        Security::file_permission(&self.task, file, Access::WRITE)?;
-        // `fcntl` drops `O_APPEND`, and a mapping ignores it, without a word to the server.
-        if file.flags.contains(OpenFlags::APPEND) && !only_appends {
-            Security::inode_permission(
-                &self.task,
-                &file.dentry(),
-                Access::WRITE | Access::NO_OPEN,
-            )?;
-        }
-        Ok(())
+        handle.show(&self.server.tree, |file| {
+            Security::file_permission(&self.task, file, Access::WRITE)?;
+            // `fcntl` drops `O_APPEND`, and a mapping ignores it, without a word to the server.
+            if file.flags.contains(OpenFlags::APPEND) && !only_appends {
+                let access = Access::WRITE | Access::NO_OPEN;
+                Security::inode_permission(&self.task, &file.dentry(), access)?;
+            }
+            Ok(())
+        })
     }
 
     pub fn readdir(
@@ -245,7 +253,7 @@ impl Op {
         reply: &mut ReplyDirectory,
     ) -> io::Result<()> {
         self.hold_open(handle)?;
-        Security::file_permission(&self.task, &handle.file, Access::READ)?;
+        self.may_read(&self.task, handle)?;
         sys::seek(&*handle.backing, SeekFrom::Start(offset))?;
         let mut buffer = [MaybeUninit::uninit(); 8192];
         let mut entries = RawDir::new(&*handle.backing, &mut buffer);
@@ -277,14 +285,6 @@ impl Op {
         if let Some(_nobody_creates) = claims.try_take(vec![Scope::Staging(dir.number)]) {
             staging::clear(&dir.backing);
         }
-    }
-}
-
-fn may_read(task: &Task, file: &File) -> Result<(), Errno> {
-    // The kernel reads a program to run it, which was checked when it was opened.
-    match file.flags.contains(OpenFlags::EXEC) {
-        true => Ok(()),
-        false => Security::file_permission(task, file, Access::READ),
     }
 }
 

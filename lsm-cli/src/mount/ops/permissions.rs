@@ -78,7 +78,7 @@ impl Op {
         if mode.is_none() {
             self.read_caller();
         }
-        self.keep_set_id_if_capable(mode.unwrap_or_else(|| handle.file.inode.mode()).0);
+        self.keep_set_id_if_capable(mode.unwrap_or_else(|| handle.known.inode.mode()).0);
         self.escalate(&[Cap::DAC_OVERRIDE], &[], action)
     }
 
