@@ -68,9 +68,14 @@ impl Control {
         }
     }
 
-    pub fn stop(self, session: BackgroundSession) -> anyhow::Result<()> {
-        let log = &self.log.records;
+    pub fn stop(self, session: BackgroundSession, was_cut_off: bool) -> anyhow::Result<()> {
+        let (server, log) = (self.server, &self.log.records);
         log.stop_waiting();
+        server.mappings.seal();
+        let mappable = server.handles.mappable();
+        let is_written_back = mappable.is_empty() || (!was_cut_off && server.write_back(mappable));
+        server.kernel().give_up_dropping();
+
         let (done, outcome) = mpsc::channel();
         thread::Builder::new().spawn(move || done.send(session.umount_and_join()))?;
         let unmounted = match outcome.recv_timeout(PATIENCE) {
@@ -80,7 +85,18 @@ impl Control {
         };
 
         // No request may be served from here on, since its record could be lost.
-        let unfinished = self.server.turns.close(PATIENCE);
+        let unfinished = server.turns.close(PATIENCE);
+        let unwritten = server.mappings.unwritten();
+        if unwritten > 0 {
+            say(format_args!(
+                "{unwritten} bytes of changed pages in shared mappings did not reach SOURCE"
+            ));
+        }
+        if !is_written_back {
+            say(
+                "writing back was cut short, so what shared mappings held may not have reached SOURCE",
+            );
+        }
         log.flush_within(PATIENCE)
             .context("cannot write the audit log")?;
         ensure!(
@@ -90,7 +106,12 @@ impl Control {
         if let lost @ 1.. = log.lost() {
             say(format_args!("{lost} audit records were lost in all"));
         }
-        unmounted.context("the mount did not end cleanly")
+        unmounted.context("the mount did not end cleanly")?;
+        ensure!(
+            is_written_back && unwritten == 0,
+            "not all that clients stored was saved"
+        );
+        Ok(())
     }
 }
 

@@ -366,7 +366,9 @@ impl Filesystem for Fuse {
         // The kernel writes the pages of a shared mapping back on its own.
         let caller = (!write_flags.contains(WriteFlags::FUSE_WRITE_CACHE)).then(|| caller(req));
         let appends = caller.is_some() && open_flags(flags.0).contains(OpenFlags::APPEND);
-        let offset = (!appends).then_some(offset);
+        if caller.is_none() {
+            self.server.mappings.note_sent(data.len());
+        }
         let call = call!(SYS_write, 0, 0, data.len());
         let (server, handle) = match self.server.handles.get(fh) {
             Ok(handle) => (self.server, handle),
@@ -374,9 +376,16 @@ impl Filesystem for Fuse {
         };
         let uid = caller.map_or(handle.opener.cred.fsuid, |caller| caller.uid);
         self.take_turn(Lane::OpenFiles(uid), data, move |data| {
-            reply.send(request::run_on(server, &handle, caller, call, |op| {
-                op.write(&handle, offset, data)
-            }));
+            reply.send(request::run_on(
+                server,
+                &handle,
+                caller,
+                call,
+                |op| match caller {
+                    Some(_) => op.write(&handle, (!appends).then_some(offset), data),
+                    None => op.write_back(&handle, offset, data),
+                },
+            ));
         });
     }
 

@@ -4,9 +4,10 @@ use std::io;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, RwLock};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use fuser::{FileHandle, INodeNo};
 use lsm_modules::{Errno, File, OpenFlags, Task};
+use rustix::fs::OFlags;
 
 use super::descriptors::Lease;
 use super::known::Known;
@@ -84,6 +85,17 @@ impl Handles {
 
     pub fn remove(&self, key: FileHandle) -> Option<Arc<Handle>> {
         self.open().remove(&key)
+    }
+
+    /// The files that a shared mapping can change: those open for both reading and writing.
+    pub fn mappable(&self) -> Vec<INodeNo> {
+        let open = self.open();
+        let is_mappable =
+            |flags: OpenFlags| flags.bits() & OFlags::ACCMODE.bits() == OFlags::RDWR.bits();
+        let files = open
+            .values()
+            .filter(|handle| is_mappable(handle.file.flags));
+        Vec::from_iter(HashSet::from_iter(files.map(|handle| handle.number)))
     }
 
     fn open(&self) -> MutexGuard<'_, HashMap<FileHandle, Arc<Handle>>> {

@@ -1,11 +1,13 @@
 //! What the server tells the kernel unasked.
 
-use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::RwLock;
+use std::{io, mem};
 
 use fuser::{INodeNo, Notifier};
 use lsm_modules::Dev;
 use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
+use rustix::mount::{UnmountFlags, unmount};
 
 /// The kernel's end of the mount. A notice fails only if its inode or the mount has gone, and then
 /// nothing is left to drop.
@@ -13,19 +15,23 @@ pub struct Kernel {
     notifier: Notifier,
     /// The device that clients see.
     pub device: Dev,
+    mountpoint: PathBuf,
+    /// Read by each thread that waits in the kernel for pages to be dropped.
+    dropping: RwLock<()>,
 }
 
 impl Kernel {
     pub fn new(notifier: Notifier, mountpoint: &Path) -> io::Result<Self> {
-        // This sends no request, and none is served yet.
-        let root = statx(
-            CWD,
-            mountpoint,
-            AtFlags::STATX_DONT_SYNC,
-            StatxFlags::empty(),
-        )?;
-        let device = Dev::new(root.stx_dev_major, root.stx_dev_minor);
-        Ok(Self { notifier, device })
+        Ok(Self {
+            notifier,
+            device: device_at(mountpoint)?,
+            mountpoint: mountpoint.into(),
+            dropping: RwLock::default(),
+        })
+    }
+
+    pub fn is_mounted(&self) -> bool {
+        device_at(&self.mountpoint).is_ok_and(|device| device == self.device)
     }
 
     /// Keeps the attributes in replies now under way out of the kernel's own copy. `stat` still
@@ -34,9 +40,30 @@ impl Kernel {
         let _ = self.notifier.inval_inode(number, -1, 0);
     }
 
-    /// Has mappings and `splice` read the file again, and so be checked again. It waits for reads
-    /// and writes of those pages, so it must not run within a request.
+    /// Writes back what mappings have stored, and has them and `splice` read the file again, and
+    /// so be checked again. It waits for those requests, so the caller must hold no claim.
     pub fn drop_pages(&self, number: INodeNo) {
+        let _dropping = self.dropping.read();
         let _ = self.notifier.inval_inode(number, 0, 0);
     }
+
+    /// Fails the requests that a [`drop_pages`](Self::drop_pages) still waits for, and all others,
+    /// by forcing the unmount. Only root may; another user's server has to let them end.
+    pub fn give_up_dropping(&self) {
+        if self.dropping.try_write().is_err() && self.is_mounted() {
+            let _ = unmount(&self.mountpoint, UnmountFlags::FORCE | UnmountFlags::DETACH);
+        }
+    }
+
+    /// Call before the process ends. No signal interrupts [`drop_pages`](Self::drop_pages), so a
+    /// thread left there would wait for the dead server, and keep it from ever being reaped.
+    pub fn finish_dropping(&self) {
+        mem::forget(self.dropping.write());
+    }
+}
+
+/// This sends no request, so it works while none is served.
+fn device_at(path: &Path) -> io::Result<Dev> {
+    let found = statx(CWD, path, AtFlags::STATX_DONT_SYNC, StatxFlags::empty())?;
+    Ok(Dev::new(found.stx_dev_major, found.stx_dev_minor))
 }

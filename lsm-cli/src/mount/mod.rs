@@ -17,6 +17,7 @@ mod known;
 mod labels;
 mod loaded;
 mod logfile;
+mod mappings;
 mod messages;
 mod modules;
 mod nodes;
@@ -107,7 +108,11 @@ fn serve(args: &'static Args) -> anyhow::Result<()> {
 
     let control = Control { args, log, server };
     control.obey(&mut signals)?;
-    control.stop(session)
+    // An unmount waits for mappings to end, but `umount -f` cuts them off and leaves the mount.
+    let was_cut_off = signals.handle().is_closed() && server.kernel().is_mounted();
+    let stopped = control.stop(session, was_cut_off);
+    server.kernel().finish_dropping();
+    stopped
 }
 
 fn assemble(args: &Args, log: &LogFile) -> anyhow::Result<Server> {
@@ -122,6 +127,7 @@ fn assemble(args: &Args, log: &LogFile) -> anyhow::Result<Server> {
             .with_context(|| cannot_serve(args))?,
         modules,
         handles: Default::default(),
+        mappings: Default::default(),
         descriptors,
         turns: Default::default(),
         identity,

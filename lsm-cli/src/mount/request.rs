@@ -263,8 +263,10 @@ impl Op {
         self.spent.push(object.backing.clone());
     }
 
-    /// Claims an open file. If its label is in doubt, claims its path too and reads the label again.
+    /// Claims an open file, in place of any earlier claim. If its label is in doubt, claims its path
+    /// too and reads the label again.
     pub fn hold_open(&mut self, handle: &Handle) -> io::Result<()> {
+        self.claim = None;
         self.claim = Some(self.server.tree.claims.take(Vec::new()));
         let has_failed = handle.known.seen().has_failed();
         if has_failed {

@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
+use fuser::INodeNo;
+
 use super::caller::Proc;
 use super::claims::Scope;
 use super::descriptors::Descriptors;
@@ -9,6 +11,7 @@ use super::handles::Handles;
 use super::identity::Identity;
 use super::kernel::Kernel;
 use super::loaded::Loaded;
+use super::mappings::Mappings;
 use super::modules::Modules;
 use super::tree::Tree;
 use super::turns::Turns;
@@ -17,6 +20,7 @@ pub struct Server {
     pub modules: Modules,
     pub tree: Tree,
     pub handles: Handles,
+    pub mappings: Mappings,
     pub descriptors: &'static Descriptors,
     pub turns: Turns,
     pub identity: Identity,
@@ -31,8 +35,15 @@ impl Server {
             .expect("it is set before the first request")
     }
 
+    /// Writes what mappings have stored in `files` to SOURCE, and tells whether it ended in time.
+    /// A change of the rules goes ahead either way: what they then refuse is reported as lost.
+    pub fn write_back(&'static self, files: Vec<INodeNo>) -> bool {
+        self.mappings.write_back(self.kernel(), files)
+    }
+
     /// Puts `loaded` in force between two requests, wholly or not at all.
-    pub fn reload(&self, loaded: Loaded) -> anyhow::Result<()> {
+    pub fn reload(&'static self, loaded: Loaded) -> anyhow::Result<()> {
+        self.write_back(self.handles.mappable());
         let claim = self.tree.claims.take(vec![Scope::Everything]);
         self.modules.replace(loaded)?;
         let open = self.tree.relabel();

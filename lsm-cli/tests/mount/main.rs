@@ -9,6 +9,7 @@ mod isolation;
 mod labels;
 mod layout;
 mod lifecycle;
+mod mappings;
 mod policy;
 mod posix;
 mod programs;

@@ -17,6 +17,7 @@ use crate::mount::claims::Scope;
 use crate::mount::descriptors::{Holder, Lease};
 use crate::mount::handles::Handle;
 use crate::mount::known::Known;
+use crate::mount::messages::{say, shown};
 use crate::mount::request::Op;
 use crate::mount::source::Backing;
 use crate::mount::staging;
@@ -155,6 +156,9 @@ impl Op {
         if access_mode(handle.file.flags) == OFlags::WRONLY {
             return Err(Errno::EBADF.into());
         }
+        if self.server.mappings.is_sealed() {
+            return Err(Errno::EIO.into());
+        }
         self.read_caller();
         self.hold_open(handle)?;
         self.may_read(&self.task, handle)?;
@@ -207,6 +211,27 @@ impl Op {
         })?;
         self.returned = len as u64;
         Ok(len as u32)
+    }
+
+    /// Writes a mapping's pages. The kernel would take a short write for a whole one.
+    pub fn write_back(&mut self, handle: &Handle, offset: u64, data: &[u8]) -> io::Result<u32> {
+        let mut done = 0;
+        while done < data.len() {
+            let written = match self.write(handle, Some(offset + done as u64), &data[done..]) {
+                Ok(0) => Err(Errno::EIO.into()),
+                written => written,
+            };
+            let len = written.inspect_err(|error| {
+                let path = shown(&handle.path(&self.server.tree));
+                say(format_args!(
+                    "bytes stored in a mapping of \"{path}\" did not reach SOURCE: {error}"
+                ));
+            })? as usize;
+            self.server.mappings.note_written(len);
+            done += len;
+        }
+        self.returned = done as u64;
+        Ok(done as u32)
     }
 
     /// Finds data or a hole. The kernel serves the other kinds of seek itself.

@@ -64,6 +64,9 @@ impl Op {
             true => Target::Relabelled(number),
             false => Target::Node(number),
         };
+        if matches!(target, Target::Relabelled(_)) && self.server.tree.nodes().is_open(number) {
+            self.server.write_back(vec![number]);
+        }
         let [object] = self.locate([target])?;
         self.touch(&object, PathRole::Normal);
         let checked = self.xattr_permission(&object, name, Access::WRITE)?;
