@@ -85,7 +85,7 @@ impl Claims {
         claim
     }
 
-    /// Never waits, so it may be called while another claim is held.
+    /// `None` if it would have to wait.
     pub fn try_take(&self, scopes: Vec<Scope>) -> Option<Claim<'_>> {
         let (queue, claim) = self.ask(scopes);
         let must_wait = queue.must_wait(claim.ticket);

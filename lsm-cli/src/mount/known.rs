@@ -117,6 +117,10 @@ impl Seen {
         self.has_failed
     }
 
+    pub fn goes_by_first_name(&self) -> bool {
+        self.origin == Some(Origin::FirstOfSeveralNames)
+    }
+
     pub fn has_stored_label(&self) -> bool {
         matches!(self.origin, Some(Origin::Stored(_)))
     }

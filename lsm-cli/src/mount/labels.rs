@@ -1,7 +1,10 @@
 //! Labels on disk.
+//!
+//! A file's mode guards its `user` attributes even from its owner. The server never lends itself a
+//! mode to get past that: a kill would leave it, and changing it back can drop a set-group-id bit.
 
+use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
-use std::sync::{RwLock, RwLockReadGuard};
 use std::{fs, io};
 
 use lsm_modules::FileType;
@@ -25,28 +28,24 @@ pub struct LabelStore {
     pub attribute: &'static str,
     /// Whether a module gives labels.
     is_in_use: bool,
-    /// Written while a file has a mode that the server has lent itself.
-    modes: RwLock<()>,
+    /// Whether the server needs a file's permission to read its label.
+    obeys_modes: bool,
 }
 
 impl LabelStore {
     /// The `trusted` attribute if the server may use it, which only the machine's root may.
     pub fn choose(is_in_use: bool) -> io::Result<Self> {
-        let is_admin = rustix::thread::capabilities(None)?
-            .effective
-            .contains(CapabilitySet::SYS_ADMIN);
+        let caps = rustix::thread::capabilities(None)?.effective;
         // A kernel without user namespaces has no such file.
         let in_first_namespace = fs::read_to_string("/proc/self/uid_map").map_or(true, |map| {
             map.split_whitespace().eq(["0", "0", "4294967295"])
         });
+        let is_trusted = caps.contains(CapabilitySet::SYS_ADMIN) && in_first_namespace;
+        let overrides = CapabilitySet::DAC_OVERRIDE | CapabilitySet::DAC_READ_SEARCH;
         Ok(Self {
-            attribute: if is_admin && in_first_namespace {
-                TRUSTED
-            } else {
-                USER
-            },
+            attribute: if is_trusted { TRUSTED } else { USER },
             is_in_use,
-            modes: RwLock::default(),
+            obeys_modes: !is_trusted && !caps.intersects(overrides),
         })
     }
 
@@ -58,11 +57,16 @@ impl LabelStore {
                 || matches!(kind, FileType::Regular | FileType::Directory))
     }
 
+    /// Whether a label on this inode would be out of the server's reach if it had `mode`.
+    pub fn would_hide(&self, inode: &Metadata, mode: Mode) -> bool {
+        self.obeys_modes
+            && inode.uid() == rustix::process::geteuid().as_raw()
+            && !mode.contains(Mode::RUSR)
+    }
+
     pub fn read(&self, backing: &Backing) -> io::Result<Option<Vec<u8>>> {
-        let read = || backing.xattr(self.attribute.as_bytes());
-        match self.with_owner_access(backing, read) {
-            // Another user's file. Anyone may list its attributes, and the path must not stand in
-            // for a label that is there.
+        match backing.xattr(self.attribute.as_bytes()) {
+            // Anyone may list its attributes, and the path must not stand in for a label that is there.
             Err(error) if Errno::from_io_error(&error) == Some(Errno::ACCESS) => {
                 let names = backing.xattr_names()?;
                 let mut names = names.split(|&byte| byte == 0);
@@ -89,50 +93,42 @@ impl LabelStore {
         }
     }
 
-    pub fn remove(&self, backing: &Backing) -> io::Result<()> {
-        let remove = || {
-            Ok(rustix::fs::removexattr(
-                backing.proc_path(),
-                self.attribute,
-            )?)
+    /// Stores the label of an inode that has just been made, and that nobody can reach yet. So if it
+    /// is read-only it can be writable meanwhile. On an error it must be removed.
+    pub fn write_first(&self, backing: &Backing, label: &[u8]) -> io::Result<()> {
+        let refusal = match self.write(backing, label) {
+            Err(error) if Errno::from_io_error(&error) == Some(Errno::ACCESS) => error,
+            written => return written,
         };
-        self.with_owner_access(backing, remove)
+        let wanted = backing.metadata()?.mode();
+        let mode = Mode::from_raw_mode(wanted);
+        rustix::fs::chmod(backing.proc_path(), mode | Mode::WUSR)?;
+        self.write(backing, label)?;
+        rustix::fs::chmod(backing.proc_path(), mode)?;
+        // A set-group-id bit may have gone.
+        match backing.metadata()?.mode() == wanted {
+            true => Ok(()),
+            false => Err(refusal),
+        }
     }
 
-    /// While this is held, every file has its true mode. Call nothing else of the store meanwhile.
-    pub fn true_modes(&self) -> RwLockReadGuard<'_, ()> {
-        self.modes.read().expect("a request panicked")
+    pub fn remove(&self, backing: &Backing) -> io::Result<()> {
+        Ok(rustix::fs::removexattr(
+            backing.proc_path(),
+            self.attribute,
+        )?)
     }
 
     fn set(&self, backing: &Backing, label: &[u8], flags: XattrFlags) -> io::Result<()> {
-        // Another user's file may be writable but not readable, and would be out of reach afterwards.
+        // A file may be writable but not readable, and would be out of reach afterwards.
         if self.attribute == USER {
-            self.with_owner_access(backing, || backing.xattr(USER.as_bytes()))?;
+            backing.xattr(USER.as_bytes())?;
         }
-        let path = backing.proc_path();
-        let set = || Ok(rustix::fs::setxattr(&path, self.attribute, label, flags)?);
-        self.with_owner_access(backing, set)
-    }
-
-    /// A file's mode guards its `user` attributes even from its owner. So that `chmod` cannot hide
-    /// a label, an owner's server lends itself the access for the length of `action`.
-    fn with_owner_access<T>(
-        &self,
-        backing: &Backing,
-        action: impl Fn() -> io::Result<T>,
-    ) -> io::Result<T> {
-        let refusal = match action() {
-            Err(error) if Errno::from_io_error(&error) == Some(Errno::ACCESS) => error,
-            done => return done,
-        };
-        if backing.metadata()?.uid() != rustix::process::geteuid().as_raw() {
-            return Err(refusal);
-        }
-        let _lending = self.modes.write().expect("a request panicked");
-        let mode = Mode::from_raw_mode(backing.metadata()?.mode());
-        rustix::fs::chmod(backing.proc_path(), mode | Mode::RUSR | Mode::WUSR)?;
-        let result = action();
-        rustix::fs::chmod(backing.proc_path(), mode)?;
-        result
+        Ok(rustix::fs::setxattr(
+            backing.proc_path(),
+            self.attribute,
+            label,
+            flags,
+        )?)
     }
 }

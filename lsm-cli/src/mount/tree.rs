@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use fuser::INodeNo;
 use lsm_core::Stack;
 use lsm_modules::{Dentry, Errno, FileId, Inode, Security, Stat};
-use rustix::fs::{Dir, OFlags};
+use rustix::fs::{Dir, Mode, OFlags};
 
 use super::claims::{Claim, Claims, Scope};
 use super::descriptors::{Descriptors, Holder};
@@ -253,7 +253,6 @@ impl Tree {
     }
 
     fn look(&self, backing: &Backing) -> io::Result<Look> {
-        let _modes = self.labels.true_modes();
         let at = self.looks.fetch_add(1, SeqCst) + 1;
         let metadata = backing.metadata()?;
         Ok(Look { at, metadata })
@@ -321,14 +320,10 @@ impl Tree {
         let Some(path) = path else {
             return Ok(Origin::Nameless);
         };
-        if metadata.is_dir() || metadata.nlink() < 2 {
-            return Ok(Origin::Path(PathHash::of(path)));
-        }
-        // A read-only SOURCE must still be readable. There the choice lasts as long as the node.
-        let _ = self.keep_label_of_path(backing, metadata, path);
-        // Another request may have come first, by another name.
-        let stored = self.labels.read(backing)?;
-        Ok(stored.map_or(Origin::FirstOfSeveralNames, Origin::Stored))
+        Ok(match metadata.is_dir() || metadata.nlink() < 2 {
+            true => Origin::Path(PathHash::of(path)),
+            false => Origin::FirstOfSeveralNames,
+        })
     }
 
     /// Whether `object` would lose its label with its path.
@@ -341,27 +336,37 @@ impl Tree {
         if !self.goes_by_path(object) {
             return Ok(false);
         }
-        self.store(&object.backing, object.inode())
+        let label = label_of(object.inode())?;
+        (self.labels.keep(&object.backing, label.as_bytes()))
             .inspect_err(|error| self.report_unstored(&object.path, error))
     }
 
-    fn keep_label_of_path(
-        &self,
-        backing: &Backing,
-        metadata: &Metadata,
-        path: &[u8],
-    ) -> io::Result<()> {
-        let inode = &unlabelled(self.stack, &self.source, metadata)?;
-        if self.labels.holds(inode.file_type()) {
-            Security::d_instantiate(&Dentry::new(path, inode), None)?;
-            self.store(backing, inode)?;
+    /// Stores the label of what has just been made.
+    pub fn keep_first_label(&self, object: &Object) -> io::Result<()> {
+        if !self.goes_by_path(object) {
+            return Ok(());
+        }
+        let label = label_of(object.inode())?;
+        (self.labels.write_first(&object.backing, label.as_bytes()))
+            .inspect_err(|error| self.report_unstored(&object.path, error))
+    }
+
+    /// Refuses a mode under which the server could not read the label of `object`, nor undo that.
+    pub fn keep_label_readable(&self, object: &Object, mode: Mode) -> io::Result<()> {
+        if object.has_stored_label && self.labels.would_hide(&object.metadata, mode) {
+            let (path, attribute) = (shown(&object.path), self.labels.attribute);
+            say(format_args!(
+                "\"{path}\" must stay readable to its owner, or the server could not read {attribute}"
+            ));
+            return Err(Errno::EPERM.into());
         }
         Ok(())
     }
 
-    fn store(&self, backing: &Backing, inode: &Inode) -> io::Result<bool> {
-        let label = Security::inode_getsecctx(inode).ok_or(Errno::EACCES)?;
-        self.labels.keep(backing, label.as_bytes())
+    fn label_of_path(&self, metadata: &Metadata, path: &[u8]) -> io::Result<Arc<str>> {
+        let inode = unlabelled(self.stack, &self.source, metadata)?;
+        Security::d_instantiate(&Dentry::new(path, &inode), None)?;
+        label_of(&inode)
     }
 
     /// The client gets only an error number, which does not point to the cause.
@@ -414,8 +419,15 @@ impl Tree {
         let _claim = self.claims.take(vec![Scope::Path(path.into())]);
         let backing = dir.below(name)?;
         let metadata = backing.metadata()?;
-        if self.labels.read(&backing)?.is_none() {
-            self.keep_label_of_path(&backing, &metadata, path)?;
+        let key = key(&self.source, &backing, &metadata)?;
+        if self.labels.holds(key.kind) && self.labels.read(&backing)?.is_none() {
+            // One with several names may be in use under another's label.
+            let known = self.nodes().known(&key);
+            let label = match known.filter(|known| known.seen().goes_by_first_name()) {
+                Some(known) => label_of(&known.inode)?,
+                None => self.label_of_path(&metadata, path)?,
+            };
+            self.labels.keep(&backing, label.as_bytes())?;
         }
         Ok(metadata)
     }
@@ -443,6 +455,10 @@ impl Look {
         }
         seen
     }
+}
+
+fn label_of(inode: &Inode) -> io::Result<Arc<str>> {
+    Ok(Security::inode_getsecctx(inode).ok_or(Errno::EACCES)?)
 }
 
 fn key(source: &Source, backing: &Backing, metadata: &Metadata) -> io::Result<Key> {

@@ -82,7 +82,8 @@ fn kill_at_every_step(command: &str) {
             case $left in
               new) echo named; [[ $(label mnt/dir/new) == secret_t ]]; rm -r mnt/dir/new ;;
               *) getfattr -h -n trusted.lsm.label "src/dir/$left" &>/dev/null && echo labelled || echo bare
-                 refused 'No such file' stat "mnt/dir/$left"; [[ -z $(ls -A mnt/dir) ]] ;;
+                 refused 'No such file' stat "mnt/dir/$left"; [[ -z $(ls -A mnt/dir) ]]
+                 [[ $(ls -A src/dir) == "$left" ]]; touch mnt/dir/next; rm mnt/dir/next ;;
             esac
             [[ -z $(ls -A src/dir) ]]"#));
         assert!(server.stop(Signal::TERM).success());

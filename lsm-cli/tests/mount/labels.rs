@@ -44,22 +44,89 @@ fn labels_changed_in_source_within_one_tick_of_the_clock_each_hold() {
           }' $(echo SYS_setxattr SYS_getxattr | cc -E -P -include sys/syscall.h - | tail -n 1)"#);
 }
 
+/// A server that owns SOURCE, and has none of root's privileges over files.
+const OWNERS_SERVER: &str = "unshare --map-root-user --mount \
+    setpriv --bounding-set -dac_override,-dac_read_search,-fsetid ./lsm mount src mnt";
+
+/// Defines `inside SCRIPT`, which runs in that server's mount, and `stored FILE`.
+const INSIDE: &str = r#"
+inside() { nsenter --user --mount --preserve-credentials --target "$(cat server.pid)" bash -euc "cd '$SITE/mnt'; $1"; }
+stored() { getfattr --only-values -n user.lsm.label "src/$1" | cut -d: -f3; }
+"#;
+
 #[test]
 #[ignore = "needs root and /dev/fuse"]
 fn an_unprivileged_server_keeps_labels_in_a_user_attribute() {
     let site = Site::new();
-    let server = site.serve(
-        "unshare --map-root-user --mount setpriv --bounding-set -dac_override,-dac_read_search \
-         ./lsm mount src mnt",
-    );
-    site.sh(r#"
-        inside() { nsenter --user --mount --preserve-credentials --target "$(cat server.pid)" bash -euc "cd '$SITE/mnt'; $1"; }
-        inside '
-          (umask 777; echo text >closed); ln -s closed link; mkdir dir; mv closed link dir; mv dir moved
-          denied cat moved/closed; [[ $(stat -c %a moved/closed) == 0 ]]
-          chmod 600 moved/closed; refused "not permitted" setfattr -n user.lsm.label -v x moved/closed'
-        [[ $(getfattr --only-values -n user.lsm.label src/moved/closed | cut -d: -f3) == $(inside 'label moved/closed') ]]"#);
+    site.sh("mkdir src/etc");
+    let server = site.serve(OWNERS_SERVER);
+    site.sh(&format!(
+        r#"{INSIDE} inside '
+          (umask 222; echo text >etc/fixed; mkdir etc/shut); ln -s fixed link; mkdir dir; mv etc/fixed link dir; mv dir moved
+          [[ $(stat -c %a moved/fixed etc/shut | xargs) == "444 555" && $(label moved/fixed) == etc_t ]]
+          chmod 600 moved/fixed; refused "not permitted" setfattr -n user.lsm.label -v x moved/fixed'
+        [[ $(stored moved/fixed) == etc_t && $(stored etc/shut) == etc_t ]]"#
+    ));
     assert!(server.stop(Signal::TERM).success());
+}
+
+#[test]
+#[ignore = "needs root and /dev/fuse"]
+fn reading_changes_nothing_in_source() {
+    let site = Site::new();
+    site.sh(r#"
+        cd src; touch set-gid closed labelled linked; ln linked second; mkdir shut dir
+        touch dir/.new-entry-being-labelled-5d1e7a90
+        setfattr -n user.lsm.label -v system_u:object_r:etc_t:s0 labelled
+        chgrp 2000 set-gid; chmod 2111 set-gid; chmod 0 closed labelled shut"#);
+    let describe = "find src -printf '%p %m %C@\\n'; getfattr -R -d -m - src";
+    let before = site.sh(describe);
+    let server = site.serve(OWNERS_SERVER);
+    site.sh(&format!(
+        r#"{INSIDE} inside 'stat set-gid closed shut; label closed; cat linked second; ls dir'"#
+    ));
+    assert_eq!(site.sh(describe), before);
+    site.sh(&format!("{INSIDE} inside 'denied stat labelled'"));
+    assert!(server.stop(Signal::TERM).success());
+
+    let _server = site.mount("");
+    site.sh("ls -lR mnt; cat mnt/{linked,second,closed,labelled}");
+    assert_eq!(site.sh(describe), before);
+}
+
+#[test]
+#[ignore = "needs root and /dev/fuse"]
+fn an_unprivileged_server_refuses_what_would_need_another_mode() {
+    let site = Site::new();
+    site.sh(r#"
+        install -m 444 /dev/null src/fixed"#);
+    let _server = site.serve(OWNERS_SERVER);
+    site.sh(&format!(
+        r#"{INSIDE} before=$(stat -c '%a %z' src/fixed)
+        inside '
+          denied mv fixed moved; touch file; refused "not permitted" chmod 200 file
+          rm file; umask 777; denied touch closed; denied mkdir shut'
+        [[ $(stat -c '%a %z' src/fixed) == "$before" && $(ls -A src) == fixed ]]
+        grep -q '"/file" must stay readable' stderr"#
+    ));
+}
+
+#[test]
+#[ignore = "needs root and /dev/fuse"]
+fn a_file_with_several_names_keeps_the_first_ones_label_when_they_change() {
+    let site = Site::new();
+    for change in [
+        "rm mnt/etc/shadow",
+        "mv mnt/pub mnt/moved; mv mnt/moved mnt/pub",
+    ] {
+        site.sh("rm -rf src/*; mkdir src/{etc,pub}; touch src/etc/shadow; ln src/etc/shadow src/pub/page");
+        let server = site.mount("");
+        site.sh(&format!(
+            "exec 3<mnt/etc/shadow; [[ $(label mnt/pub/page) == secret_t ]]; {change}
+            reload; [[ $(label mnt/pub/page) == secret_t ]]"
+        ));
+        assert!(server.stop(Signal::TERM).success());
+    }
 }
 
 #[test]

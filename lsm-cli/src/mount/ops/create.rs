@@ -261,7 +261,7 @@ impl Op {
         let finish = |made| {
             let object = tree.newborn(Arc::new(made), new.path.clone())?;
             Security::inode_init_security(&self.task, Some(new.dir.inode()), &object.dentry())?;
-            tree.keep_label(&object)?;
+            tree.keep_first_label(&object)?;
             self.touch(&object, PathRole::Create);
             check(self, &object)?;
             new.publish(cradle, &object)?;

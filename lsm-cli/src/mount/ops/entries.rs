@@ -118,6 +118,10 @@ impl Op {
     }
 
     pub(super) fn unlinked(&self, object: &Object, name: &Name) {
+        // Its other names may call for another label. The removal stands if this one is not stored.
+        if !object.is_dir() && object.metadata.nlink() > 1 {
+            let _ = self.server.tree.keep_label(object);
+        }
         // A directory that lives on, swapped behind the server's back, could yet leave SOURCE.
         let may_hold =
             !object.is_dir() || object.backing.metadata().is_ok_and(|now| now.nlink() == 0);

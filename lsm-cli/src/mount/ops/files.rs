@@ -13,7 +13,6 @@ use lsm_modules::{
 use rustix::fs::{self as sys, FallocateFlags, OFlags, RawDir, SeekFrom};
 use rustix::io::ReadWriteFlags;
 
-use crate::mount::claims::Scope;
 use crate::mount::descriptors::{Holder, Lease};
 use crate::mount::handles::Handle;
 use crate::mount::known::Known;
@@ -286,7 +285,6 @@ impl Op {
             let entry = entry?;
             let name = entry.file_name().to_bytes();
             if staging::is_name(name) {
-                self.clear_leftover(handle);
                 continue;
             }
             let mode = match entry.file_type() {
@@ -303,13 +301,6 @@ impl Op {
             }
         }
         Ok(())
-    }
-
-    fn clear_leftover(&self, dir: &Handle) {
-        let claims = &self.server.tree.claims;
-        if let Some(_nobody_creates) = claims.try_take(vec![Scope::Staging(dir.number)]) {
-            staging::clear(&dir.backing);
-        }
     }
 }
 

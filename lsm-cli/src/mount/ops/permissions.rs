@@ -101,10 +101,8 @@ impl Op {
     ) -> io::Result<T> {
         let (mut on_eacces, mut on_eperm) = (on_eacces.iter(), on_eperm.iter());
         loop {
-            let modes = self.server.tree.labels.true_modes();
             let identity = &self.server.identity;
             let result = identity.act_as(&self.task.cred, self.granted, &action);
-            drop(modes);
             let error = result.as_ref().err().and_then(io::Error::raw_os_error);
             // A file may be given to one of those groups, and ext4 may reserve blocks for one.
             if matches!(error, Some(libc::EACCES | libc::EPERM | libc::ENOSPC))

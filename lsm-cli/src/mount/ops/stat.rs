@@ -81,6 +81,7 @@ impl Op {
         if let Some(mode) = attr.mode {
             self.keep_set_gid_if_capable(&object, mode)?;
             let mode = sys::Mode::from_raw_mode(mode.0);
+            self.server.tree.keep_label_readable(&object, mode)?;
             self.act(&[Cap::FOWNER], || {
                 Ok(sys::chmod(object.backing.proc_path(), mode)?)
             })?;

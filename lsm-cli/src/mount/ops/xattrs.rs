@@ -74,6 +74,9 @@ impl Op {
         if !checked.is_label() {
             if name == ACCESS_ACL {
                 self.keep_set_gid_if_capable(&object, object.inode().mode())?;
+                if let Some(mode) = owners_mode(value) {
+                    self.server.tree.keep_label_readable(&object, mode)?;
+                }
             }
             self.act(&privileges(name), || {
                 Ok(sys::setxattr(
@@ -137,6 +140,11 @@ impl Op {
         }
         Ok(XattrName::new(self.server.modules.stack, name))
     }
+}
+
+/// What an ACL grants the owner. After a version, its first entry is the owner's: a tag, then these bits.
+fn owners_mode(acl: &[u8]) -> Option<sys::Mode> {
+    Some(sys::Mode::from_raw_mode(u32::from(acl.get(6)? & 0o7) << 6))
 }
 
 /// The privilege that changing the attribute `name` may take.
