@@ -342,3 +342,28 @@ impl Backlog {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::record::{Body, RecordType, Stamp};
+
+    #[test]
+    fn a_writer_that_is_late_in_reaching_the_sink_has_not_stalled() {
+        let backlog = Backlog::new();
+        backlog.set_limits(Limits {
+            backlog: 1,
+            wait_millis: 700,
+            per_second: 0,
+        });
+        backlog.thread.begin();
+        let stamp = Stamp {
+            millis: 0,
+            serial: 1,
+        };
+        let event = || vec![Record::new(RecordType::USER, stamp, Body::new())];
+        let push = || backlog.push(event(), Patience::WhileMoving);
+        assert_eq!([push(), push()], [Ok(()), Err(LossCause::BacklogFull)]);
+        assert_eq!(backlog.lock().quiet, Duration::ZERO);
+    }
+}

@@ -34,8 +34,7 @@ pub enum LossCause {
 }
 
 impl Loss {
-    /// The fields of the log's own note of its losses, in the order that the readers expect of
-    /// `auditd`'s records.
+    /// The fields of the log's own note of its losses.
     pub(super) fn note(self) -> Body {
         let reason = match self.cause {
             LossCause::BacklogFull => "backlog-full",
@@ -44,14 +43,11 @@ impl Loss {
             LossCause::NoConsumer => "no-consumer",
             LossCause::Forked => "forked",
         };
-        let (ids, mut body) = (SenderIds::of_this_process(), Body::new());
-        body.field("op", "records-lost")
+        let mut body = Body::new();
+        body.sender(SenderIds::of_this_process())
+            .field("op", "records-lost")
             .field("lost", self.total)
             .field("reason", reason)
-            .field("auid", ids.auid)
-            .field("pid", ids.pid)
-            .field("uid", ids.uid)
-            .field("ses", ids.session)
             .field("res", "failed");
         body
     }

@@ -59,3 +59,33 @@ impl Thread {
         None
     }
 }
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::sync::mpsc;
+    use std::thread;
+
+    use rustix::time::{ClockId, clock_gettime};
+
+    use super::*;
+
+    #[test]
+    fn only_a_runnable_thread_has_a_time_and_it_is_its_own() {
+        let used = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap();
+        while used() < Duration::from_millis(60) {}
+        let time = Thread::current().time_if_runnable().unwrap();
+        assert!(
+            time >= Duration::from_millis(30) && time <= used(),
+            "{time:?}"
+        );
+
+        let (send, receive) = mpsc::channel();
+        let (_keep, asleep) = mpsc::channel::<()>();
+        thread::spawn(move || (send.send(Thread::current()), asleep.recv()));
+        let sleeper = receive.recv().unwrap();
+        assert!((0..3000).any(|_| {
+            thread::sleep(Duration::from_millis(10));
+            sleeper.time_if_runnable().is_none()
+        }));
+    }
+}

@@ -40,16 +40,8 @@ fn promptly(work: impl FnOnce() + Send + 'static) {
 
 fn notes(text: &str) -> Vec<&str> {
     let notes = (text.lines()).filter(|line| line.starts_with("type=DAEMON_ERR"));
-    notes
-        .map(|line| {
-            line.split_once("): ")
-                .unwrap()
-                .1
-                .split_once(" auid=")
-                .unwrap()
-                .0
-        })
-        .collect()
+    let fields = notes.map(|line| &line[line.find("op=").unwrap()..line.find(" res=").unwrap()]);
+    fields.collect()
 }
 
 #[test]
