@@ -3,6 +3,9 @@
 //! A file system may give a removed file's number to the next one made, at once. Its file handles
 //! differ all the same, since they are meant to go stale: see name_to_handle_at(2).
 
+// Neither rustix nor nix has that call.
+#![allow(unsafe_code)]
+
 use std::io;
 use std::os::fd::{AsFd, AsRawFd};
 
@@ -48,7 +51,6 @@ impl Generations {
             bytes: [0; MOST_BYTES],
         };
         let mut mount_id = 0;
-        #[expect(unsafe_code, reason = "neither rustix nor nix has this call")]
         // SAFETY: the path is a C string. `found` begins as a `file_handle` does, and the kernel
         // writes at most `len` bytes after that. Without `AT_HANDLE_MNT_ID_UNIQUE` it writes one
         // `c_int` to `mount_id`. It keeps none of the pointers.
