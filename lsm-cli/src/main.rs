@@ -1,6 +1,7 @@
 //! The `lsm` program.
 
 mod audit;
+mod boot_error;
 mod bpf;
 mod mount;
 mod order;

@@ -3,11 +3,12 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use anyhow::anyhow;
-use lsm_core::{Error, Stack};
+use lsm_core::Stack;
 use lsm_modules::capability::Capability;
 use lsm_modules::record::Log;
 use lsm_modules::{Security, audit, bpf, selinux};
+
+use crate::boot_error::for_operators;
 
 const EXAMPLES: &str = "\
 The first line is the order. Then comes each module, with why it is on or off.
@@ -37,7 +38,10 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     if args.lenient {
         builder = builder.ignore_unknown();
     }
-    let stack = builder.build().map_err(for_operators)?;
+    let advice = "To skip the names that it lacks, add --lenient";
+    let stack = builder
+        .build()
+        .map_err(|error| for_operators(error, Some(advice)))?;
     let report = stack.report();
 
     let mut out = io::stdout().lock();
@@ -46,24 +50,4 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         writeln!(out, "{}: {}", module.name(), module.status())?;
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// The library's advice on an unknown name is for whoever builds the program.
-fn for_operators(error: Error) -> anyhow::Error {
-    let Error::UnknownModule {
-        name,
-        known,
-        suggestion,
-        ..
-    } = error
-    else {
-        return error.into();
-    };
-    let suggestion = suggestion.map(|name| format!(" (did you mean `{name}`?)"));
-    anyhow!(
-        "unknown module `{}`{}; this program has: {}. To skip the names that it lacks, add --lenient",
-        name.escape_debug(),
-        suggestion.unwrap_or_default(),
-        known.join(", ")
-    )
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, RwLock};
 
 use anyhow::{Context, anyhow};
 use foldhash::HashMap;
-use lsm_core::{Error, HookId, Stack};
+use lsm_core::{HookId, Stack};
 use lsm_modules::audit::{self, Audit, RuleSet};
 use lsm_modules::bpf::{self, Link, Object};
 use lsm_modules::capability::Capability;
@@ -20,6 +20,7 @@ use super::loaded::Loaded;
 use super::logfile::LogFile;
 use super::messages::say;
 use super::source::Source;
+use crate::boot_error::for_operators;
 
 /// The hooks that the server calls.
 #[rustfmt::skip]
@@ -106,7 +107,7 @@ impl Modules {
             .required_modules()
             .fold(builder, |builder, name| builder.require(name))
             .boot_stack()
-            .map_err(for_operators)?;
+            .map_err(|error| for_operators(error, None))?;
 
         let mut sids = HashMap::default();
         if let Some(selinux) = stack.module::<Selinux>() {
@@ -183,26 +184,6 @@ impl Modules {
             Some((selinux, &sid)) => selinux.set_task_sid(task, sid).map_err(io::Error::other),
             None => Ok(()),
         }
-    }
-}
-
-/// The library's advice on an unknown name is for whoever builds the program.
-fn for_operators(error: Error) -> anyhow::Error {
-    match error {
-        Error::UnknownModule {
-            name,
-            known,
-            suggestion,
-            ..
-        } => {
-            let suggestion = suggestion.map(|name| format!(" (did you mean `{name}`?)"));
-            anyhow!(
-                "unknown module {name:?}{}; there are: {}",
-                suggestion.unwrap_or_default(),
-                known.join(", ")
-            )
-        }
-        other => other.into(),
     }
 }
 

@@ -33,7 +33,7 @@ fn the_server_has_no_import_circle() {
     }
     assert!(imports["tree"].contains("nodes"), "{imports:?}");
     // An item of a parent module is no file here, so whatever uses one is left over too.
-    let mut sound = BTreeSet::new();
+    let mut sound = BTreeSet::from(["boot_error".to_owned()]);
     while let Some((name, _)) = imports.iter().find(|(_, used)| used.is_subset(&sound)) {
         let name = name.clone();
         imports.remove(&name);
