@@ -3,6 +3,7 @@
 mod audit;
 mod boot_error;
 mod bpf;
+#[cfg(feature = "mount")]
 mod mount;
 mod order;
 mod selinux;
@@ -13,19 +14,26 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-const EXAMPLES: &str = "\
+fn examples() -> String {
+    let mount = match cfg!(feature = "mount") {
+        true => "\n  lsm mount ./data /mnt/data",
+        false => "",
+    };
+    format!(
+        "\
 Examples:
-  lsm order selinux,bpf
-  lsm mount ./data /mnt/data
+  lsm order selinux,bpf{mount}
   lsm selinux decide --policy policy.33 < queries.txt
   lsm bpf check deny_exec.o
   lsm audit check /etc/audit/rules.d
 
-Exit status: 0 for success, 1 for bad input, 2 for bad usage.";
+Exit status: 0 for success, 1 for bad input, 2 for bad usage."
+    )
+}
 
 /// Linux's security modules in user space: SELinux, BPF and audit tools, and a guarded file server
 #[derive(Parser)]
-#[command(name = "lsm", version, after_help = EXAMPLES)]
+#[command(name = "lsm", version, after_help = examples())]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -36,6 +44,7 @@ enum Command {
     /// Show which modules an lsm= list turns on, in what order, and why
     Order(order::Args),
     /// Serve a directory, with every operation checked by the modules
+    #[cfg(feature = "mount")]
     Mount(mount::Args),
     /// Ask an SELinux policy for decisions, reasons and labels
     #[command(subcommand)]
@@ -51,6 +60,7 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Order(args) => order::run(&args),
+        #[cfg(feature = "mount")]
         Command::Mount(args) => mount::run(args),
         Command::Selinux(command) => selinux::run(command),
         Command::Bpf(command) => bpf::run(command),

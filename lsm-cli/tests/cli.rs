@@ -86,6 +86,7 @@ fn bad_usage_exits_2() {
         &["order"],
         &["frobnicate"],
         &["order", "bpf", "--strict"],
+        #[cfg(feature = "mount")]
         &["mount", "."],
     ] {
         assert_eq!(run(args).0, Some(2), "{args:?}");
@@ -97,6 +98,7 @@ fn help_has_examples() {
     for command in [
         "",
         "order",
+        #[cfg(feature = "mount")]
         "mount",
         "selinux decide",
         "selinux explain",
