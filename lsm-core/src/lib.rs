@@ -148,6 +148,8 @@ pub use switch::Switch;
 /// Without these, observers see what [`Stop`] says. An `Inspect` or `Display` that is written only for
 /// `'static` does not compile on a value that borrows: skip that value.
 ///
+/// On the trait and its hooks, `#[expect]` acts as `#[allow]`.
+///
 /// The trait may have supertraits such as `Debug`. Another hook trait cannot be one, as booting this
 /// set would not run its hooks:
 ///
@@ -183,7 +185,7 @@ pub use lsm_macros::module;
 /// |---|---|
 /// | An `async fn`, under `#[async_trait]` too | when it is first polled |
 /// | A function that returns `impl Future` or `Pin<Box<dyn Future>>` | at the call, and the future gives the denial |
-/// | The same, from its first awaited guard on | at the first poll. The whole body waits for that, so the future holds the parameters that it uses. |
+/// | The same, from its first awaited guard on | at the first poll. The whole body waits for that, so the future holds the parameters, but for references that nothing uses. |
 ///
 /// An alias of a boxed future must be named `BoxFuture` or `LocalBoxFuture`, unless the body ends in
 /// `Box::pin(..)`.
@@ -214,7 +216,7 @@ pub mod __private {
     pub use crate::hook::{HookInfo, HookTrait, hook_id};
     pub use crate::inspect::inspector::{FromVerdict, parameters};
     pub use crate::module::{Declaration, Describe, Implementation, Placement, assert_shareable};
-    pub use crate::outcome::{Decision, Outcome, call_once, copy, proceed};
+    pub use crate::outcome::{Decision, Outcome, call_once, copy, denied, proceed};
     #[cfg(all(feature = "register", not(target_family = "wasm")))]
     pub use crate::registry::linked;
     pub use crate::stack::call_on;

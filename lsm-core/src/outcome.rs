@@ -117,6 +117,11 @@ pub fn call_once<T>(body: impl FnOnce() -> T) -> T {
     body()
 }
 
+/// The future of a guarded function that was denied at the call.
+pub async fn denied<T, E: From<D>, D>(denial: D) -> Result<T, E> {
+    Err(denial.into())
+}
+
 /// A type that a hook can take by value.
 #[diagnostic::on_unimplemented(
     message = "a hook cannot take `{Self}` by value",

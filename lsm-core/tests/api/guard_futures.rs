@@ -180,3 +180,13 @@ fn a_future_that_is_dropped_unpolled_runs_no_awaited_check_and_no_body() {
     drop((server.opaque("root"), server.boxed("root")));
     assert_eq!(server.steps(), ["a", "a"]);
 }
+
+#[test]
+fn a_deferred_future_does_not_hold_a_borrow_that_nothing_uses() {
+    #[guard(ready(Ok::<(), Denied>(())).await)]
+    fn detached(_: &str, _other: Option<Pin<&mut u8>>) -> Boxed<'static> {
+        Box::pin(ready(Ok(7)))
+    }
+    let future = detached(&String::from("ann"), Some(Pin::new(&mut 0)));
+    assert_eq!(finish(future), Ok(7));
+}

@@ -2,11 +2,10 @@
 
 use proc_macro2::TokenStream;
 use quote::quote_spanned;
-use syn::spanned::Spanned;
 use syn::visit::Visit;
-use syn::{Block, Expr, ExprAwait, Stmt, parse_quote, parse_quote_spanned};
+use syn::{Block, Expr, ExprAwait, Stmt, parse_quote_spanned};
 
-use crate::syntax::CorePath;
+use crate::syntax::{CorePath, blaming};
 
 pub(super) struct Check {
     pub(super) call: Expr,
@@ -16,14 +15,14 @@ pub(super) struct Check {
 impl Check {
     /// The call, which compiles only if it gives a `Result<(), E>`. A future is not one.
     pub(super) fn verdict(&self) -> TokenStream {
-        let (call, span) = (&self.call, self.call.span());
+        let (call, span) = (&self.call, blaming(&self.call));
         let core = self.core.at(span);
         quote_spanned!(span=> #core::__private::Decision::decision(#call))
     }
 
     pub(super) fn statement(&self) -> Stmt {
         let verdict = self.verdict();
-        parse_quote_spanned!(self.call.span()=> #verdict?;)
+        parse_quote_spanned!(blaming(&self.call)=> #verdict?;)
     }
 
     /// Whether the hook or one of its arguments is awaited.
@@ -41,14 +40,18 @@ impl Check {
 
     pub(super) fn prepend_to(&self, block: &mut Block) {
         // Attributes expand from the top, so going behind earlier checks keeps the written order.
-        let statements = &mut block.stmts;
-        let earlier = statements.iter().take_while(|s| is_check(s)).count();
+        let earlier = block.stmts.iter().take_while(|s| is_check(s)).count();
         if earlier == 0 {
-            // In a block of its own, the body's items cannot shadow a name in the guard.
-            let body = std::mem::take(statements);
-            statements.push(Stmt::Expr(parse_quote!({ #(#body)* }), None));
+            // In a block of its own, the body's items cannot shadow a name in the guard. The block's
+            // span decides whose edition orders its drops, and with a label no lint finds it needless.
+            let (body, span) = (
+                std::mem::take(&mut block.stmts),
+                block.brace_token.span.join(),
+            );
+            let body = parse_quote_spanned!(span=> '__lsm_checked: { #(#body)* });
+            block.stmts.push(Stmt::Expr(body, None));
         }
-        statements.insert(earlier, self.statement());
+        block.stmts.insert(earlier, self.statement());
     }
 }
 

@@ -1,144 +1,125 @@
 //! Functions that are not `async` and return a future, which then gives the denial.
 //!
-//! No statement of the body runs before the check. A plain check is made at the call, so the future
-//! need not borrow its arguments. An awaited one moves the whole body into a new future.
+//! No statement of the body runs before the checks. Those before the first awaited one are made at
+//! the call, so the future need not borrow their arguments. The rest move the body into a new future.
 
-use proc_macro2::Span;
-use quote::quote;
-use syn::visit_mut::{self, VisitMut};
-use syn::{
-    Block, Expr, ExprBlock, GenericArgument, Ident, Lifetime, PathArguments, PathSegment, Stmt,
-    Type, TypeParamBound, parse_quote,
-};
+use proc_macro2::{Span, TokenStream};
+use quote::{quote, quote_spanned};
+use syn::{Ident, ItemFn};
 
-use super::check::{Check, calls, ungrouped};
-use crate::syntax::bare;
+use super::check::Check;
+use super::parameters::Handover;
+use super::returned::Returned;
+use super::written::Written;
+use crate::syntax::{CorePath, allow_expected};
 
-/// Labels the written body, so that the next guard can go between it and the checks so far.
-const BODY: &str = "__lsm_guarded_body";
+pub(super) fn insert(
+    Check { call, core }: Check,
+    function: &mut ItemFn,
+    returned: &Returned<'_>,
+    mut written: Written,
+) -> syn::Result<()> {
+    written.calls.push(call);
+    let checks = written.calls.iter().map(|call| Check {
+        call: call.clone(),
+        core: core.clone(),
+    });
+    let checks: Vec<_> = checks.collect();
+    let (now, later) = checks.split_at(checks.iter().take_while(|check| !check.awaits()).count());
 
-pub(super) enum Returned<'a> {
-    /// `impl Future`.
-    Opaque,
-    /// `Pin<Box<dyn Future>>`, or an alias of it.
-    Boxed(&'a Type),
-}
-
-impl<'a> Returned<'a> {
-    pub(super) fn by(output: &'a Type, block: &mut Block) -> Option<Self> {
-        match bare(output) {
-            Type::ImplTrait(opaque) => opaque.bounds.iter().any(is_future).then_some(Self::Opaque),
-            _ => {
-                (is_boxed_future(output) || ends_in_boxed_future(block) || with_body(block, |_| ()))
-                    .then_some(Self::Boxed(output))
-            }
-        }
-    }
-
-    pub(super) fn insert(&self, check: &Check, block: &mut Block) {
-        let guard = |body: &mut ExprBlock| *body = self.guarded(check, body);
-        if !with_body(block, guard) {
-            let label = Lifetime::new(&format!("'{BODY}"), Span::call_site());
-            let statements = &block.stmts;
-            *block = self
-                .guarded(check, &parse_quote!(#label: { #(#statements)* }))
-                .block;
-        }
-    }
-
-    /// Closures keep the meaning of the body's `return`s.
-    fn guarded(&self, check: &Check, body: &ExprBlock) -> ExprBlock {
-        let core = check.core.at(Span::call_site());
-        let private = quote!(#core::__private);
-        let (verdict, statement) = (check.verdict(), check.statement());
-        let checked = Ident::new("checked", Span::mixed_site());
-        match (self, check.awaits()) {
-            (Self::Opaque, false) => parse_quote!({
-                let #checked = #verdict;
-                let #checked = #checked.map(|()| #body);
-                async move { #checked?.await }
-            }),
-            (Self::Opaque, true) => parse_quote!({
-                async move {
-                    #statement
-                    #private::call_once(|| #body).await
-                }
-            }),
-            (Self::Boxed(_), false) => parse_quote!({
-                if let ::core::result::Result::Err(#checked) = #verdict {
-                    return #private::Box::pin(async move {
-                        ::core::result::Result::Err(::core::convert::From::from(#checked))
-                    });
-                }
-                #body
-            }),
-            (Self::Boxed(output), true) => parse_quote!({
-                #private::Box::pin(async move {
-                    #statement
-                    #private::call_once(|| -> #output { #body }).await
-                })
-            }),
-        }
-    }
-}
-
-/// Changes the body that an earlier guard labelled. False if there is none.
-fn with_body(block: &mut Block, change: impl FnOnce(&mut ExprBlock)) -> bool {
-    struct Search<F>(Option<F>);
-    impl<F: FnOnce(&mut ExprBlock)> VisitMut for Search<F> {
-        fn visit_expr_block_mut(&mut self, block: &mut ExprBlock) {
-            let is_body = (block.label.as_ref()).is_some_and(|label| label.name.ident == BODY);
-            match self.0.take_if(|_| is_body) {
-                Some(change) => change(block),
-                None => visit_mut::visit_expr_block_mut(self, block),
-            }
-        }
-    }
-    let mut search = Search(Some(change));
-    search.visit_block_mut(block);
-    search.0.is_none()
-}
-
-fn is_boxed_future(output: &Type) -> bool {
-    let is_alias = |name: &PathSegment| name.ident == "BoxFuture" || name.ident == "LocalBoxFuture";
-    let boxed = argument_of("Pin", output).and_then(|pointer| argument_of("Box", pointer));
-    name_of(output).is_some_and(is_alias)
-        || matches!(boxed, Some(Type::TraitObject(object)) if object.bounds.iter().any(is_future))
-}
-
-/// Shows what an alias such as `Self::Future` stands for.
-fn ends_in_boxed_future(block: &Block) -> bool {
-    let Some(Stmt::Expr(last, None)) = block.stmts.last() else {
-        return false;
+    let mut code = written.labelled_body();
+    let expansion = Expansion {
+        returned,
+        core: &core,
+        span: written.span(),
     };
-    match ungrouped(last) {
-        Expr::MethodCall(call) => {
-            matches!(*call.receiver, Expr::Async(_))
-                && (call.method == "boxed" || call.method == "boxed_local")
+    if !later.is_empty() || matches!(returned, Returned::Opaque) {
+        written.restore_patterns(&mut function.sig);
+        let handover = Handover::new(&mut function.sig, now, later)?;
+        // Lints of the signature no longer see how the body uses it.
+        allow_expected(&mut function.attrs);
+        code = expansion.in_closure(&handover.before_body, &code);
+        if !later.is_empty() {
+            code = expansion.deferred(&handover.before_later_checks, later, &code);
         }
-        last => calls(last, &["Box", "pin"]),
+    }
+    for check in now.iter().rev() {
+        code = expansion.at_the_call(check, &code);
+    }
+    written.replace(&mut function.block, &code);
+    Ok(())
+}
+
+/// Each method wraps `rest`, which is code that gives the function's future.
+struct Expansion<'a> {
+    returned: &'a Returned<'a>,
+    core: &'a CorePath,
+    span: Span,
+}
+
+impl Expansion<'_> {
+    /// A closure keeps the meaning of the body's `return`s, a macro's too.
+    fn in_closure(&self, bindings: &TokenStream, rest: &TokenStream) -> TokenStream {
+        let output = match self.returned {
+            Returned::Opaque => None,
+            Returned::Boxed(output) => Some(quote!(-> #output)),
+        };
+        // The macro's block has its edition, so the body's temporaries end before the parameters.
+        let statements = quote!(#bindings { #rest });
+        let (core, closure) = (
+            self.core,
+            quote_spanned!(self.span=> move || #output { #statements }),
+        );
+        quote!(#core::__private::call_once(#closure))
+    }
+
+    fn deferred(
+        &self,
+        bindings: &TokenStream,
+        checks: &[Check],
+        rest: &TokenStream,
+    ) -> TokenStream {
+        let (core, future) = (self.core, local("future"));
+        let checks = checks.iter().map(Check::statement);
+        let whole = self.future(&quote! {
+            let #future = { #bindings #(#checks)* #rest };
+            #future.await
+        });
+        match self.returned {
+            Returned::Opaque => whole,
+            Returned::Boxed(_) => quote!(#core::__private::Box::pin(#whole)),
+        }
+    }
+
+    fn at_the_call(&self, check: &Check, rest: &TokenStream) -> TokenStream {
+        let (core, verdict, checked) = (self.core, check.verdict(), local("checked"));
+        let result = quote!(::core::result::Result);
+        match self.returned {
+            Returned::Opaque => {
+                let future = self.future(&quote!(#checked?.await));
+                quote! {
+                    let #checked = #verdict;
+                    let #checked = match #checked {
+                        #result::Ok(()) => #result::Ok({ #rest }),
+                        #result::Err(#checked) => #result::Err(#checked),
+                    };
+                    #future
+                }
+            }
+            Returned::Boxed(_) => quote! {
+                if let #result::Err(#checked) = #verdict {
+                    return #core::__private::Box::pin(#core::__private::denied(#checked));
+                }
+                #rest
+            },
+        }
+    }
+
+    fn future(&self, code: &TokenStream) -> TokenStream {
+        quote_spanned!(self.span=> async move { #code })
     }
 }
 
-fn is_future(bound: &TypeParamBound) -> bool {
-    matches!(bound, TypeParamBound::Trait(bound)
-        if bound.path.segments.last().is_some_and(|name| name.ident == "Future"))
-}
-
-/// The `T` of `wrapper<T>`.
-fn argument_of<'a>(wrapper: &str, ty: &'a Type) -> Option<&'a Type> {
-    let name = name_of(ty).filter(|name| name.ident == wrapper)?;
-    if let PathArguments::AngleBracketed(arguments) = &name.arguments
-        && let Some(GenericArgument::Type(argument)) = arguments.args.first()
-    {
-        return Some(bare(argument));
-    }
-    None
-}
-
-fn name_of(ty: &Type) -> Option<&PathSegment> {
-    match bare(ty) {
-        Type::Path(named) => named.path.segments.last(),
-        _ => None,
-    }
+fn local(name: &str) -> Ident {
+    Ident::new(name, Span::mixed_site())
 }

@@ -3,6 +3,9 @@
 mod async_trait;
 mod check;
 mod future;
+mod parameters;
+mod returned;
+mod written;
 
 use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
@@ -10,7 +13,8 @@ use syn::parse::{Parse, ParseStream};
 use syn::{Expr, ItemFn, ReturnType};
 
 use self::check::{Check, ungrouped};
-use self::future::Returned;
+use self::returned::Returned;
+use self::written::Written;
 use crate::syntax::{CorePath, more_options};
 
 const USAGE: &str = "write the hook's call, as in `#[guard(Security::file_open(uid, path))]`";
@@ -53,12 +57,13 @@ pub(crate) fn expand(args: TokenStream, item: TokenStream) -> syn::Result<TokenS
         ));
     };
 
+    let written = Written::read(&mut function);
     if function.sig.asyncness.is_some() {
         check.prepend_to(&mut function.block);
     } else if let Some(block) = async_trait::async_block(&mut function) {
         async_trait::insert(check, block);
-    } else if let Some(returned) = Returned::by(&output, &mut function.block) {
-        returned.insert(&check, &mut function.block);
+    } else if let Some(returned) = Returned::by(&output, &written.body) {
+        future::insert(check, &mut function, &returned, written)?;
     } else if matches!(ungrouped(&check.call), Expr::Await(_)) {
         return Err(syn::Error::new_spanned(
             &function.sig.ident,

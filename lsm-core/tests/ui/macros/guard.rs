@@ -20,4 +20,8 @@ trait Files {
 #[guard(Security::login(0).await)]
 fn cannot_await() -> Result<(), ()> { Ok(()) }
 
+#[guard(Security::open(path))]
+#[guard(Security::login().await)]
+fn in_parts((path, _): (String, Permit)) -> impl Future<Output = Result<(), ()>> {}
+
 fn main() {}
