@@ -1,35 +1,19 @@
 //! `lsm mount`: a file server whose every operation passes through the standard hooks.
+//!
+//! This file starts it. Each folder imports only from those listed after it: `requests` serves the
+//! kernel's messages, `session` is the running server, `inodes` remembers the files in use,
+//! `security` holds the modules, `caller` learns who asks, `disk` reaches SOURCE, and `shares` divides
+//! threads and descriptors among users.
 
 mod args;
 mod caller;
-mod calls;
-mod claims;
-mod control;
-mod denials;
-mod descriptors;
-mod details;
-mod fuse;
-mod generation;
-mod handles;
-mod identity;
-mod kernel;
-mod known;
-mod labels;
-mod loaded;
-mod logfile;
-mod mappings;
+mod disk;
+mod inodes;
 mod messages;
-mod modules;
-mod nodes;
-mod ops;
-mod replies;
-mod request;
-mod server;
-mod shortcuts;
-mod source;
-mod staging;
-mod tree;
-mod turns;
+mod requests;
+mod security;
+mod session;
+mod shares;
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -46,17 +30,17 @@ use signal_hook::iterator::Signals;
 
 pub use args::Args;
 use caller::Proc;
-use control::Control;
-use descriptors::Descriptors;
-use fuse::Fuse;
-use identity::Identity;
-use kernel::Kernel;
-use labels::LabelStore;
-use logfile::LogFile;
-use modules::Modules;
-use server::Server;
-use source::Source;
-use tree::Tree;
+use disk::identity::Identity;
+use disk::labels::LabelStore;
+use disk::source::Source;
+use inodes::tree::Tree;
+use requests::fuse::Fuse;
+use security::logfile::LogFile;
+use security::modules::Modules;
+use session::control::Control;
+use session::kernel::Kernel;
+use session::server::Server;
+use shares::descriptors::Descriptors;
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     messages::start()?;
@@ -167,6 +151,6 @@ fn mount_config(args: &Args) -> fuser::Config {
     } else {
         SessionACL::Owner
     };
-    config.n_threads = Some(turns::THREADS);
+    config.n_threads = Some(shares::turns::THREADS);
     config
 }

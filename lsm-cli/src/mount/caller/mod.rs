@@ -1,5 +1,9 @@
-//! Who sent a request. FUSE gives a thread, a user and a group; `/proc` has the rest.
+//! Who sent a request, and in which system call.
+//!
+//! FUSE gives only a thread, a user and a group. The modules may need more, such as groups,
+//! capabilities or the program's path, and these files read that from `/proc`.
 
+pub mod calls;
 pub mod namespaces;
 mod status;
 mod thread;

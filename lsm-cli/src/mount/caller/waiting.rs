@@ -38,7 +38,7 @@ const NEVER_OPEN: &[c_long] = {
         SYS_mknodat, SYS_mkdirat, SYS_symlinkat, SYS_linkat, SYS_unlinkat, SYS_renameat2,
         SYS_getxattr, SYS_lgetxattr, SYS_setxattr, SYS_lsetxattr,
         SYS_listxattr, SYS_llistxattr, SYS_removexattr, SYS_lremovexattr,
-        crate::mount::calls::RENAMEAT,
+        super::calls::RENAMEAT,
         // `fchmodat2` and the four `*xattrat`, which have these numbers everywhere.
         452, 463, 464, 465, 466,
     ]

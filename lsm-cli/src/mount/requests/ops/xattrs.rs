@@ -6,9 +6,9 @@ use fuser::INodeNo;
 use lsm_modules::{Access, Cap, Errno, PathRole, Security, XattrName};
 use rustix::fs::{self as sys, XattrFlags};
 
-use crate::mount::labels::is_reserved;
-use crate::mount::request::Op;
-use crate::mount::tree::{Object, Target};
+use crate::mount::disk::labels::is_reserved;
+use crate::mount::inodes::tree::{Object, Target};
+use crate::mount::requests::request::Op;
 
 const ACCESS_ACL: &[u8] = b"system.posix_acl_access";
 const FILE_CAPS: &[u8] = b"security.capability";

@@ -9,10 +9,10 @@ use fuser::{FileHandle, INodeNo};
 use lsm_modules::{Errno, File, OpenFlags, Task};
 use rustix::fs::OFlags;
 
-use super::descriptors::Lease;
 use super::known::Known;
-use super::source::Backing;
 use super::tree::Tree;
+use crate::mount::disk::source::Backing;
+use crate::mount::shares::descriptors::Lease;
 
 pub struct Handle {
     pub number: INodeNo,

@@ -10,8 +10,8 @@ use lsm_modules::{Access, Cap, Errno, FileType, Iattr, Security, SetTime};
 use rustix::fs::{self as sys, AtFlags, CWD, OFlags, Timespec, Timestamps};
 
 use crate::mount::caller::Waiting;
-use crate::mount::request::Op;
-use crate::mount::tree::Object;
+use crate::mount::inodes::tree::Object;
+use crate::mount::requests::request::Op;
 
 impl Op {
     pub fn getattr(&mut self, number: INodeNo) -> io::Result<FileAttr> {

@@ -14,13 +14,13 @@ use lsm_modules::capability::Capability;
 use lsm_modules::selinux::{self, Selinux, Sid};
 use lsm_modules::{Security, Task, Uid};
 
-use super::args::Args;
 use super::denials;
 use super::loaded::Loaded;
 use super::logfile::LogFile;
-use super::messages::say;
-use super::source::Source;
 use crate::boot_error::for_operators;
+use crate::mount::args::Args;
+use crate::mount::disk::source::Source;
+use crate::mount::messages::say;
 
 /// The hooks that the server calls.
 #[rustfmt::skip]
@@ -213,15 +213,18 @@ mod tests {
     fn the_hooks_said_to_be_called_are_those_that_the_code_calls() {
         // `XattrName::new` calls this one.
         let mut called = BTreeSet::from(["ismaclabel".to_owned()]);
-        for dir in ["src/mount", "src/mount/ops"] {
-            for entry in fs::read_dir(dir).unwrap() {
-                let text = fs::read_to_string(entry.unwrap().path()).unwrap_or_default();
-                let names = text
-                    .split("Security::")
-                    .skip(1)
-                    .filter_map(|rest| HookId::<Security>::from_name(rest.split_once('(')?.0));
-                called.extend(names.map(|hook| hook.name().to_owned()));
+        let mut paths = vec![PathBuf::from("src/mount")];
+        while let Some(path) = paths.pop() {
+            if let Ok(entries) = fs::read_dir(&path) {
+                paths.extend(entries.map(|entry| entry.unwrap().path()));
+                continue;
             }
+            let text = fs::read_to_string(path).unwrap();
+            let names = text
+                .split("Security::")
+                .skip(1)
+                .filter_map(|rest| HookId::<Security>::from_name(rest.split_once('(')?.0));
+            called.extend(names.map(|hook| hook.name().to_owned()));
         }
         assert_eq!(Vec::from_iter(called), CALLED);
     }

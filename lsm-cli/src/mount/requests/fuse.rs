@@ -18,16 +18,16 @@ use lsm_modules::{
 };
 use rustix::fs::{self as sys, AtFlags, FallocateFlags, XattrFlags};
 
-use super::caller::Caller;
-use super::calls::{Call, call};
-use super::handles::Handle;
-use super::nodes::Name;
 use super::ops::create::NewMode;
 use super::replies::{Reply, UNCACHED};
 use super::request::{self, Op};
-use super::server::Server;
-use super::source::shorten_proc_paths;
-use super::turns::Lane;
+use crate::mount::caller::Caller;
+use crate::mount::caller::calls::{Call, call};
+use crate::mount::disk::source::shorten_proc_paths;
+use crate::mount::inodes::handles::Handle;
+use crate::mount::inodes::nodes::Name;
+use crate::mount::session::server::Server;
+use crate::mount::shares::turns::Lane;
 
 pub struct Fuse {
     pub server: &'static Server,

@@ -13,8 +13,8 @@ use lsm_modules::{
 };
 use rustix::fs::{AtFlags, StatxFlags, statfs, statx};
 
-use super::caller::{Extent, StartTime, Thread, namespaces};
-use super::server::Server;
+use crate::mount::caller::{Extent, StartTime, Thread, namespaces};
+use crate::mount::session::server::Server;
 
 /// Where the version 2 hierarchy is mounted: alone, or beside version 1.
 const CGROUP_ROOTS: [&str; 2] = ["/sys/fs/cgroup", "/sys/fs/cgroup/unified"];

@@ -28,7 +28,7 @@ macro_rules! call {
         Call::new(&stringify!($number)["SYS_".len()..], libc::$number, &[$($arg as u64),*])
     };
 }
-pub(super) use call;
+pub(crate) use call;
 
 impl Call {
     pub fn new(name: &'static str, number: libc::c_long, given: &[u64]) -> Self {

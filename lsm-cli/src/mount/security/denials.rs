@@ -6,7 +6,7 @@ use std::path::Path;
 use lsm_core::{HookKind, Stop};
 use lsm_modules::{Security, Task, bpf};
 
-use super::messages::{say, shown};
+use crate::mount::messages::{say, shown};
 
 thread_local! {
     /// Why the module that is running is about to deny.

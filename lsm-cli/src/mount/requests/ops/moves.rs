@@ -6,10 +6,10 @@ use fuser::{FileAttr, INodeNo, RenameFlags};
 use lsm_modules::{Access, Cap, Errno, FileId, PathRole, Security};
 use rustix::fs::{self as sys, AtFlags, CWD};
 
-use crate::mount::nodes::Name;
-use crate::mount::request::Op;
-use crate::mount::staging;
-use crate::mount::tree::{Object, Target, entry_path};
+use crate::mount::disk::staging;
+use crate::mount::inodes::nodes::Name;
+use crate::mount::inodes::tree::{Object, Target, entry_path};
+use crate::mount::requests::request::Op;
 
 /// What a rename works on.
 struct Move {

@@ -4,17 +4,17 @@ use std::sync::{Arc, OnceLock};
 
 use fuser::INodeNo;
 
-use super::caller::Proc;
-use super::claims::Scope;
-use super::descriptors::Descriptors;
-use super::handles::Handles;
-use super::identity::Identity;
 use super::kernel::Kernel;
-use super::loaded::Loaded;
 use super::mappings::Mappings;
-use super::modules::Modules;
-use super::tree::Tree;
-use super::turns::Turns;
+use crate::mount::caller::Proc;
+use crate::mount::disk::identity::Identity;
+use crate::mount::inodes::claims::Scope;
+use crate::mount::inodes::handles::Handles;
+use crate::mount::inodes::tree::Tree;
+use crate::mount::security::loaded::Loaded;
+use crate::mount::security::modules::Modules;
+use crate::mount::shares::descriptors::Descriptors;
+use crate::mount::shares::turns::Turns;
 
 pub struct Server {
     pub modules: Modules,

@@ -12,9 +12,9 @@ use foldhash::HashMap;
 use fuser::INodeNo;
 use lsm_modules::{FileId, FileType};
 
-use super::descriptors::Lease;
 use super::known::{Key, Known};
-use super::source::Backing;
+use crate::mount::disk::source::Backing;
+use crate::mount::shares::descriptors::Lease;
 
 /// How long the kernel may take to count a removed name, once the server has begun to remove it.
 const SETTLING: Duration = Duration::from_secs(2);

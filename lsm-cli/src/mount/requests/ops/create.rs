@@ -11,12 +11,12 @@ use lsm_modules::{Access, Cap, Dev, Errno, FileType, Mode, OpenFlags, PathRole, 
 use rustix::fs::{self as sys, AtFlags, CWD, OFlags, RenameFlags};
 
 use super::files::backing_flags;
-use crate::mount::identity::set_umask;
-use crate::mount::nodes::Name;
-use crate::mount::request::Op;
-use crate::mount::source::Backing;
-use crate::mount::staging;
-use crate::mount::tree::{Object, Target, entry_path};
+use crate::mount::disk::identity::set_umask;
+use crate::mount::disk::source::Backing;
+use crate::mount::disk::staging;
+use crate::mount::inodes::nodes::Name;
+use crate::mount::inodes::tree::{Object, Target, entry_path};
+use crate::mount::requests::request::Op;
 
 /// The mode that a caller asks for, and its umask. A default ACL overrides the umask, so the
 /// file system underneath must get the two apart.

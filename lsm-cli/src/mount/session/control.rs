@@ -11,11 +11,11 @@ use fuser::BackgroundSession;
 use signal_hook::consts::{SIGHUP, SIGUSR1};
 use signal_hook::iterator::Signals;
 
-use super::args::Args;
-use super::loaded::Loaded;
-use super::logfile::LogFile;
-use super::messages::say;
 use super::server::Server;
+use crate::mount::args::Args;
+use crate::mount::messages::say;
+use crate::mount::security::loaded::Loaded;
+use crate::mount::security::logfile::LogFile;
 
 /// How long stopping waits for each of: the unmount, the requests under way, and the log.
 const PATIENCE: Duration = Duration::from_secs(2);

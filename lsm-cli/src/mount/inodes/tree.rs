@@ -12,14 +12,14 @@ use lsm_modules::{Dentry, Errno, FileId, Inode, Security, Stat};
 use rustix::fs::{Dir, Mode, OFlags};
 
 use super::claims::{Claim, Claims, Scope};
-use super::descriptors::{Descriptors, Holder};
 use super::known::{Key, Known, Origin, PathHash, Seen};
-use super::labels::LabelStore;
-use super::messages::{say, shown};
 use super::nodes::{Name, Nodes, Place};
-use super::shortcuts::Shortcuts;
-use super::source::{Backing, Source, is_absence, join};
-use super::staging;
+use crate::mount::disk::labels::LabelStore;
+use crate::mount::disk::shortcuts::Shortcuts;
+use crate::mount::disk::source::{Backing, Source, is_absence, join};
+use crate::mount::disk::staging;
+use crate::mount::messages::{say, shown};
+use crate::mount::shares::descriptors::{Descriptors, Holder};
 
 /// An inode, held for the length of a request.
 pub struct Object {

@@ -13,14 +13,14 @@ use lsm_modules::{
 use rustix::fs::{self as sys, FallocateFlags, OFlags, RawDir, SeekFrom};
 use rustix::io::ReadWriteFlags;
 
-use crate::mount::descriptors::{Holder, Lease};
-use crate::mount::handles::Handle;
-use crate::mount::known::Known;
+use crate::mount::disk::source::Backing;
+use crate::mount::disk::staging;
+use crate::mount::inodes::handles::Handle;
+use crate::mount::inodes::known::Known;
+use crate::mount::inodes::tree::Object;
 use crate::mount::messages::{say, shown};
-use crate::mount::request::Op;
-use crate::mount::source::Backing;
-use crate::mount::staging;
-use crate::mount::tree::Object;
+use crate::mount::requests::request::Op;
+use crate::mount::shares::descriptors::{Holder, Lease};
 
 /// The flags that mean the same underneath. Each write says for itself whether it appends.
 pub(super) fn backing_flags(flags: OpenFlags) -> OFlags {

@@ -8,11 +8,11 @@ use lsm_modules::{Access, Cap, Errno, FileType, OpenFlags, PathRole, Security};
 use rustix::fs::{self as sys, AtFlags};
 
 use crate::mount::caller::Waiting;
-use crate::mount::descriptors::Holder;
-use crate::mount::nodes::{Name, Orphan};
-use crate::mount::request::Op;
-use crate::mount::staging;
-use crate::mount::tree::{Object, Target, entry_path};
+use crate::mount::disk::staging;
+use crate::mount::inodes::nodes::{Name, Orphan};
+use crate::mount::inodes::tree::{Object, Target, entry_path};
+use crate::mount::requests::request::Op;
+use crate::mount::shares::descriptors::Holder;
 
 impl Op {
     pub fn lookup(&mut self, name: Name) -> io::Result<FileAttr> {

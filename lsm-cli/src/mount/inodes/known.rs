@@ -6,10 +6,10 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 
 use lsm_modules::{Errno, FileId, FileType, Inode};
 
-use super::descriptors::Lease;
-use super::generation::Generation;
-use super::shortcuts::Stamp;
-use super::source::Backing;
+use crate::mount::disk::generation::Generation;
+use crate::mount::disk::shortcuts::Stamp;
+use crate::mount::disk::source::Backing;
+use crate::mount::shares::descriptors::Lease;
 
 /// Stands for a path, which may be long. Its key is secret, so nobody can choose two paths that match.
 #[derive(Debug, PartialEq)]

@@ -8,17 +8,17 @@ use lsm_modules::{
     Arch, CapSet, Cred, Errno, Inode, PathRole, Pid, Security, Syscall, Task, TouchedPath,
 };
 
-use super::caller::{Caller, Extent, Thread, Waiting};
-use super::calls::Call;
-use super::claims::Claim;
-use super::denials;
 use super::details::Details;
-use super::handles::Handle;
-use super::messages::say;
-use super::nodes::Name;
-use super::server::Server;
-use super::source::Backing;
-use super::tree::{Object, Target};
+use crate::mount::caller::calls::Call;
+use crate::mount::caller::{Caller, Extent, Thread, Waiting};
+use crate::mount::disk::source::Backing;
+use crate::mount::inodes::claims::Claim;
+use crate::mount::inodes::handles::Handle;
+use crate::mount::inodes::nodes::Name;
+use crate::mount::inodes::tree::{Object, Target};
+use crate::mount::messages::say;
+use crate::mount::security::denials;
+use crate::mount::session::server::Server;
 
 /// Runs a request by name.
 pub fn run<T>(

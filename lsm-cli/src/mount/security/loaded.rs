@@ -11,10 +11,10 @@ use lsm_modules::bpf::{Loader, Object};
 use lsm_modules::selinux::{self, FileContexts, Policy};
 use lsm_modules::{FileType, Uid};
 
-use super::args::Args;
 use super::denials;
 use super::logfile::LogFile;
-use super::messages::say;
+use crate::mount::args::Args;
+use crate::mount::messages::say;
 
 /// The files that the flags name, read and checked but not yet in force.
 pub struct Loaded {

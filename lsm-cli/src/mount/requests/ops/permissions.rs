@@ -5,11 +5,11 @@ use std::io;
 use lsm_modules::{Access, Cap, Mode, Security};
 use rustix::fs::{AtFlags, CWD, accessat};
 
-use crate::mount::denials;
-use crate::mount::handles::Handle;
-use crate::mount::request::Op;
-use crate::mount::shortcuts::Owner;
-use crate::mount::tree::Object;
+use crate::mount::disk::shortcuts::Owner;
+use crate::mount::inodes::handles::Handle;
+use crate::mount::inodes::tree::Object;
+use crate::mount::requests::request::Op;
+use crate::mount::security::denials;
 
 impl Op {
     /// Unix permissions, then `inode_permission`.
