@@ -17,8 +17,7 @@ use core::ptr::NonNull;
 use core::sync::atomic::{AtomicUsize, Ordering};
 use core::{fmt, mem};
 
-use crate::Error;
-use crate::error::BoxError;
+use crate::error::{BoxError, Error};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct LayoutId(usize);

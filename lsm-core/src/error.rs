@@ -5,7 +5,10 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
 
-use crate::{Fallback, Status, list};
+use crate::report::{Fallback, Status};
+
+/// The longest list of modules.
+pub(crate) const MAX_LIST_BYTES: usize = 4096;
 
 pub(crate) type BoxError = Box<dyn core::error::Error + Send + Sync>;
 
@@ -126,7 +129,7 @@ impl fmt::Display for Error {
             Self::EmptyList => {
                 f.write_str("the module list is empty; write `none` to run no optional module")
             }
-            Self::ListTooLong => write!(f, "the module list is over {} bytes", list::MAX_LEN),
+            Self::ListTooLong => write!(f, "the module list is over {MAX_LIST_BYTES} bytes"),
             Self::NoneAmongNames => {
                 f.write_str("the module list has `none` beside other names; remove it or them")
             }

@@ -50,7 +50,7 @@
 //!
 //! # Back ends
 //!
-//! Code is patched on Linux, on x86-64 and aarch64 (which has been tested under emulation only).
+//! Code is patched on Linux and in kernels, on x86-64 and aarch64 (tested under emulation only).
 //! Elsewhere, and wherever code cannot be written, a portable dispatcher gives the same verdicts
 //! and the [`Report`] says why. Built-in modules need no patching. A plain hook's call takes no
 //! lock, allocates nothing and may call other hooks, and a module's panic reaches the caller.
@@ -59,9 +59,10 @@
 //!
 //! - `std` (default): code patching and scopes. Without it the crate is `no_std` with `alloc`.
 //! - `register` (default): `#[module(register)]`, through linkme. Absent on WebAssembly.
+//! - `code-writer`: code patching through the host's own `CodeWriter`, as in a kernel. It needs no `std`.
 //! - `tracing`: `trace_stop`, an observer that emits `tracing` events.
 //!
-//! Without the first two, the crate needs no linker section.
+//! Without the first three, the crate needs no linker section.
 
 #![no_std]
 
@@ -71,47 +72,62 @@ extern crate self as lsm_core;
 #[cfg(any(feature = "std", test))]
 extern crate std;
 
-mod awaited;
 mod blobs;
-mod boot;
-mod builder;
-mod builtin;
-mod call;
-mod chains;
+mod build;
+mod dispatch;
 mod error;
-mod hook;
-mod init;
-pub mod inspect;
-mod list;
-mod module;
-mod order;
-mod outcome;
-mod patch;
-mod portable;
-mod registry;
+mod inspector;
+mod observe;
 mod report;
-mod stack;
-mod stop;
-mod supertrait;
-mod switch;
-#[cfg(feature = "std")]
-mod thread;
+mod set;
+
+pub mod inspect {
+    //! One description of a hook's arguments, for observers, records and BPF.
+    //!
+    //! A type that implements [`Inspect`] has a [`Type`], known at compile time, and hands its parts to
+    //! a [`Visitor`]. That is all inlined, so a module that reads arguments this way pays for little
+    //! more than the loads. Code that is not in a hurry asks for a [`Value`].
+    //!
+    //! ```
+    //! use lsm_core::{Inspect, inspect};
+    //!
+    //! #[derive(Inspect)]
+    //! struct Login {
+    //!     user: String,
+    //!     attempts: Option<u8>,
+    //!     #[inspect(skip)]
+    //!     password: String,
+    //! }
+    //!
+    //! let login = Login { user: "ann\n".into(), attempts: Some(2), password: "hunter2".into() };
+    //! let text = inspect::with_value(&login, |value| value.to_string());
+    //! assert_eq!(text, r#"{user="ann\n" attempts=2}"#);
+    //! ```
+
+    pub use crate::inspector::{Arguments, InspectedSet, Inspecting, Inspector};
+    pub use crate::observe::inspect::{
+        Field, Fields, Inspect, Type, Value, Variant, Visitor, with_value,
+    };
+}
 
 pub use blobs::{Blobs, Key};
+pub use build::builder::Builder;
+pub use build::init::Init;
 #[cfg(feature = "std")]
-pub use boot::Scope;
-pub use builder::Builder;
+pub use build::scope::Scope;
+#[cfg(feature = "code-writer")]
+pub use dispatch::code_writer::CodeWriter;
+pub use dispatch::stack::{HookSet, Stack};
+pub use dispatch::switch::Switch;
 pub use error::Error;
-pub use hook::{HookId, HookKind, HookSet};
-pub use init::Init;
 pub use inspect::Inspect;
-pub use module::Module;
-pub use report::{Backend, Fallback, HookReport, ModuleReport, Report, Status, Writer};
-pub use stack::Stack;
 #[cfg(feature = "tracing")]
-pub use stop::trace_stop;
-pub use stop::{Shown, Stop};
-pub use switch::Switch;
+pub use observe::stop::trace_stop;
+pub use observe::stop::{Shown, Stop};
+pub use report::{Backend, Fallback, HookReport, ModuleReport, Report, Status, Writer};
+pub use set::hook::HookId;
+pub use set::module::Module;
+pub use set::outcome::HookKind;
 
 /// `#[hooks(Security)]` on a trait makes a type `Security`, with a function that calls each hook
 /// and a [`HookId`] constant that names it. A hook's return type, or what it is an alias of, gives
@@ -209,18 +225,22 @@ pub use lsm_macros::Inspect;
 #[doc(hidden)]
 pub mod __private {
     pub use crate::__register as register;
-    pub use crate::awaited::{Turn, await_booted, await_on};
-    pub use crate::boot::BootCell;
-    pub use crate::builtin::{End, List, RouteTable, Routes, Then, call};
-    pub use crate::call::{Begin, Call, Invoke, Returns};
-    pub use crate::hook::{HookInfo, HookTrait, hook_id};
-    pub use crate::inspect::inspector::{FromVerdict, parameters};
-    pub use crate::module::{Declaration, Describe, Implementation, Placement, assert_shareable};
-    pub use crate::outcome::{Decision, Outcome, call_once, copy, denied, proceed};
     #[cfg(all(feature = "register", not(target_family = "wasm")))]
-    pub use crate::registry::linked;
-    pub use crate::stack::call_on;
-    pub use crate::stop::{Hidden, Probe, ResultProbe, Show, Text, show};
-    pub use crate::supertrait::{DeclaresHooks, Ordinary, refuse_hooks};
+    pub use crate::build::registry::linked;
+    pub use crate::dispatch::awaited::{await_booted, await_on};
+    pub use crate::dispatch::builtin::{End, List, Then};
+    pub use crate::dispatch::routes::{Routes, Routing, SiteRoutes};
+    pub use crate::dispatch::site::{call, call_on};
+    pub use crate::dispatch::stack::BootCell;
+    pub use crate::inspector::{FromVerdict, parameters};
+    pub use crate::observe::stop::{Hidden, Observed, Probe, ResultProbe, Show, Text, show};
+    pub use crate::set::call::{Call, Invoke, Returns};
+    pub use crate::set::hook::{Declared, HookInfo, HookTrait, hook_id};
+    pub use crate::set::module::{
+        Declaration, Describe, Implementation, Placement, assert_shareable,
+    };
+    pub use crate::set::outcome::{Decision, Outcome, call_once, copy, denied, proceed};
+    pub use crate::set::supertrait::{DeclaresHooks, Ordinary, refuse_hooks};
+    pub use crate::set::turn::{Begin, Turn};
     pub use alloc::boxed::Box;
 }

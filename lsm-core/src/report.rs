@@ -43,7 +43,7 @@ impl Report {
     }
 
     /// Whether switches work without writing code. They do on the portable dispatcher, when the
-    /// host [asked](crate::Builder::gated_switches), when boot remapped without
+    /// host [asked](crate::Builder::gated_switches) or gave its own writer, when boot remapped without
     /// [leave](crate::Builder::allow_remap) to do so under a filter, and under an emulator that
     /// misses changes to code it has already run.
     pub fn gated_switches(&self) -> bool {
@@ -56,6 +56,18 @@ impl Report {
         for hook in &mut self.hooks {
             hook.backend = self.backend.clone();
         }
+    }
+
+    /// This report, once boot's last write has failed part of the way.
+    pub(crate) fn partly_patched(&self, reason: Fallback) -> Self {
+        let mut report = self.clone();
+        report.backend = Backend::Mixed(reason);
+        for hook in &mut report.hooks {
+            if hook.backend == Backend::Patched {
+                hook.backend = report.backend.clone();
+            }
+        }
+        report
     }
 }
 
@@ -248,7 +260,7 @@ impl fmt::Display for Backend {
     }
 }
 
-/// How code is written. Neither way makes a page writable and executable at once.
+/// How code is written. Neither of Linux's ways makes a page writable and executable at once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Writer {
@@ -257,6 +269,8 @@ pub enum Writer {
     /// By editing a copy of each page and moving it over the original with `mremap`. Under a seccomp
     /// filter the host must [allow it](crate::Builder::allow_remap).
     Remap,
+    /// By the `CodeWriter` that the host gave.
+    Host,
 }
 
 impl fmt::Display for Writer {
@@ -264,6 +278,7 @@ impl fmt::Display for Writer {
         f.write_str(match self {
             Self::ProcMem => "/proc/self/mem",
             Self::Remap => "mremap",
+            Self::Host => "the host's",
         })
     }
 }
@@ -280,11 +295,14 @@ pub enum Fallback {
     Awaited,
     /// The host [asked](crate::Builder::portable) for the portable dispatcher.
     Requested,
-    /// Patching needs Linux on x86-64 or aarch64, and the `std` feature.
+    /// Patching needs x86-64 or aarch64, and either Linux with the `std` feature, or Linux or no
+    /// operating system with the `code-writer` feature.
     Unsupported,
+    /// Linux's writers are not in this build, and the host gave no `CodeWriter`.
+    NoWriter,
     /// The process runs under `PR_SET_MDWE`, which forbids it new code.
     Forbidden,
-    /// A system call failed.
+    /// A system call failed, or the host's `CodeWriter` did.
     #[non_exhaustive]
     System {
         /// What was being done.
@@ -325,6 +343,7 @@ impl fmt::Display for Fallback {
             Self::Awaited => f.write_str("async hooks are not patched"),
             Self::Requested => f.write_str("the host asked for no patching"),
             Self::Unsupported => f.write_str("this platform cannot patch code"),
+            Self::NoWriter => f.write_str("the host gave no code writer"),
             Self::Forbidden => f.write_str("PR_SET_MDWE forbids writing code"),
             Self::System { operation, message } => write!(f, "{operation} failed: {message}"),
             Self::RemapNotAllowed { refusal } => write!(

@@ -223,7 +223,7 @@ fn describe(
         };
         let cfgs = attributes(&method.attrs, &["cfg"]);
         let hook = &method.sig.ident;
-        Some(quote!(#(#cfgs)* <#set as #core::HookSet>::CALLS.#hook::<Self>(),))
+        Some(quote!(#(#cfgs)* <#set as #private::Declared>::CALLS.#hook::<Self>(),))
     });
     let span = module.span();
     let core_at_type = core.at(span);
@@ -256,7 +256,7 @@ fn describe(
                     self
                 }
 
-                fn as_awaited(&self) -> &<#set as #core::HookSet>::Awaited {
+                fn as_awaited(&self) -> &<#set as #private::Declared>::Awaited {
                     self
                 }
 

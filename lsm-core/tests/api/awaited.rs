@@ -3,13 +3,12 @@
 #![forbid(unsafe_code)]
 
 use std::fmt::Write;
-use std::future::poll_fn;
 use std::hint::black_box;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::mpsc;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Waker};
 use std::thread;
 
 use lsm_core::{
@@ -17,7 +16,7 @@ use lsm_core::{
 };
 
 use crate::allocations;
-use crate::fixture::{Denied, best_backend, in_own_process, in_own_processes};
+use crate::fixture::{Denied, best_backend, block_on, in_own_process, in_own_processes, wait};
 
 struct Client {
     blobs: Blobs<Client>,
@@ -27,7 +26,7 @@ struct Request<'a> {
     user: &'a str,
 }
 
-#[hooks(Server, builtin(Directory<0>))]
+#[hooks(Server, builtin(Directory<1>, Directory<500>))]
 trait Hooks {
     /// Module `n` logs itself in `seen` after one wait, and denies if bit `n` of `deniers` is set.
     #[inspect(debug_result)]
@@ -120,30 +119,6 @@ fn directory<const PADDING: usize>(builder: Builder<Server>, number: u32) -> Bui
 /// `m0` is small, `m1` is too large to hold in place, and `m2` is built in.
 fn three_modules() -> Builder<Server> {
     directory::<0>(directory::<500>(directory::<1>(Stack::builder(), 0), 1), 2)
-}
-
-fn wait() -> impl Future<Output = ()> {
-    let mut waited = false;
-    poll_fn(move |context| {
-        context.waker().wake_by_ref();
-        if std::mem::replace(&mut waited, true) {
-            Poll::Ready(())
-        } else {
-            Poll::Pending
-        }
-    })
-}
-
-fn block_on<T>(future: impl Future<Output = T> + Send) -> T {
-    let mut future = pin!(future);
-    loop {
-        if let Poll::Ready(result) = future
-            .as_mut()
-            .poll(&mut Context::from_waker(Waker::noop()))
-        {
-            return result;
-        }
-    }
 }
 
 fn booted_and_built(builder: Builder<Server>, test: impl FnOnce(&Stack<Server>)) {
@@ -296,6 +271,6 @@ fn plain_hooks_beside_async_ones_are_patched_and_the_report_says_which() {
         assert_eq!(*report.backend(), best_backend());
         let login = &report.hooks()[Server::LOGIN.index()];
         assert_eq!(*login.backend(), Backend::Portable(Fallback::Awaited));
-        assert!(login.in_line().eq(["m2"]));
+        assert!(login.in_line().eq(["m0", "m1"]));
     });
 }

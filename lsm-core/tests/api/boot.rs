@@ -226,7 +226,7 @@ fn the_booted_stack_gives_its_modules_and_report() {
         let expected = format!(
             "order: m2,m0\n\
              module m2: on (listed)\nmodule m0: on (listed)\nmodule m1: off (not listed)\n\
-             hook decide: m2,m0\nhook query: m2,m0\nhook notify: m2,m0\nhook run: m2,m0\n\
+             hook decide: m2,m0\nhook later: m2,m0\nhook query: m2,m0\nhook notify: m2,m0\nhook run: m2,m0\n\
              hooks with no module: 1\n{}back end: {}",
             writer.unwrap_or_default(),
             best_backend()

@@ -1,7 +1,11 @@
 //! A hook set whose modules do as each call tells them, and a way to boot it many times.
 
 use std::convert::Infallible;
+use std::future::poll_fn;
+use std::pin::pin;
 use std::process::Command;
+use std::sync::OnceLock;
+use std::task::{Context, Poll, Waker};
 use std::{env, thread};
 
 use lsm_core::{Backend, Builder, Fallback, Switch, hooks, module};
@@ -12,10 +16,17 @@ pub const CAN_PATCH: bool = cfg!(all(
     any(target_arch = "x86_64", target_arch = "aarch64")
 ));
 
+const TAKES_A_WRITER: bool = cfg!(all(
+    feature = "code-writer",
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+));
+
 /// The back end that a plain boot gives on this target.
 pub fn best_backend() -> Backend {
     match CAN_PATCH {
         true => Backend::Patched,
+        false if TAKES_A_WRITER => Backend::Portable(Fallback::NoWriter),
         false => Backend::Portable(Fallback::Unsupported),
     }
 }
@@ -62,6 +73,8 @@ macro_rules! declare_hooks {
             /// Module `n` logs itself in `seen`, and denies if bit `n` of `deniers` is set.
             #[inspect(debug_result)]
             fn decide(&self, deniers: u32, #[inspect(debug)] seen: &mut Vec<u32>) -> Result<(), Denied>;
+            /// As `decide`, but module `n` first waits once if bit `n` of `waiters` is set.
+            async fn later(&self, waiters: u32, deniers: u32, seen: &mut Vec<u32>) -> Result<(), Denied>;
             fn query(&self, answerers: u32, seen: &mut Vec<u32>) -> Option<&str>;
             #[hook(unlikely)]
             fn notify(&self, seen: &mut Vec<u32>);
@@ -93,10 +106,45 @@ fn decide(number: u32, deniers: u32, seen: &mut Vec<u32>) -> Result<(), Denied> 
     }
 }
 
+async fn later(number: u32, waiters: u32, deniers: u32, seen: &mut Vec<u32>) -> Result<(), Denied> {
+    if waiters >> number & 1 == 1 {
+        wait().await;
+    }
+    decide(number, deniers, seen)
+}
+
+pub fn wait() -> impl Future<Output = ()> {
+    let mut waited = false;
+    poll_fn(move |context| {
+        context.waker().wake_by_ref();
+        if std::mem::replace(&mut waited, true) {
+            Poll::Ready(())
+        } else {
+            Poll::Pending
+        }
+    })
+}
+
+pub fn block_on<T>(future: impl Future<Output = T> + Send) -> T {
+    let mut future = pin!(future);
+    loop {
+        if let Poll::Ready(result) = future
+            .as_mut()
+            .poll(&mut Context::from_waker(Waker::noop()))
+        {
+            return result;
+        }
+    }
+}
+
 #[module(name = "scripted")]
 impl Hooks for Scripted {
     fn decide(&self, deniers: u32, seen: &mut Vec<u32>) -> Result<(), Denied> {
         decide(self.number, deniers, seen)
+    }
+
+    async fn later(&self, waiters: u32, deniers: u32, seen: &mut Vec<u32>) -> Result<(), Denied> {
+        later(self.number, waiters, deniers, seen).await
     }
 
     fn query(&self, answerers: u32, seen: &mut Vec<u32>) -> Option<&str> {
@@ -123,7 +171,7 @@ pub fn scripted(
     })
 }
 
-/// A module whose only hook is a switchable `decide`.
+/// A module with a switchable `decide`.
 pub struct Switched {
     pub number: u32,
     pub switch: Switch,
@@ -133,6 +181,10 @@ pub struct Switched {
 impl Hooks for Switched {
     fn decide(&self, deniers: u32, seen: &mut Vec<u32>) -> Result<(), Denied> {
         decide(self.number, deniers, seen)
+    }
+
+    async fn later(&self, waiters: u32, deniers: u32, seen: &mut Vec<u32>) -> Result<(), Denied> {
+        later(self.number, waiters, deniers, seen).await
     }
 }
 
@@ -146,20 +198,34 @@ pub fn switched(builder: Builder<Security>, number: u32, on: bool) -> Builder<Se
 
 /// A stack on one back end.
 pub enum Host {
+    /// Called through the set's own functions.
     Booted,
-    Built(Box<lsm_core::Stack<Security>>),
+    /// Called through `hooks()`.
+    Held(&'static lsm_core::Stack<Security>),
 }
 
 impl Host {
-    pub const BACK_ENDS: u64 = 4;
+    pub const BACK_ENDS: u64 = 5 + TAKES_A_WRITER as u64;
 
-    /// Patched, patched with gated switches, booted but portable, and built.
+    /// Patched, patched with gated switches, booted but portable, built, booted and called as a
+    /// value, and patched by the host's writer.
     pub fn start(builder: Builder<Security>, back_end: u64) -> Self {
+        static HELD: OnceLock<lsm_core::Stack<Security>> = OnceLock::new();
         let (builder, expected) = match back_end % Self::BACK_ENDS {
             0 => (builder.allow_remap(), best_backend()),
             1 => (builder.gated_switches(), best_backend()),
             2 => (builder.portable(), Backend::Portable(Fallback::Requested)),
-            _ => return Self::Built(Box::new(builder.build().unwrap())),
+            3 => return Self::Held(HELD.get_or_init(|| builder.build().unwrap())),
+            #[cfg(all(
+                feature = "code-writer",
+                target_os = "linux",
+                any(target_arch = "x86_64", target_arch = "aarch64")
+            ))]
+            5 => (
+                builder.code_writer(&crate::host_writer::POKE),
+                Backend::Patched,
+            ),
+            _ => return Self::Held(builder.boot_stack().unwrap()),
         };
         let report = builder.boot().unwrap();
         if report.hooks().iter().all(|hook| hook.modules().len() <= 16) {
@@ -171,7 +237,7 @@ impl Host {
     pub fn stack(&self) -> &lsm_core::Stack<Security> {
         match self {
             Self::Booted => lsm_core::Stack::booted().unwrap(),
-            Self::Built(stack) => stack,
+            Self::Held(stack) => stack,
         }
     }
 
@@ -192,7 +258,7 @@ macro_rules! call {
     ($host:expr, $hook:ident($($argument:expr),*)) => {
         match $host {
             super::fixture::Host::Booted => super::fixture::Security::$hook($($argument),*),
-            super::fixture::Host::Built(stack) => stack.hooks().$hook($($argument),*),
+            super::fixture::Host::Held(stack) => stack.hooks().$hook($($argument),*),
         }
     };
 }

@@ -8,6 +8,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use lsm_core::__private::*;
 use lsm_core::{Error, HookSet, Stack};
 
+use crate::fixture::in_own_process;
+
 /// Gives out another boot cell and other routes whenever `WHICH` changes.
 enum Fickle {}
 
@@ -42,8 +44,9 @@ impl<'m> Invoke<'m, dyn Hooks> for Count {
     }
 }
 
-impl HookSet for Fickle {
-    type View<'stack> = ();
+impl Observed for Count {}
+
+impl Declared for Fickle {
     type Hooks = dyn Hooks;
     type Awaited = ();
     type Calls = ();
@@ -52,6 +55,12 @@ impl HookSet for Fickle {
     const ALLOW_BEFORE_BOOT: bool = false;
     const HOOKS: &'static [HookInfo<Self>] = &[HookInfo::of::<Count>("count")];
     const CALLS: () = ();
+}
+
+impl HookSet for Fickle {
+    type View<'stack> = ();
+
+    const ROUTING: Routing<Self> = Routes::<Self, End, 1, 0>::ROUTING;
 
     fn __view(_: &Stack<Self>) {}
 
@@ -59,8 +68,8 @@ impl HookSet for Fickle {
         &CELLS[WHICH.load(SeqCst)]
     }
 
-    fn __routes() -> RouteTable<Self> {
-        ROUTES[WHICH.load(SeqCst)].table()
+    fn __routes() -> SiteRoutes<Self> {
+        ROUTES[WHICH.load(SeqCst)].erased()
     }
 }
 
@@ -114,4 +123,45 @@ fn a_set_with_two_boot_cells_boots_once() {
 #[should_panic = "the set has no such hook"]
 fn no_identifier_is_past_the_last_hook() {
     hook_id::<Fickle>(1);
+}
+
+/// Takes the place of `Count` in the set's numbering, and is another type.
+struct Impostor<'a>(&'a mut bool);
+
+impl Returns for Impostor<'_> {
+    type Output = ();
+}
+
+impl Call for Impostor<'_> {
+    type Set = Fickle;
+    const INDEX: usize = 0;
+    const AWAITED: bool = false;
+    const UNLIKELY: bool = false;
+}
+
+impl Observed for Impostor<'_> {}
+
+impl<'m> Invoke<'m, dyn Hooks> for Impostor<'_> {
+    fn invoke(&mut self, _: &'m (dyn Hooks + 'static)) {
+        *self.0 = true;
+    }
+}
+
+#[test]
+fn a_call_never_reaches_the_shim_of_another() {
+    in_own_process(|| {
+        let counter = Arc::new(Counter::default());
+        let builder = Stack::<Fickle>::builder().module_shared(Arc::clone(&counter));
+        builder.boot().unwrap();
+        let mut invoked = false;
+        call(&ROUTES[0], Impostor(&mut invoked));
+        assert_eq!((invoked, counter.0.load(SeqCst)), (true, 0));
+    });
+}
+
+#[test]
+#[should_panic = "not this set's routes"]
+fn a_stacks_routes_are_not_read_as_another_type() {
+    static LONGER: Routes<Fickle, End, 1, 4> = Routes::new();
+    call_on(&LONGER, &Stack::builder().build().unwrap(), Count);
 }

@@ -12,6 +12,12 @@ mod fixture;
 mod forged;
 mod guard;
 mod guard_futures;
+#[cfg(all(
+    feature = "code-writer",
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+))]
+mod host_writer;
 mod inspect;
 mod order;
 mod property;

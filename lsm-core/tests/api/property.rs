@@ -1,9 +1,13 @@
-//! Random orders, switches, permissive modules and verdicts, against a plain loop.
+//! Random orders, switches, observers, permissive modules, waits and verdicts, against a plain loop.
+
+use std::sync::mpsc;
 
 use fastrand::Rng;
 use lsm_core::Stack;
 
-use super::fixture::{Denied, Host, in_own_processes, scripted, switched};
+use super::fixture::{
+    Denied, Host, Security, block_on, call, in_own_processes, scripted, switched,
+};
 
 /// More than a hook has slots.
 const MODULES: u32 = 18;
@@ -44,6 +48,21 @@ fn every_back_end_agrees_with_a_plain_loop() {
         for module in (0..MODULES).filter(|module| permissive >> module & 1 == 1) {
             builder = builder.permissive(format!("m{module}"));
         }
+        let (sender, stops) = mpsc::channel();
+        let observed = rng.bool();
+        if observed {
+            builder = builder.on_stop(move |stop| sender.send(stop.module().to_owned()).unwrap());
+        }
+        let assert_observed = |seen: &[u32], stoppers: u32| {
+            let stopped = seen
+                .iter()
+                .filter(|&module| observed && stoppers >> module & 1 == 1);
+            assert!(
+                stopped
+                    .map(|module| format!("m{module}"))
+                    .eq(stops.try_iter())
+            );
+        };
         let names: Vec<_> = order.iter().map(|module| format!("m{module}")).collect();
         let list = if names.is_empty() {
             "none".into()
@@ -57,17 +76,40 @@ fn every_back_end_agrees_with_a_plain_loop() {
             .filter_map(|&module| Some((module, host.switch(module)?)));
         let switches: Vec<_> = switches.collect();
 
-        for _ in 0..200 {
+        for _ in 0..80 {
             if let Some(&(module, switch)) = rng.choice(&switches) {
                 on[module as usize] = rng.bool();
                 switch.set(on[module as usize]).unwrap();
             }
             let deniers = (0..rng.u8(1..6)).fold(!0, |bits, _| bits & rng.u32(..));
             let running = order.iter().copied().filter(|&module| on[module as usize]);
+            let (verdict, mut seen) = host.decide(deniers);
+            assert_observed(&seen, deniers);
             assert_eq!(
-                host.decide(deniers),
+                (verdict, seen.split_off(0)),
                 plain_loop(running, deniers & !permissive)
             );
+
+            // No switch is on this hook.
+            let waiters = rng.u32(..) & rng.u32(..);
+            let verdict = match host {
+                Host::Booted => block_on(Security::later(waiters, deniers, &mut seen)),
+                Host::Held(stack) => block_on(stack.hooks().later(waiters, deniers, &mut seen)),
+            };
+            assert_observed(&seen, deniers);
+            let expected = plain_loop(order.iter().copied(), deniers & !permissive);
+            assert_eq!((verdict, seen.split_off(0)), expected);
+
+            // A permissive module's answer counts.
+            let answer = call!(host, query(deniers, &mut seen));
+            assert_observed(&seen, deniers);
+            let answering = order
+                .iter()
+                .copied()
+                .filter(|&module| host.switch(module).is_none());
+            let (answerer, asked) = plain_loop(answering, deniers);
+            let label = answerer.err().map(|Denied(module)| format!("m{module}"));
+            assert_eq!((answer, seen), (label.as_deref(), asked));
         }
     });
 }

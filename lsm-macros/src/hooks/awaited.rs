@@ -47,17 +47,17 @@ pub(super) fn implementation(hook: &Hook<'_>, hooks_trait: &Ident) -> TokenStrea
 pub(super) fn begin(hook: &Hook<'_>) -> TokenStream {
     let (core, lifetimes, name) = (&hook.args.core, &hook.lifetimes, method_name(hook));
     let (module, call_type) = (hook.module_lifetime(), hook.call_type());
-    let where_clause = hook.where_clause();
+    let (where_clause, output) = (hook.where_clause(), hook.output());
     quote! {
         impl<#(#lifetimes,)* __Module: __LsmAwaited + ?::core::marker::Sized>
-            #core::__private::Begin<#module, __Module> for #call_type #where_clause
+            #core::__private::Begin<#module, __Module, #output> for #call_type #where_clause
         {
             #[inline(always)]
             fn begin<'__call>(
                 &'__call mut self,
                 module: &#module __Module,
-                turn: #core::__private::Turn<'_, '_, '__call, Self::Output>,
-            ) -> ::core::task::Poll<Self::Output> {
+                turn: #core::__private::Turn<'_, '_, '__call, #output>,
+            ) -> ::core::task::Poll<#output> {
                 __LsmAwaited::#name(module, self, turn)
             }
         }

@@ -56,11 +56,12 @@ pub(super) fn routes(list: &[Builtin], set: &Ident, core: &CorePath) -> TokenStr
         #(#entries)*
         type #end = #core::__private::End;
 
-        static __LSM_ROUTES: #core::__private::Routes<
+        type __LsmRoutes = #core::__private::Routes<
             #set,
             #whole,
             { __LsmIndex::__LsmEnd as usize },
             { <#whole as #core::__private::List>::LEN },
-        > = #core::__private::Routes::new();
+        >;
+        static __LSM_ROUTES: __LsmRoutes = __LsmRoutes::new();
     }
 }

@@ -38,8 +38,10 @@ pub(super) fn definition(hook: &Hook<'_>, vis: &Visibility) -> Vec<TokenStream> 
                 const INDEX: usize = __LsmIndex::#call as usize;
                 const AWAITED: bool = #awaited;
                 const UNLIKELY: bool = #unlikely;
-                #show
             }
+        },
+        quote_spanned! {call.span()=>
+            impl<#(#lifetimes),*> #core::__private::Observed for #call_type #where_clause { #show }
         },
     ]
 }

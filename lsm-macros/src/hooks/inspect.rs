@@ -9,7 +9,7 @@ use super::hook::Hook;
 use super::options::Seen;
 use crate::syntax::blaming;
 
-/// The method `Call::show`, where the hook can be stopped.
+/// The method `Observed::show`, where the hook can be stopped.
 pub(super) fn show(hook: &Hook<'_>) -> Option<TokenStream> {
     let ReturnType::Type(_, output) = &hook.method.sig.output else {
         return None;

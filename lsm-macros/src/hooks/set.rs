@@ -111,8 +111,7 @@ pub(super) fn hook_set(args: &Args, mut declaration: ItemTrait) -> syn::Result<T
                 type Set = #set;
             }
 
-            impl #core::HookSet for #set {
-                type View<'__stack> = __LsmView<'__stack>;
+            impl #private::Declared for #set {
                 type Hooks = dyn #ident;
                 type Awaited = dyn __LsmAwaited;
                 type Calls = __LsmCalls;
@@ -121,6 +120,12 @@ pub(super) fn hook_set(args: &Args, mut declaration: ItemTrait) -> syn::Result<T
                 const ALLOW_BEFORE_BOOT: bool = #allow_before_boot;
                 const HOOKS: &'static [#private::HookInfo<Self>] = &[#infos];
                 const CALLS: __LsmCalls = __LsmCalls;
+            }
+
+            impl #core::HookSet for #set {
+                type View<'__stack> = __LsmView<'__stack>;
+
+                const ROUTING: #private::Routing<Self> = __LsmRoutes::ROUTING;
 
                 #[inline]
                 fn __view(stack: &#core::Stack<Self>) -> __LsmView<'_> {
@@ -133,9 +138,8 @@ pub(super) fn hook_set(args: &Args, mut declaration: ItemTrait) -> syn::Result<T
                     &CELL
                 }
 
-                #[inline]
-                fn __routes() -> #private::RouteTable<Self> {
-                    __LSM_ROUTES.table()
+                fn __routes() -> #private::SiteRoutes<Self> {
+                    __LSM_ROUTES.erased()
                 }
             }
         };

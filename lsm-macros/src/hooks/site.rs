@@ -51,7 +51,7 @@ pub(super) fn view_method(hook: &Hook<'_>) -> TokenStream {
     quote_spanned! {hook.call.span()=>
         #[inline]
         #signature {
-            #core::__private::#dispatch(self.0, #call)
+            #core::__private::#dispatch(&__LSM_ROUTES, self.0, #call)
         }
     }
 }

@@ -8,7 +8,7 @@ use lsm_core::Stack;
 use super::fixture::{Host, Security, in_own_process, in_own_processes, scripted, switched};
 
 #[test]
-fn the_longest_prefix_that_follows_the_list_runs_in_line_on_every_booted_back_end() {
+fn the_longest_prefix_that_follows_the_list_runs_in_line_on_every_back_end() {
     // `m0` to `m2` are `Scripted`, and `m3` to `m5` `Switched`.
     let cases = [
         ("m3,m0,m4,m1", "m3,m0,m4,m1"),
@@ -22,10 +22,7 @@ fn the_longest_prefix_that_follows_the_list_runs_in_line_on_every_booted_back_en
         let builder = (3..6).fold(Stack::builder(), |builder, n| switched(builder, n, true));
         let host = Host::start(scripted(builder, 0..3).order(order), case);
         let report = host.stack().report();
-        let line = match host {
-            Host::Booted => format!("\nhook decide: {order}; in line: {expected}\n"),
-            Host::Built(_) => format!("\nhook decide: {order}\n"),
-        };
+        let line = format!("\nhook decide: {order}; in line: {expected}\n");
         assert!(report.to_string().contains(&line), "{report}");
         let ran: Vec<_> = host.decide(0).1.iter().map(|n| format!("m{n}")).collect();
         assert_eq!(ran.join(","), order);

@@ -1,0 +1,123 @@
+//! What a module can ask for while it is set up.
+
+use alloc::boxed::Box;
+use alloc::string::String;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::convert::Infallible;
+use core::fmt;
+use core::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use crate::blobs::{Key, Layouts};
+use crate::dispatch::instance::Position;
+use crate::dispatch::link::Force;
+use crate::dispatch::stack::HookSet;
+use crate::dispatch::switch::{Switch, Switchboard};
+use crate::set::hook::HookId;
+
+/// Whether a module has been set up by a builder with `portable()`, and by one without.
+static ANY_PORTABLE: AtomicBool = AtomicBool::new(false);
+static ANY_OTHER: AtomicBool = AtomicBool::new(false);
+
+/// Hands one module its blobs and switches, during
+/// [`Builder::module_with`](crate::Builder::module_with).
+pub struct Init<S> {
+    module: String,
+    position: Position,
+    portable: bool,
+    switchboard: Arc<Switchboard>,
+    layouts: Layouts,
+    switchable: Vec<(HookId<S>, Force)>,
+}
+
+impl<S: HookSet> Init<S> {
+    pub(crate) fn new(
+        module: String,
+        position: Position,
+        portable: bool,
+        switchboard: Arc<Switchboard>,
+        layouts: Layouts,
+    ) -> Self {
+        let seen = if portable { &ANY_PORTABLE } else { &ANY_OTHER };
+        seen.store(true, SeqCst);
+        Self {
+            module,
+            position,
+            portable,
+            switchboard,
+            layouts,
+            switchable: Vec::new(),
+        }
+    }
+
+    pub(crate) fn finish(self) -> (Layouts, Vec<(HookId<S>, Force)>) {
+        (self.layouts, self.switchable)
+    }
+
+    /// Whether the host asked for [`portable`](crate::Builder::portable). The module must then write
+    /// no code, and make no system call that an ordinary seccomp filter would kill it for.
+    pub fn is_portable(&self) -> bool {
+        self.portable
+    }
+
+    /// Reserves a `T` on every host object of type `O`, starting as `T::default()`.
+    pub fn blob<O: 'static, T: Default + Send + Sync + 'static>(&mut self) -> Key<O, T> {
+        self.blob_with(|| Ok::<T, Infallible>(T::default()))
+    }
+
+    /// Reserves a `T` on every host object of type `O`, built by `make`. If `make` fails, so does
+    /// [`Stack::blobs`](crate::Stack::blobs).
+    pub fn blob_with<O, T, E>(
+        &mut self,
+        make: impl Fn() -> Result<T, E> + Send + Sync + 'static,
+    ) -> Key<O, T>
+    where
+        O: 'static,
+        T: Send + Sync + 'static,
+        E: Into<Box<dyn core::error::Error + Send + Sync>>,
+    {
+        let make = move || make().map_err(Into::into);
+        self.layouts.reserve(self.module.clone(), make)
+    }
+
+    /// Declares this module's part in `hook` switchable. Asking for a hook that the module does
+    /// not implement fails the boot, and asking again sets the same switch to `initially_on`.
+    pub fn switch(&mut self, hook: HookId<S>, initially_on: bool) -> Switch {
+        self.add_switch(hook, initially_on, Force::Binding)
+    }
+
+    /// As [`switch`](Self::switch), for a module that switches off only to save time: it may still
+    /// be called while off, and must give the right answer then. In return, where it is alone on a
+    /// hook and switches are not gated, patched code calls it without testing the switch.
+    ///
+    /// If the module also calls `switch` for this hook, both give the same switch, and it is not
+    /// advisory.
+    pub fn advisory_switch(&mut self, hook: HookId<S>, initially_on: bool) -> Switch {
+        self.add_switch(hook, initially_on, Force::Advisory)
+    }
+
+    fn add_switch(&mut self, hook: HookId<S>, initially_on: bool, force: Force) -> Switch {
+        self.switchable.push((hook, force));
+        let switchboard = Arc::clone(&self.switchboard);
+        Switch::new(switchboard, hook.index(), self.position, initially_on)
+    }
+}
+
+impl Init<()> {
+    /// Whether any module in this process has been set up as [portable](Self::is_portable), for code
+    /// that belongs to no one stack. It is `None` before the first is set up, when the host may yet
+    /// turn out to be. Once it is `Some(true)`, it stays so.
+    pub fn process_is_portable() -> Option<bool> {
+        // In this order, so that a portable module is never missed for a later one that is not.
+        let (other, portable) = (ANY_OTHER.load(SeqCst), ANY_PORTABLE.load(SeqCst));
+        (other || portable).then_some(portable)
+    }
+}
+
+impl<S> fmt::Debug for Init<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Init")
+            .field("module", &self.module)
+            .finish_non_exhaustive()
+    }
+}

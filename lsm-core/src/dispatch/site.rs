@@ -1,0 +1,261 @@
+//! A plain hook's call, from top to bottom. All but the cold functions are inlined into each site.
+
+#![allow(unsafe_code)]
+
+use core::hint::assert_unchecked;
+use core::mem::MaybeUninit;
+use core::ops::ControlFlow;
+
+use super::in_line::InLine;
+use super::link::Link;
+use super::patch::{self, Path};
+use super::routes::{Route, Routes};
+use super::stack::{HookSet, InForce, Source, Stack, before_boot};
+use super::word::{Ending, Entry, Word};
+use crate::observe::stop::Observed;
+use crate::set::call::{Call, PlainCall};
+use crate::set::outcome::{Outcome, unlikely};
+use crate::set::shim::{End, Frame};
+
+/// A call that a site can make.
+pub trait SiteCall<'m>: PlainCall<'m> + Observed + Call<Set: HookSet> {}
+
+impl<'m, C: PlainCall<'m> + Observed + Call<Set: HookSet>> SiteCall<'m> for C {}
+
+/// Calls a hook on the stack in force: `Security::file_open(..)`.
+#[inline(always)]
+pub fn call<'m, C: SiteCall<'m>, L: InLine<'m, C>, const HOOKS: usize, const ENTRIES: usize>(
+    routes: &'static Routes<C::Set, L, HOOKS, ENTRIES>,
+    call: C,
+) -> C::Output {
+    let route = &routes.hooks[C::INDEX];
+    if const { patch::PATCHES && L::LAST.is_none() } {
+        // Once patched, a hook with no module ends here, after one instruction.
+        if patch::is_bypassed::<C>() {
+            return C::Output::proceed();
+        }
+        // SAFETY: static routes lead only to the booted stack, which is never dropped.
+        return unsafe { through_slots(route, call) };
+    }
+    // SAFETY: as above, and the list is `L`.
+    unsafe { by_the_word::<C, L, _>(InForce, route, call) }
+}
+
+/// Calls a hook on `stack`: `stack.hooks().file_open(..)`. The set's routes only give their type.
+#[inline(always)]
+pub fn call_on<'m, C: SiteCall<'m>, L: InLine<'m, C>, const HOOKS: usize, const ENTRIES: usize>(
+    _: &Routes<C::Set, L, HOOKS, ENTRIES>,
+    stack: &'m Stack<C::Set>,
+    call: C,
+) -> C::Output {
+    let route = &stack.routes::<L, HOOKS, ENTRIES>().hooks[C::INDEX];
+    // SAFETY: a stack's own routes lead to its modules, and their list is `L`.
+    unsafe { by_the_word::<C, L, _>(stack, route, call) }
+}
+
+/// Runs the modules that are in line, and then the rest.
+///
+/// # Safety
+///
+/// `route` must be that of `C` in a table whose list is `L`, and what it leads to must live for `'m`.
+#[inline(always)]
+unsafe fn by_the_word<'m, C: SiteCall<'m>, L: InLine<'m, C>, K: Source<'m, C::Set>>(
+    source: K,
+    route: &Route<C::Set>,
+    mut call: C,
+) -> C::Output {
+    // One load decides everything. Two could fall on either side of boot, and skip a module.
+    let word = route.word();
+    macro_rules! run_in_line {
+        ($word:expr) => {
+            // SAFETY: this word runs no entry that the route's own does not.
+            let ran = unsafe { L::run(&mut call, $word, route, 0) };
+            if let ControlFlow::Break((module, outcome)) = ran {
+                return stop(source, route, call, module, outcome);
+            }
+        };
+    }
+    // A small module's time goes on branches, so the last entry shares one with the test for the rest.
+    if let Some(last) = const { Entry::at_some(L::LAST) } {
+        run_in_line!(word.without(last));
+        match word.ending(last) {
+            Ending::Last => {
+                run_in_line!(Word::only(last));
+                return C::Output::proceed();
+            }
+            Ending::Nothing => return C::Output::proceed(),
+            Ending::Unsettled if word.runs(last) => {
+                run_in_line!(Word::only(last));
+            }
+            Ending::Unsettled => {}
+        }
+        unlikely();
+    } else {
+        run_in_line!(word);
+        if word.is_settled() {
+            return C::Output::proceed();
+        }
+    }
+
+    if const { patch::PATCHES && K::HAS_SLOTS } {
+        if word.is_connected() {
+            // SAFETY: the caller's promise.
+            return unsafe { through_slots(route, call) };
+        }
+    } else if word.rest_is_on() {
+        // SAFETY: the word says so, and the caller promises that the links live.
+        return unsafe { through_objects(source, route, call) };
+    }
+    // Moved, so that the arguments are put in memory only on this path.
+    through_chains(source, word, &mut { call })
+}
+
+/// Calls the modules that follow those in line, as a `Vec<Box<dyn>>` would.
+///
+/// # Safety
+///
+/// The route's word must have said that they are all on, and they must live for `'m`.
+#[inline(always)]
+unsafe fn through_objects<'m, C: SiteCall<'m>>(
+    source: impl Source<'m, C::Set>,
+    route: &Route<C::Set>,
+    mut call: C,
+) -> C::Output {
+    // SAFETY: the caller's promise.
+    let mut rest = unsafe { route.rest() }.clone();
+    loop {
+        // SAFETY: the range is not empty, and its links live for `'m`.
+        let link: &'m Link<C::Set> = unsafe { &*rest.start };
+        let outcome = call.invoke(link.hooks());
+        if outcome.stops() {
+            return stop(source, route, call, link.module(), outcome);
+        }
+        rest.start = rest.start.wrapping_add(1);
+        if rest.start == rest.end {
+            return C::Output::proceed();
+        }
+    }
+}
+
+/// Calls the modules that follow those in line, through the code that boot has patched in.
+///
+/// # Safety
+///
+/// `route` must be that of `C`, and lead only to modules that are never dropped.
+#[inline(always)]
+unsafe fn through_slots<'m, C: SiteCall<'m>>(route: &Route<C::Set>, call: C) -> C::Output {
+    let mut frame = Frame {
+        call,
+        end: MaybeUninit::uninit(),
+    };
+    // SAFETY: this is the frame for `C`, and it is ours alone.
+    match unsafe { patch::call_slots::<C>((&raw mut frame).cast()) } {
+        Path::Passed => return C::Output::proceed(),
+        Path::Stopped => {}
+        Path::NotPatched => {
+            let word = route.word();
+            if word.is_settled() {
+                return C::Output::proceed();
+            }
+            if !(word.rest_is_on() && patch::owns_its_index::<C>()) {
+                return through_chains(InForce, word, &mut frame.call);
+            }
+            // SAFETY: the word says that they are all on, and the shims on this hook are for `C`.
+            if unsafe { through_shims(route, &mut frame) } {
+                return C::Output::proceed();
+            }
+        }
+    }
+    // SAFETY: a shim wrote `end` before it stopped the chain. It is moved out once, on either path,
+    // and holds only an outcome that stops.
+    unsafe {
+        match frame.end.assume_init_ref() {
+            End::Stopped(_, outcome) if !route.is_watched() => {
+                assert_unchecked(outcome.stops());
+                core::ptr::read(outcome)
+            }
+            _ => finish(&mut frame),
+        }
+    }
+}
+
+/// Does what the slots would, with an indirect call to each shim. True if no module stopped.
+///
+/// # Safety
+///
+/// The route's word must have said that the rest are all on, and their shims must be for `C`.
+#[inline(always)]
+unsafe fn through_shims<C: Call>(route: &Route<C::Set>, frame: &mut Frame<C>) -> bool {
+    // In memory, or every site would save a register for a loop that it seldom has to run.
+    let mut saved = MaybeUninit::<*const Link<C::Set>>::uninit();
+    // SAFETY: the caller's promise. The range is not empty, and `saved` is written before it is read.
+    unsafe {
+        let mut link = route.rest().start;
+        loop {
+            saved.as_mut_ptr().write_volatile(link);
+            if !(*link).shim().passes((*link).module(), frame) {
+                return false;
+            }
+            link = saved.as_ptr().read_volatile().add(1);
+            if link == (&raw const route.rest().end).read_volatile() {
+                return true;
+            }
+        }
+    }
+}
+
+/// Ends a call that the module at `module` has stopped.
+#[inline(always)]
+fn stop<'m, C: SiteCall<'m>>(
+    source: impl Source<'m, C::Set>,
+    route: &Route<C::Set>,
+    call: C,
+    module: *const (),
+    outcome: C::Output,
+) -> C::Output {
+    if !route.is_watched() {
+        return outcome;
+    }
+    watched_stop(source, module, &mut { call }, outcome)
+}
+
+#[cold]
+#[inline(never)]
+fn watched_stop<'m, C: SiteCall<'m>>(
+    source: impl Source<'m, C::Set>,
+    module: *const (),
+    call: &mut C,
+    outcome: C::Output,
+) -> C::Output {
+    source.connected().chains.stopped(call, module, outcome)
+}
+
+/// Ends a call that a shim has stopped, if that takes more than returning.
+///
+/// # Safety
+///
+/// `frame.end` must be initialised, and must not be read again.
+#[cold]
+#[inline(never)]
+unsafe fn finish<'m, C: SiteCall<'m>>(frame: &mut Frame<C>) -> C::Output {
+    // SAFETY: the caller's promise.
+    match unsafe { frame.end.assume_init_read() } {
+        End::Stopped(module, outcome) => watched_stop(InForce, module, &mut frame.call, outcome),
+        #[cfg(feature = "std")]
+        End::Panicked(payload) => std::panic::resume_unwind(payload),
+    }
+}
+
+/// The general loop: before boot, in a scope, and while only some of the modules are switched on.
+#[cold]
+#[inline(never)]
+fn through_chains<'m, C: SiteCall<'m>>(
+    source: impl Source<'m, C::Set>,
+    word: Word,
+    call: &mut C,
+) -> C::Output {
+    match source.stack() {
+        Some(stack) => stack.chains.run(call, stack.links_left(C::INDEX, word)),
+        None => before_boot::<C>(),
+    }
+}

@@ -1,0 +1,127 @@
+//! Modules that serve any hook set, by its description alone.
+
+use core::any::Any;
+
+use crate::dispatch::stack::HookSet;
+use crate::observe::inspect::{Field, Inspect, Type};
+use crate::set::hook::HookId;
+
+/// A set declared with `#[hooks(Name, inspect)]`. Do not implement it by hand.
+///
+/// Each argument must be [`Inspect`] or skipped. `Debug` does not stand in:
+///
+/// ```compile_fail,E0277
+/// #[derive(Debug)]
+/// pub struct Client;
+///
+/// #[lsm_core::hooks(Security, inspect)]
+/// pub trait Hooks {
+///     fn set(&self, client: &Client) -> Result<(), String>;
+/// }
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "the hooks of `{Self}` do not describe their arguments",
+    note = "declare them with `#[hooks({Self}, inspect)]`"
+)]
+pub trait InspectedSet: HookSet {
+    #[doc(hidden)]
+    const PARAMETERS: &'static [&'static [Field]];
+}
+
+impl<S: InspectedSet> HookId<S> {
+    /// The hook's parameters, less those marked `#[inspect(skip)]` or `#[inspect(debug)]`.
+    pub const fn parameters(self) -> &'static [Field] {
+        S::PARAMETERS[self.index()]
+    }
+}
+
+/// The arguments of one call, as a struct of the hook's [parameters](HookId::parameters).
+pub trait Arguments<S>: Inspect {
+    /// The hook that is called.
+    const HOOK: HookId<S>;
+}
+
+/// One function for every hook of `S`, async or not. [`Inspecting`] makes a module of it.
+///
+/// ```
+/// use lsm_core::inspect::{self, Arguments, InspectedSet, Inspecting, Inspector};
+/// use lsm_core::{Stack, hooks};
+///
+/// /// Denies every call, with a description of it.
+/// struct Echo;
+///
+/// impl<S: InspectedSet> Inspector<S> for Echo {
+///     const NAME: &str = "echo";
+///     type Denial = String;
+///
+///     fn check<A: Arguments<S>>(&self, arguments: &A) -> Result<(), String> {
+///         Err(inspect::with_value(arguments, |all| format!("{} {all}", A::HOOK)))
+///     }
+/// }
+///
+/// #[hooks(Security, inspect)]
+/// trait Hooks {
+///     fn login(&self, user: &str, #[inspect(skip)] password: &str) -> Result<(), String>;
+/// }
+///
+/// let stack = Stack::<Security>::builder().module(Inspecting(Echo)).build().unwrap();
+/// assert_eq!(stack.hooks().login("ann", "hunter2").unwrap_err(), r#"login {user="ann"}"#);
+/// ```
+pub trait Inspector<S>: Send + Sync + 'static {
+    /// What a list calls the module.
+    const NAME: &'static str;
+
+    /// Each hook that decides converts this to its own error, as `?` does.
+    type Denial;
+
+    /// Judges one call. On a hook that does not decide, the result is ignored.
+    ///
+    /// # Errors
+    ///
+    /// To deny the call.
+    fn check<A: Arguments<S>>(&self, arguments: &A) -> Result<(), Self::Denial>;
+
+    /// What [`Stack::handle`](crate::Stack::handle) finds, for code that cannot name this type.
+    fn handle(&self) -> Option<&dyn Any> {
+        None
+    }
+}
+
+/// The module that passes every hook to an [`Inspector`].
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Inspecting<I>(pub I);
+
+/// A hook's result, made from an inspector's.
+///
+/// `HOOK` keeps two hooks' bounds apart where their types differ only in lifetimes.
+pub trait FromVerdict<Denial, const HOOK: usize> {
+    /// The result.
+    fn from_verdict(verdict: Result<(), Denial>) -> Self;
+}
+
+impl<D, E: From<D>, const HOOK: usize> FromVerdict<D, HOOK> for Result<(), E> {
+    #[inline(always)]
+    fn from_verdict(verdict: Result<(), D>) -> Self {
+        verdict.map_err(E::from)
+    }
+}
+
+impl<D, T, const HOOK: usize> FromVerdict<D, HOOK> for Option<T> {
+    #[inline(always)]
+    fn from_verdict(_: Result<(), D>) -> Self {
+        None
+    }
+}
+
+impl<D, const HOOK: usize> FromVerdict<D, HOOK> for () {
+    #[inline(always)]
+    fn from_verdict(_: Result<(), D>) {}
+}
+
+/// The fields of the [`Arguments`] type `A`.
+pub const fn parameters<A: Inspect>() -> &'static [Field] {
+    match A::TYPE {
+        Type::Struct { fields, .. } => fields,
+        _ => &[],
+    }
+}

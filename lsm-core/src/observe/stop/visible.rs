@@ -1,0 +1,65 @@
+//! Turns a call's arguments and result into what observers get.
+
+use core::mem;
+
+use super::Show;
+use super::shown::{Kind, Shown};
+use super::text::Text;
+use crate::observe::inspect::leaves::{self, Leaf};
+use crate::observe::inspect::{Inspect, Value};
+
+/// What may be seen of an argument or a result.
+pub trait Visible {
+    /// How many leaves [`shown`](Self::shown) needs.
+    fn leaves(&self) -> usize {
+        0
+    }
+
+    /// Writes its parts down in `leaves`.
+    fn shown<'a>(&'a self, leaves: &'a mut [Leaf<'a>]) -> Shown<'a>;
+}
+
+/// Nothing may be seen.
+pub struct Hidden;
+
+impl Visible for Hidden {
+    fn shown<'a>(&'a self, _: &'a mut [Leaf<'a>]) -> Shown<'a> {
+        Shown::HIDDEN
+    }
+}
+
+/// What [`Inspect`] describes may be seen.
+pub struct Described<'a, T>(pub(super) &'a T);
+
+impl<T: Inspect> Visible for Described<'_, T> {
+    fn leaves(&self) -> usize {
+        const { leaves::count(&T::TYPE) }
+    }
+
+    fn shown<'a>(&'a self, leaves: &'a mut [Leaf<'a>]) -> Shown<'a> {
+        Shown(Kind::Described(Value::of(self.0, leaves)))
+    }
+}
+
+impl Visible for Text {
+    fn shown<'a>(&'a self, _: &'a mut [Leaf<'a>]) -> Shown<'a> {
+        Shown(Kind::Text(self))
+    }
+}
+
+/// Passes `to` a call's arguments and its result.
+pub fn show<const N: usize>(
+    arguments: [(&'static str, &dyn Visible); N],
+    result: &dyn Visible,
+    to: &mut Show<'_>,
+) {
+    let counts = arguments.iter().map(|(_, argument)| argument.leaves());
+    let mut room = leaves::Room::new();
+    let mut free = room.take(counts.sum::<usize>() + result.leaves());
+    let arguments = arguments.map(|(name, argument)| {
+        let own;
+        (own, free) = mem::take(&mut free).split_at_mut(argument.leaves());
+        (name, argument.shown(own))
+    });
+    to(&arguments, result.shown(free));
+}

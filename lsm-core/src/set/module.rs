@@ -1,0 +1,176 @@
+//! Modules, as `#[module]` declares them.
+
+use core::any::{Any, TypeId};
+use core::marker::PhantomData;
+
+use super::call::{AsyncCall, Call, PlainCall};
+use super::hook::{Declared, HookTrait};
+use super::shim::{Enter, Shim};
+
+/// A module for the hook set `S`. [`#[module]`](macro@crate::module) implements this; do not
+/// implement it by hand.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a module for `{S}`",
+    label = "not a module",
+    note = "put `#[module(name = \"..\")]` on the impl of the hook trait for `{Self}`",
+    note = "to offer a module that is in an `Arc`, call `module_shared`",
+    note = "for an `Inspecting` module such as `bpf`, every hook's error must be `From` its denial"
+)]
+pub trait Module<S: Declared>: Send + Sync + 'static {
+    #[doc(hidden)]
+    fn __declaration() -> Declaration
+    where
+        Self: Sized;
+
+    #[doc(hidden)]
+    fn __implementations() -> &'static [Implementation<S, Self>]
+    where
+        Self: Sized;
+
+    #[doc(hidden)]
+    fn __as_hooks(&self) -> &S::Hooks
+    where
+        Self: Sized;
+
+    #[doc(hidden)]
+    fn __as_awaited(&self) -> &S::Awaited
+    where
+        Self: Sized;
+
+    #[doc(hidden)]
+    fn __handle(&self) -> Option<&dyn Any>
+    where
+        Self: Sized;
+}
+
+/// What `#[module]` implements, for `H = dyn Trait`. It cannot implement [`Module`] itself: it could
+/// name the set only as `H::Set`, and two such impls for other crates' traits count as overlapping.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a module for this hook set",
+    label = "not a module",
+    note = "put `#[module(name = \"..\")]` on the impl of the hook trait for `{Self}`"
+)]
+pub trait Describe<H: HookTrait + ?Sized>: Sized + Send + Sync + 'static {
+    /// Each hook in the impl.
+    const IMPLEMENTATIONS: &'static [Implementation<H::Set, Self>];
+
+    /// The arguments of `#[module]`.
+    fn declaration() -> Declaration;
+    /// `self`, as a trait object.
+    fn as_hooks(&self) -> &H;
+    /// `self`, as the trait object for async hooks.
+    fn as_awaited(&self) -> &<H::Set as Declared>::Awaited;
+    /// An inspector's [handle](crate::inspect::Inspector::handle).
+    fn handle(&self) -> Option<&dyn Any> {
+        None
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<S: Declared, M: Describe<S::Hooks>> Module<S> for M {
+    fn __declaration() -> Declaration {
+        M::declaration()
+    }
+
+    fn __implementations() -> &'static [Implementation<S, Self>] {
+        M::IMPLEMENTATIONS
+    }
+
+    #[inline(always)]
+    fn __as_hooks(&self) -> &S::Hooks {
+        Describe::as_hooks(self)
+    }
+
+    fn __as_awaited(&self) -> &S::Awaited {
+        self.as_awaited()
+    }
+
+    fn __handle(&self) -> Option<&dyn Any> {
+        self.handle()
+    }
+}
+
+impl<S: Declared, M: Module<S>> Enter<S> for M {
+    #[inline(always)]
+    fn as_hooks(&self) -> &S::Hooks {
+        self.__as_hooks()
+    }
+}
+
+/// Explains the `Send + Sync` bound on modules.
+#[diagnostic::on_unimplemented(
+    message = "module `{Self}` cannot be shared between threads",
+    label = "not `Send + Sync`",
+    note = "any thread may call a hook: use atomics, `Mutex` and `Arc` in place of `Cell`, `RefCell` and `Rc`"
+)]
+pub trait Shareable {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Send + Sync> Shareable for T {}
+
+/// Compiles only for a type that threads can share.
+pub fn assert_shareable<T: Shareable>() {}
+
+/// The arguments of `#[module]`.
+#[derive(Clone, Copy, Debug)]
+pub struct Declaration {
+    /// What a list calls the module.
+    pub name: &'static str,
+    /// Where it stands in the order.
+    pub placement: Placement,
+    /// Whether it refuses to run beside another exclusive module.
+    pub exclusive: bool,
+}
+
+/// Where a module stands in the order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Placement {
+    /// Always on, before the list.
+    First,
+    /// Where the list puts it.
+    Listed,
+    /// Always on, after the list.
+    Last,
+}
+
+/// One hook that the module type `M` implements.
+pub struct Implementation<S, M> {
+    pub(crate) hook: usize,
+    pub(crate) identity: TypeId,
+    pub(crate) shim: Shim,
+    /// Invariant: the shim suits exactly this `M`.
+    types: PhantomData<*mut (S, M)>,
+}
+
+impl<S: Declared, M: Module<S>> Implementation<S, M> {
+    /// `M` implements the plain hook that `C` calls.
+    pub const fn plain<C: PlainCall<'static, Set = S> + 'static>() -> Self {
+        Self::of::<C>(Shim::of::<C, M>())
+    }
+
+    /// `M` implements the async hook that `C` calls.
+    pub const fn awaited<C: AsyncCall<'static, Set = S> + 'static>() -> Self {
+        Self::of::<C>(Shim::ABSENT)
+    }
+
+    const fn of<C: Call + 'static>(shim: Shim) -> Self {
+        Self {
+            hook: C::INDEX,
+            identity: TypeId::of::<C>(),
+            shim,
+            types: PhantomData,
+        }
+    }
+}
+
+/// Whether the module type `M` implements the hook that `C` calls.
+pub(crate) const fn implements<M: Describe<<C::Set as Declared>::Hooks>, C: Call>() -> bool {
+    let mut remaining = M::IMPLEMENTATIONS;
+    while let [first, rest @ ..] = remaining {
+        if first.hook == C::INDEX {
+            return true;
+        }
+        remaining = rest;
+    }
+    false
+}
