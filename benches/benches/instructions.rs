@@ -1,10 +1,11 @@
-//! The dispatch matrix under iai-callgrind. Each benchmark makes 64,000 hook calls.
+//! The dispatch matrix and every path under iai-callgrind. Each benchmark makes 64,000 hook calls.
 // iai-callgrind's macros make public items with no documentation.
 #![allow(missing_docs)]
 
 #[path = "../src/dispatch/mod.rs"]
 mod dispatch;
 
+use dispatch::paths::{Calls, Pair, Path};
 use dispatch::{Body, Cell, Dispatcher, Shape};
 use iai_callgrind::{
     Callgrind, EventKind, LibraryBenchmarkConfig, library_benchmark, library_benchmark_group, main,
@@ -58,6 +59,45 @@ matrix! {
     Tracing [1 x 0, 64 x 0]
 }
 
+/// Also runs outside the count.
+fn boot_path(path: Path, modules: u32) -> &'static Pair {
+    let pairs = dispatch::paths::boot()
+        .expect("the paths boot")
+        .pairs
+        .leak();
+    let pair = pairs
+        .iter()
+        .find(|pair| (pair.path, pair.modules) == (path, modules));
+    pair.expect("this platform has the path")
+}
+
+macro_rules! paths {
+    ($($path:ident [$($modules:literal),*])*) => {
+        paste::paste! {
+            $(#[library_benchmark]
+            $(#[bench::[<ours_ $modules>](&boot_path(Path::$path, $modules).ours)]
+            #[bench::[<peer_ $modules>](&boot_path(Path::$path, $modules).peer)])*
+            fn [<$path:snake _path>](calls: &Calls) {
+                calls.run(HOOK_CALLS.into());
+            })*
+            library_benchmark_group!(name = paths; benchmarks = $([<$path:snake _path>]),*);
+        }
+    };
+}
+
+paths! {
+    DeniedBuiltin [1, 2, 4]
+    DeniedSlots [1, 2, 4]
+    AnsweredSlots [1, 2, 4]
+    StackBuiltin [1, 2, 4]
+    StackOther [1, 2, 4]
+    Unpatched [0, 1, 2, 4]
+    AsyncBuiltin [1, 2, 4]
+    Reordered [1, 2, 4]
+    ObservedBuiltin [1, 2, 4]
+    ObservedSlots [1, 2, 4]
+}
+
 fn config() -> LibraryBenchmarkConfig {
     // By default valgrind misses patches to file-backed code that it has already run.
     let mut callgrind =
@@ -68,4 +108,4 @@ fn config() -> LibraryBenchmarkConfig {
     config
 }
 
-main!(config = config(); library_benchmark_groups = matrix);
+main!(config = config(); library_benchmark_groups = matrix, paths);

@@ -1,9 +1,9 @@
-//! The dispatch matrix under criterion. An iteration calls each of a shape's hooks once.
+//! The dispatch matrix and every path under criterion. An iteration calls each of a shape's hooks once.
 
 #[path = "../src/dispatch/mod.rs"]
 mod dispatch;
 
-use criterion::{BenchmarkId, Criterion, Throughput};
+use criterion::{Bencher, BenchmarkId, Criterion, Throughput};
 use std::time::{Duration, Instant};
 
 fn main() -> anyhow::Result<()> {
@@ -24,15 +24,28 @@ fn main() -> anyhow::Result<()> {
             format!("{hooks}x{modules} {body:?}"),
         );
         group.throughput(Throughput::Elements(hooks.into()));
-        group.bench_function(id, |bencher| {
-            bencher.iter_custom(|iterations| {
-                let start = Instant::now();
-                cell.run(iterations);
-                start.elapsed()
-            });
-        });
+        group.bench_function(id, |bencher| time(bencher, |n| cell.run(n)));
+    }
+    group.finish();
+    let mut group = criterion.benchmark_group("paths");
+    for pair in dispatch::paths::boot()?.pairs {
+        for (side, calls) in [("ours", &pair.ours), ("peer", &pair.peer)] {
+            let id = BenchmarkId::new(
+                format!("{:?}", pair.path),
+                format!("{} {side}", pair.modules),
+            );
+            group.bench_function(id, |bencher| time(bencher, |n| calls.run(n)));
+        }
     }
     group.finish();
     criterion.final_summary();
     Ok(())
+}
+
+fn time(bencher: &mut Bencher<'_>, run: impl Fn(u64)) {
+    bencher.iter_custom(|iterations| {
+        let start = Instant::now();
+        run(iterations);
+        start.elapsed()
+    });
 }

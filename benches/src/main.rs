@@ -18,9 +18,11 @@ With no option, prints the time that each dispatcher takes.
   --quick           times them for three seconds
   --chart FILE.svg  also draws the times
   --counts          prints exact counts instead, and fails if one is over its limit (needs valgrind)
+  --paths           alone, or before --quick or --counts: only the table of every path
 
-Cargo's --no-default-features builds much sooner, without the standard modules or the 64-hook
-columns. --features rotation brings those columns back.";
+Cargo's `--no-default-features --features patching` builds much sooner, without the standard modules
+or the 64-hook columns. The feature `rotation` brings those columns back. Without `patching`,
+lsm-core is compiled as for a target that cannot be patched.";
 
 fn main() -> Result<()> {
     let arguments: Vec<_> = env::args().skip(1).collect();
@@ -35,6 +37,9 @@ fn main() -> Result<()> {
         ["--quick"] => times::print(Pace::QUICK, None),
         ["--chart", file] => times::print(Pace::FULL, Some(Path::new(file))),
         ["--counts"] => report::counts::check(),
+        ["--paths"] => times::print_paths(Pace::FULL),
+        ["--paths", "--quick"] => times::print_paths(Pace::QUICK),
+        ["--paths", "--counts"] => report::counts::check_paths(),
         _ => bail!("{USAGE}"),
     }
 }

@@ -11,7 +11,7 @@ use std::task::{Context, Poll, Waker};
 
 /// No module waits, so one poll is the whole call, and no executor's time is in the figures.
 #[inline(always)]
-fn poll_once(future: impl Future<Output = Verdict> + Send) -> Verdict {
+pub fn poll_once(future: impl Future<Output = Verdict> + Send) -> Verdict {
     match pin!(future).poll(&mut Context::from_waker(Waker::noop())) {
         Poll::Ready(verdict) => verdict,
         Poll::Pending => unreachable!("no module waits"),

@@ -7,6 +7,7 @@ mod async_sets;
 mod hook_sets;
 mod lists;
 pub mod modules;
+pub mod paths;
 
 use anyhow::{Result, ensure};
 use lsm_core::{Builder, Error, Fallback, HookSet};
@@ -132,12 +133,12 @@ impl Request {
     /// The compiler is told that memory may change between iterations, so `state` is read afresh
     /// each time, as it would be at a host's call site.
     #[inline(always)]
-    pub fn repeat<S>(
+    pub fn repeat<S, E>(
         &self,
         iterations: u64,
         state: &S,
-        call: impl Fn(&S, &Task, &File, u32) -> Verdict,
-    ) -> Verdict {
+        call: impl Fn(&S, &Task, &File, u32) -> Result<(), E>,
+    ) -> Result<(), E> {
         // One by one: the fields of a tuple would be loaded again in every iteration.
         let (state, mask) = (black_box(state), black_box(self.mask));
         let (task, file) = (black_box(&self.task), black_box(&self.file));
@@ -154,6 +155,33 @@ impl Request {
             if left == 0 {
                 return Ok(());
             }
+        }
+    }
+
+    /// The same loop for a host that expects every call to be stopped: it stores each denial or
+    /// answer, and returns the last. It gives up with `Ok` at a call that no module stops.
+    #[inline(always)]
+    fn repeat_stopped<S>(
+        &self,
+        iterations: u64,
+        state: &S,
+        call: impl Fn(&S, &Task, &File, u32) -> Option<Denied>,
+    ) -> Verdict {
+        let last = std::cell::Cell::new(Ok(()));
+        let last = black_box(&last);
+        let all_stopped = self.repeat(
+            iterations,
+            state,
+            #[inline(always)]
+            move |state, task, file, mask| {
+                let stop = call(state, task, file, mask).ok_or(())?;
+                last.set(Err(stop));
+                Ok(())
+            },
+        );
+        match all_stopped {
+            Ok(()) => last.get(),
+            Err(()) => Ok(()),
         }
     }
 }

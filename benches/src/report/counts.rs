@@ -1,13 +1,15 @@
 //! The count tables, and the limits that CI holds them to.
 
 use super::core_costs::{self, Cost};
-use super::{Grid, cases};
+use super::limits::Limits;
+use super::{Grid, cases, paths};
 use crate::HEAP;
 use crate::dispatch::Dispatcher::*;
 use crate::dispatch::{self, Body, Cell, Shape};
 use anyhow::{Result, bail, ensure};
 use benches::Table;
 use benches::callgrind::{self, Counts};
+use lsm_core::Fallback;
 
 const ITERATIONS: u64 = 200;
 
@@ -20,9 +22,13 @@ pub fn check() -> Result<()> {
     let cells = &matrix.cells;
     let costs = core_costs::all(matrix.not_patched.is_none())?;
     let (costs, cost_cases): (Vec<_>, Vec<_>) = costs.into_iter().unzip();
+    let every_path = dispatch::paths::boot()?;
     let mut cases = cases(cells);
     cases.extend(cost_cases.into_iter().flatten());
+    let first_path = cases.len();
+    cases.extend(paths::cases(&every_path));
     let mut counts = callgrind::count(&mut cases, ITERATIONS)?;
+    let path_counts = counts.split_off(first_path);
     let cost_counts = counts.split_off(cells.len());
     let counts = Grid::new(cells, counts);
     let allocations = Grid::new(cells, cells.iter().map(allocations).collect());
@@ -54,12 +60,31 @@ pub fn check() -> Result<()> {
     check_peers(&counts)?;
     check_dispatch(&counts, &mut limits);
     check_allocations(&allocations, &mut limits)?;
-    print!("{}", limits.table());
-    ensure!(limits.all_met(), "a count is over its limit");
-    if let Some(reason) = matrix.not_patched {
-        bail!("the counts of patched code were not checked: {reason}");
+    paths::check_counts(&every_path, &path_counts, &mut limits)?;
+    limits.enforce()?;
+    require_patched(matrix.not_patched.or(every_path.not_patched.clone()))
+}
+
+/// As [`check`], for only the table of every path. A target that cannot be patched has rows of its
+/// own there, and so can pass.
+pub fn check_paths() -> Result<()> {
+    let every_path = dispatch::paths::boot()?;
+    let counts = callgrind::count(&mut paths::cases(&every_path), ITERATIONS)?;
+    let mut limits = Limits::default();
+    paths::check_counts(&every_path, &counts, &mut limits)?;
+    limits.enforce()?;
+    require_patched(
+        every_path
+            .not_patched
+            .filter(|reason| *reason != Fallback::Unsupported),
+    )
+}
+
+fn require_patched(not_patched: Option<Fallback>) -> Result<()> {
+    match not_patched {
+        Some(reason) => bail!("the counts of patched code were not checked: {reason}"),
+        None => Ok(()),
     }
-    Ok(())
 }
 
 fn allocations(cell: &Cell) -> f64 {
@@ -165,29 +190,4 @@ fn check_cost(cost: &Cost, with: &Counts, without: &Counts, limits: &mut Limits)
 
 fn rounded(count: f64) -> String {
     ((count * 10.0).round() / 10.0).to_string()
-}
-
-/// Each limit's name, the count, and the most that it may be.
-#[derive(Default)]
-struct Limits(Vec<(String, f64, f64)>);
-
-impl Limits {
-    /// There is no count for a row that needs patched code where there is none.
-    fn add(&mut self, name: String, count: Option<f64>, limit: u32) {
-        self.0
-            .extend(count.map(|count| (name, count, limit.into())));
-    }
-
-    fn all_met(&self) -> bool {
-        self.0.iter().all(|(_, count, limit)| count <= limit)
-    }
-
-    fn table(&self) -> Table {
-        let mut table = Table::new(["Target", "Measured", "At most", "Result"]);
-        for (name, count, limit) in &self.0 {
-            let result = if count <= limit { "met" } else { "MISSED" };
-            table.row([name, &count.to_string(), &limit.to_string(), result]);
-        }
-        table
-    }
 }

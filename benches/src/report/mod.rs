@@ -3,6 +3,8 @@
 mod chart;
 mod core_costs;
 pub mod counts;
+mod limits;
+mod paths;
 pub mod times;
 
 use crate::dispatch::{Body, Cell, Dispatcher, Shape};

@@ -1,11 +1,11 @@
 //! The time tables, and the targets that the times are held against.
 
-use super::{Grid, cases, chart, table};
+use super::{Grid, cases, chart, paths, table};
 use crate::dispatch::Dispatcher::{self, *};
 use crate::dispatch::{self, Body, Shape};
 use anyhow::{Context, Result};
-use benches::machine;
 use benches::timing::{self, Ratio, Samples};
+use benches::{Case, machine};
 use std::path::Path;
 use std::time::Duration;
 use std::{fmt, fs};
@@ -27,6 +27,15 @@ impl Pace {
         budget: Duration::from_secs(3),
         slice: Duration::from_micros(50),
     };
+
+    fn time(self, cases: &mut [Case<'_>]) -> Vec<Samples> {
+        eprintln!(
+            "Timing {} cases in turns for {:?}",
+            cases.len(),
+            self.budget
+        );
+        timing::interleave_slices(cases, self.budget, self.slice)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -89,9 +98,12 @@ fn limit(ours: Dispatcher, peer: Peer, shape: Shape) -> Option<f64> {
 
 pub fn print(pace: Pace, chart_file: Option<&Path>) -> Result<()> {
     let matrix = dispatch::matrix()?;
-    let (cells, Pace { budget, slice }) = (&matrix.cells, pace);
-    eprintln!("Timing {} cases in turns for {budget:?}", cells.len());
-    let samples = timing::interleave_slices(&mut cases(cells), budget, slice);
+    let cells = &matrix.cells;
+    let every_path = dispatch::paths::boot()?;
+    let mut cases = cases(cells);
+    cases.extend(paths::cases(&every_path));
+    let mut samples = pace.time(&mut cases);
+    let path_samples = samples.split_off(cells.len());
     let times = Grid::new(cells, samples);
     let per_hook = |shape: Shape, time: &Samples| time.nanos() / f64::from(shape.hooks);
 
@@ -116,6 +128,7 @@ pub fn print(pace: Pace, chart_file: Option<&Path>) -> Result<()> {
     for body in times.bodies() {
         println!("{}", ratios("Target: measured / at most", body, judge));
     }
+    paths::print_times(&every_path, &path_samples);
 
     if let Some(file) = chart_file {
         let svg = chart::draw(&machine(), |dispatcher, shape| {
@@ -123,6 +136,15 @@ pub fn print(pace: Pace, chart_file: Option<&Path>) -> Result<()> {
         });
         fs::write(file, svg).with_context(|| format!("cannot write {}", file.display()))?;
     }
+    Ok(())
+}
+
+/// Times only the table of every path.
+pub fn print_paths(pace: Pace) -> Result<()> {
+    let every_path = dispatch::paths::boot()?;
+    let samples = pace.time(&mut paths::cases(&every_path));
+    println!("{}\n", machine());
+    paths::print_times(&every_path, &samples);
     Ok(())
 }
 
