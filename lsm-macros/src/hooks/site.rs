@@ -63,10 +63,7 @@ fn signature(
     receiver: Option<TokenStream>,
     borrowed: &str,
 ) -> TokenStream {
-    let attrs = attributes(
-        &hook.method.attrs,
-        &["doc", "deprecated", "must_use", "allow"],
-    );
+    let attrs = attributes(&hook.method.attrs, &["doc", "deprecated", "must_use"]);
     let (name, names) = (hook.ident(), hook.names());
     let types = hook.parameters.iter().map(|parameter| &parameter.ty);
     let (generics, _, where_clause) = generics.split_for_impl();
