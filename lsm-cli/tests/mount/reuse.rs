@@ -6,6 +6,10 @@ use crate::site::Site;
 const EXT4: &str =
     "mkdir disk; truncate -s 16M image; mkfs.ext4 -q -b 4096 image; mount -o loop image disk";
 
+/// The server closes what a request used only after its reply, and until then the number is not freed.
+const LET_GO: &str =
+    r#"has_let_go() { [[ $(readlink /proc/"$(<"$SITE/server.pid")"/fd/*) != */src/* ]]; }"#;
+
 /// Alice clings to `old`, a directory and then a file. Root replaces it in SOURCE with one that is
 /// closed to her, and looks at that through the mount.
 const REPLACE: &str = r#"
@@ -13,8 +17,10 @@ export CLING='$| = 1; sysopen F, "mnt/old", 010000000 or die $!; print "held\n";
   while (<STDIN>) { chomp; $path = "/proc/self/fd/" . fileno(F) . $_; print open(G, $path) ? <G> : "$!\n" }'
 mkdir -m 700 src/private
 for make in mkdir touch; do
+  if $REUSES; then await has_let_go; fi
   $make src/old; number=$(stat -c %i src/old)
   coproc alice 'perl -e "$CLING"'; read -r answer <&"${COPROC[0]}"; [[ $answer == held ]]
+  if $REUSES; then await has_let_go; fi
   rm -d src/old; $make src/private/new; [[ $make == mkdir ]] && below=/file || below=
   echo secret >src/private/new$below
   if $REUSES; then [[ $(stat -c %i src/private/new) == "$number" ]]; fi
@@ -29,7 +35,7 @@ fn whoever_holds_a_removed_inode_does_not_reach_the_next_of_its_number() {
     let site = Site::new();
     site.sh(&format!("{EXT4}; mount --bind disk src"));
     let _server = site.mount("");
-    site.sh(&format!("REUSES=true {REPLACE}"));
+    site.sh(&format!("{LET_GO}; REUSES=true {REPLACE}"));
 }
 
 #[test]
@@ -66,8 +72,10 @@ fn a_new_directory_under_the_old_name_and_number_is_not_the_old_one() {
     let site = Site::new();
     site.sh(&format!("{EXT4}; mount --bind disk src; mkdir src/dir"));
     let _server = site.mount("");
-    site.sh(r#"
-        number=$(stat -c %i src/dir); cd mnt/dir; new=$SITE/src/dir
+    site.sh(&format!(
+        r#"{LET_GO}
+        number=$(stat -c %i src/dir); cd mnt/dir; new=$SITE/src/dir; await has_let_go
         rmdir "$new"; mkdir "$new"; echo text >"$new/file"; [[ $(stat -c %i "$new") == "$number" ]]
-        refused Stale cat file; cat "$SITE/mnt/dir/file"; refused Stale cat file"#);
+        refused Stale cat file; cat "$SITE/mnt/dir/file"; refused Stale cat file"#
+    ));
 }
