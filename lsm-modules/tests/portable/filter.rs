@@ -28,7 +28,6 @@ pub fn run(argument: &str) -> Result<(), &'static str> {
     command.env(VARIABLE, argument).stdout(Stdio::null());
     // SAFETY: the closure makes one system call, and allocates nothing.
     unsafe { command.pre_exec(|| trace(libc::PTRACE_TRACEME, 0, 0)) };
-    #[expect(clippy::zombie_processes, reason = "`wait` reaps it")]
     let child = command.spawn().unwrap().id() as pid_t;
     wait();
     let options = libc::PTRACE_O_TRACESYSGOOD | libc::PTRACE_O_TRACECLONE | libc::PTRACE_O_EXITKILL;
