@@ -20,13 +20,15 @@ use alloc::boxed::Box;
 use alloc::format;
 use core::error::Error;
 use core::hint::black_box;
-use core::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use core::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 
 use lsm_core::Stack;
 
 use security::{Access, File, Firewall, Security, TELNET, Task, Verdict};
 
-/// Timer interrupts since the stack was booted.
+/// Whether the main line has begun to race the timer for the switch.
+static RACING: AtomicBool = AtomicBool::new(false);
+/// Timer interrupts since then.
 static TICKS: AtomicU32 = AtomicU32::new(0);
 /// A bit for each of the first ticks, set if its packet was dropped.
 static DROPPED: AtomicU32 = AtomicU32::new(0);
@@ -101,7 +103,10 @@ fn open_files(stack: &Stack<Security>) -> Result<(), lsm_core::Error> {
 /// Sets the timer's switch and calls its hook, for it to interrupt at any point.
 fn race_the_timer(stack: &Stack<Security>) -> Result<(), lsm_core::Error> {
     let switch = stack.module().map(|Firewall(switch)| switch);
-    while let tick @ ..u32::BITS = TICKS.load(SeqCst) {
+    RACING.store(true, SeqCst);
+    // Both get their turns, however slow the emulator is.
+    for _ in (0..).take_while(|&turn| turn < 1000 || TICKS.load(SeqCst) < u32::BITS) {
+        let tick = TICKS.load(SeqCst);
         let on = switch.is_some_and(|switch| switch.is_on());
         let dropped = net_receive(black_box(TELNET)).is_err();
         // Whoever set it last, the verdict follows, unless the timer came in between.
@@ -113,12 +118,14 @@ fn race_the_timer(stack: &Stack<Security>) -> Result<(), lsm_core::Error> {
 
 /// The timer's interrupt handler. It turns the firewall on at every other tick, and receives a packet.
 fn on_tick() {
-    let Some(stack) = Stack::<Security>::booted() else {
-        assert_eq!(net_receive(TELNET), Ok(()));
+    let firewall = Stack::<Security>::booted().and_then(Stack::module::<Firewall>);
+    if !RACING.load(SeqCst) {
+        // Boot may be half way through patching this very call.
+        assert_eq!(net_receive(TELNET).is_err(), firewall.is_some());
         return;
-    };
+    }
     let tick = TICKS.fetch_add(1, SeqCst);
-    if let Some(Firewall(switch)) = stack.module() {
+    if let Some(Firewall(switch)) = firewall {
         switch
             .set(tick.is_multiple_of(2))
             .expect("a gated switch cannot fail");
