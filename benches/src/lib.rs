@@ -1,5 +1,6 @@
 //! What the benchmarks share: one kind of [`Case`], measured in time by [`timing`] or in exact
-//! counts by [`callgrind`], and printed as a Markdown [`Table`].
+//! counts by [`callgrind`], and printed as a Markdown [`Table`]. All but the counts are in `lsm-core`,
+//! whose `compare!` uses them too.
 //!
 //! ```
 //! use benches::{Case, Table, timing};
@@ -18,15 +19,11 @@
 //! ```
 
 pub mod callgrind;
-mod case;
 pub mod heap;
-pub mod list;
 mod machine;
 #[cfg(doctest)]
 mod manual;
-mod table;
-pub mod timing;
 
-pub use case::Case;
+#[doc(inline)]
+pub use lsm_core::bench::tools::{Case, Table, list, timing};
 pub use machine::machine;
-pub use table::Table;

@@ -61,6 +61,7 @@
 //! - `register` (default): `#[module(register)]`, through linkme. Absent on WebAssembly.
 //! - `code-writer`: code patching through the host's own `CodeWriter`, as in a kernel. It needs no `std`.
 //! - `tracing`: `trace_stop`, an observer that emits `tracing` events.
+//! - `bench`: `compare!`, which times a call to one of the host's own hooks through each dispatcher.
 //!
 //! Without the first three, the crate needs no linker section.
 
@@ -69,9 +70,11 @@
 extern crate alloc;
 #[cfg(test)]
 extern crate self as lsm_core;
-#[cfg(any(feature = "std", test))]
+#[cfg(any(feature = "std", feature = "bench-tools", test))]
 extern crate std;
 
+#[cfg(feature = "bench-tools")]
+pub mod bench;
 mod blobs;
 mod build;
 mod dispatch;
@@ -221,9 +224,25 @@ pub use lsm_macros::guard;
 /// | `#[inspect(crate = path)]` | The type | Where `lsm-core` is, if it has been renamed or re-exported. |
 pub use lsm_macros::Inspect;
 
+/// Keeps what `#[hooks]` writes for `compare!`.
+#[cfg(feature = "bench")]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __if_bench {
+    ($($items:tt)*) => { $($items)* };
+}
+
+#[cfg(not(feature = "bench"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __if_bench {
+    ($($items:tt)*) => {};
+}
+
 /// What the macros' output uses. Not part of the API.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::__if_bench as if_bench;
     pub use crate::__register as register;
     #[cfg(all(feature = "register", not(target_family = "wasm")))]
     pub use crate::build::registry::linked;
@@ -243,4 +262,12 @@ pub mod __private {
     pub use crate::set::supertrait::{DeclaresHooks, Ordinary, refuse_hooks};
     pub use crate::set::turn::{Begin, Turn};
     pub use alloc::boxed::Box;
+
+    #[cfg(feature = "bench")]
+    pub mod bench {
+        pub use crate::bench::call::Compared;
+        pub use crate::bench::entry::{Awaited, Plain};
+        pub use crate::bench::rows::{compare, discard};
+        pub use crate::bench::waiter::{Stalled, Waiter};
+    }
 }

@@ -95,7 +95,7 @@ impl<S: Declared> Chains<S> {
     }
 
     /// Tells the observers that `module` stopped a call. True if that is enforced.
-    pub(super) fn observe<C: Observed<Set = S>>(
+    pub(crate) fn observe<C: Observed<Set = S>>(
         &self,
         call: &C,
         module: Position,
@@ -120,7 +120,7 @@ impl<S: Declared> Chains<S> {
     }
 
     /// Whether a stop on `hook` needs more than returning it.
-    pub(super) fn is_watched(&self, hook: usize) -> bool {
+    pub(crate) fn is_watched(&self, hook: usize) -> bool {
         !self.observers.is_empty() || self.instances(hook).any(|module| module.permissive)
     }
 

@@ -53,13 +53,13 @@ impl<S: Declared> Link<S> {
     }
 
     #[inline(always)]
-    pub(super) fn hooks(&self) -> &S::Hooks {
+    pub(crate) fn hooks(&self) -> &S::Hooks {
         // SAFETY: the promise made to `new`.
         unsafe { self.hooks.as_ref() }
     }
 
     #[inline(always)]
-    pub(super) fn awaited(&self) -> &S::Awaited {
+    pub(crate) fn awaited(&self) -> &S::Awaited {
         // SAFETY: the promise made to `new`.
         unsafe { self.awaited.as_ref() }
     }
@@ -76,13 +76,13 @@ impl<S: Declared> Link<S> {
     }
 
     #[inline]
-    pub(super) fn flag(&self) -> Option<&AtomicBool> {
+    pub(crate) fn flag(&self) -> Option<&AtomicBool> {
         // SAFETY: the promise made to `new`.
         self.switch.map(|(flag, _)| unsafe { flag.as_ref() })
     }
 
     #[inline]
-    pub(super) fn is_on(&self) -> bool {
+    pub(crate) fn is_on(&self) -> bool {
         self.flag().is_none_or(|on| on.load(Ordering::Acquire))
     }
 

@@ -2,6 +2,7 @@
 //! it only describes each hook to generic code in `lsm-core`.
 
 mod awaited;
+mod bench;
 mod builtin;
 mod call;
 mod check;

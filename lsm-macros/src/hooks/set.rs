@@ -7,7 +7,7 @@ use syn::{Ident, ItemTrait, TraitItem, parse_quote};
 
 use super::hook::Hook;
 use super::options::Args;
-use super::{awaited, builtin, call, inspector, site, supertraits};
+use super::{awaited, bench, builtin, call, inspector, site, supertraits};
 use crate::syntax::{allow_expected, allowances, attributes, may_have};
 
 pub(super) fn hook_set(args: &Args, mut declaration: ItemTrait) -> syn::Result<TokenStream> {
@@ -64,6 +64,15 @@ pub(super) fn hook_set(args: &Args, mut declaration: ItemTrait) -> syn::Result<T
         let whole = inspector::set(args, &declaration, &hooks);
         quote!(#descriptions #whole)
     });
+    let entry_declarations = bench::if_wanted(args, || each(&hooks, bench::entry_declaration));
+    let entries = bench::if_wanted(args, || each(&hooks, bench::entry_implementation));
+    let compared = bench::if_wanted(args, || {
+        let (packer, calls) = (
+            bench::packer(args, &declaration),
+            each(&hooks, bench::compared),
+        );
+        quote!(#packer #calls)
+    });
     // Only where needed, as a crate may forbid the lint.
     let mut attrs = hooks
         .iter()
@@ -94,9 +103,10 @@ pub(super) fn hook_set(args: &Args, mut declaration: ItemTrait) -> syn::Result<T
             #dispatch
             #routes
             #inspection
+            #compared
 
-            #vis trait __LsmAwaited: ::core::marker::Sync + 'static { #begin_declarations }
-            impl<__Module: #ident> __LsmAwaited for __Module { #begin_implementations }
+            #vis trait __LsmAwaited: ::core::marker::Sync + 'static { #begin_declarations #entry_declarations }
+            impl<__Module: #ident> __LsmAwaited for __Module { #begin_implementations #entries }
 
             #vis struct __LsmCalls;
             impl __LsmCalls { #implementations }

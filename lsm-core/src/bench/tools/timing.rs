@@ -4,9 +4,13 @@
 //! rounds of what happened within a round, so a slow spell weighs on both sides alike and an
 //! interrupted slice is an outlier that the median ignores.
 
-use crate::Case;
-use std::fmt;
+use alloc::string::String;
+use alloc::vec;
+use alloc::vec::Vec;
+use core::fmt;
 use std::time::{Duration, Instant};
+
+use super::case::Case;
 
 /// Fewer rounds than this give no useful 95% interval for a median.
 const MIN_ROUNDS: usize = 11;
@@ -198,6 +202,8 @@ impl fmt::Display for Ratio {
 
 #[cfg(test)]
 mod tests {
+    use alloc::string::ToString;
+
     use super::*;
 
     #[test]

@@ -1,6 +1,9 @@
 //! Markdown tables that also read well in a terminal.
 
-use std::fmt;
+use alloc::format;
+use alloc::string::{String, ToString};
+use alloc::vec::Vec;
+use core::fmt;
 
 /// A Markdown table. The first column is aligned left and the others right.
 #[derive(Debug)]

@@ -2,10 +2,12 @@
 //! with each call made through a retpoline where Spectre v2 is mitigated.
 #![allow(unsafe_code)]
 
-use std::mem::MaybeUninit;
+use alloc::boxed::Box;
+use alloc::vec::Vec;
+use core::mem::MaybeUninit;
 
 /// Whether this platform has the [`retpoline`] thunk.
-pub const HAS_RETPOLINE: bool = cfg!(all(target_arch = "x86_64", unix));
+pub const HAS_RETPOLINE: bool = cfg!(all(target_arch = "x86_64", any(unix, windows), not(miri)));
 
 /// A listed function's first argument, which it ignores.
 ///
@@ -46,34 +48,37 @@ impl<T> From<Vec<T>> for List<T> {
 ///
 /// # Safety
 ///
-/// `F` must be an `extern "C"` function pointer that takes a [`Spare`] first and returns its result
-/// in registers, so that the [`Spare`] is passed in rdi. Each call must put an `F`'s address there.
+/// `F` must be a C-ABI function pointer that takes a [`Spare`] first and returns its result
+/// in registers, so that the [`Spare`] is passed in the first one. Each call must put an `F`'s address there.
 ///
 /// # Panics
 ///
 /// Unless [`HAS_RETPOLINE`].
 #[inline(always)]
 pub unsafe fn retpoline<F: Copy>() -> F {
-    #[cfg(all(target_arch = "x86_64", unix))]
-    // SAFETY: the caller promises that `F` is a function pointer whose target arrives in rdi. The
+    #[cfg(all(target_arch = "x86_64", any(unix, windows), not(miri)))]
+    // SAFETY: the caller promises that `F` is a function pointer whose target arrives first. The
     // thunk enters that target with the arguments and the return address untouched.
-    return unsafe { std::mem::transmute_copy(&(thunk::<F> as unsafe extern "C" fn())) };
-    #[cfg(not(all(target_arch = "x86_64", unix)))]
+    return unsafe { core::mem::transmute_copy(&(thunk::<F> as unsafe extern "C" fn())) };
+    #[cfg(not(all(target_arch = "x86_64", any(unix, windows), not(miri))))]
     panic!("this platform has no retpoline thunk")
 }
 
 /// Generic so that it is compiled into the caller's crate, where a direct call reaches it.
-#[cfg(all(target_arch = "x86_64", unix))]
+#[cfg(all(target_arch = "x86_64", any(unix, windows), not(miri)))]
 #[allow(clippy::extra_unused_type_parameters)]
 #[unsafe(naked)]
 unsafe extern "C" fn thunk<F>() {
-    std::arch::naked_asm!(
+    core::arch::naked_asm!(
         "call 3f",
         // The processor predicts a return to here, and spins until it learns better.
         "2: pause",
         "lfence",
         "jmp 2b",
+        #[cfg(not(windows))]
         "3: mov [rsp], rdi",
+        #[cfg(windows)]
+        "3: mov [rsp], rcx",
         "ret",
     )
 }

@@ -1,6 +1,8 @@
 //! A named piece of work that can be repeated.
 
-use std::hint::black_box;
+use alloc::boxed::Box;
+use alloc::string::String;
+use core::hint::black_box;
 
 /// A named piece of work that can be repeated any number of times.
 ///
