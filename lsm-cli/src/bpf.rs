@@ -33,9 +33,18 @@ Examples:
         /// Try setting a map's entry or a global variable
         #[arg(long, value_name = "MAP[KEY]=VALUE")]
         set: Vec<String>,
-        /// Leave out programs of other types, such as tracepoints
+        /// Leave out programs of other types, such as tracepoints, and optional ones
         #[arg(long)]
         skip_other_programs: bool,
+        /// Accept a program whose result may depend on a made-up address
+        #[arg(long)]
+        allow_addresses: bool,
+        /// Accept a program that reads a struct by positions that nothing checks
+        #[arg(long)]
+        allow_fixed_offsets: bool,
+        /// Accept an object that was built without the header of the host in --btf
+        #[arg(long, requires = "btf")]
+        allow_no_header: bool,
         /// The output of `clang -O2 -g -target bpf -c`
         #[arg(value_name = "FILE.o")]
         file: PathBuf,
@@ -63,11 +72,24 @@ pub fn run(command: Command) -> Result<ExitCode> {
             btf,
             set,
             skip_other_programs,
+            allow_addresses,
+            allow_fixed_offsets,
+            allow_no_header,
             file,
         } => {
             let mut loader = (set.iter()).fold(Loader::new(), |loader, text| loader.assign(text));
-            if skip_other_programs {
-                loader = loader.skip_other_programs();
+            for (is_chosen, choose) in [
+                (
+                    skip_other_programs,
+                    Loader::skip_other_programs as fn(_) -> _,
+                ),
+                (allow_addresses, Loader::allow_addresses),
+                (allow_fixed_offsets, Loader::allow_fixed_offsets),
+                (allow_no_header, Loader::allow_no_header),
+            ] {
+                if is_chosen {
+                    loader = choose(loader);
+                }
             }
             let report = check(&loader, btf.as_deref(), &file)?;
             let mut stderr = io::stderr();

@@ -87,6 +87,16 @@ fn check_gives_a_line_for_each_obstacle_and_takes_the_loaders_options() {
     assert!(check(&[], "warned.mixed").is_err());
     let listing = check(&["--skip-other-programs"], "warned.mixed").unwrap();
     assert_eq!(listing, "program always: hook file_open, 2 instructions\n");
+    let both = [
+        ("refused.addresses", "--allow-addresses"),
+        ("refused.offsets", "--allow-fixed-offsets"),
+    ];
+    for (name, needed) in both {
+        assert!(check(&[], name).is_err());
+        for (_, option) in both {
+            assert_eq!(check(&[option], name).is_ok(), option == needed);
+        }
+    }
     let listing = check(&["--set", "networks[10.0.0.0/8]=1"], "tables").unwrap();
     assert!(listing.contains("map tasks: task_storage, value 8 bytes\n"));
     let error = check(&["--set", "networks[::/0]=1"], "tables").unwrap_err();
@@ -115,16 +125,21 @@ fn check_judges_by_a_hosts_btf() {
         fn open(&self, client: &Client) -> Result<(), Errno>;
     }
 
-    let check = |btf: &[u8]| {
+    let check_with = |btf: &[u8], options: &[&str]| {
         let file = tempfile::NamedTempFile::with_suffix(".btf").unwrap();
         std::fs::write(&file, btf).unwrap();
         let object = format!("{MODULES}/../benches/src/bin/bpf/own.bpf.o");
-        lsm_bpf(
-            &["check", "--btf", file.path().to_str().unwrap(), &object],
-            "",
-        )
+        let args = ["check", "--btf", file.path().to_str().unwrap(), &object];
+        lsm_bpf(&[&args, options].concat(), "")
     };
+    // The object declares the host's types for itself.
+    let check = |btf: &[u8]| check_with(btf, &["--allow-no-header"]);
     let btf = Interface::of::<Matching>().unwrap().btf();
+    assert!(
+        check_with(btf, &[])
+            .unwrap_err()
+            .contains("without the host's header")
+    );
     assert!(
         check(btf)
             .unwrap()

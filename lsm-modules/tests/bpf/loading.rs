@@ -70,11 +70,13 @@ fn what_is_missing_from_the_parameters_is_noticed() {
 }
 
 #[test]
-fn optional_programs_and_on_request_other_types_are_left_out() {
+fn optional_programs_and_other_types_are_left_out_only_on_request() {
     let names = |object: &Object| -> Vec<String> {
         object.programs().iter().map(|p| p.name().into()).collect()
     };
-    let optional = Object::load(&object_file("warned.optional")).unwrap();
+    let optional = object_file("warned.optional");
+    assert!(refusal(&optional).contains("`?lsm/file_open` is optional"));
+    let optional = Loader::new().skip_other_programs().load(&optional).unwrap();
     assert_eq!(names(&optional), ["always"]);
     assert_eq!(
         optional.warnings(),
@@ -91,11 +93,34 @@ fn optional_programs_and_on_request_other_types_are_left_out() {
 }
 
 #[test]
-fn a_pointer_that_stands_for_an_object_is_warned_of() {
+fn what_rests_on_an_address_or_an_offset_loads_only_on_request() {
+    let [as_key, as_number] = obstacles("refused.addresses").try_into().unwrap();
+    assert!(as_key.contains("`as_key`") && as_key.contains("an address as a map's key"));
+    assert!(as_number.contains("compares the address of `file` with a number"));
+    let [no_writes] = obstacles("refused.offsets").try_into().unwrap();
+    assert!(no_writes.contains("by position"));
+
+    let loaders = [
+        Loader::new().allow_addresses(),
+        Loader::new().allow_fixed_offsets(),
+    ];
+    let warnings = |name| {
+        loaders.each_ref().map(|loader| {
+            let object = loader.load(&object_file(name));
+            object.ok().map(|object| object.warnings().len())
+        })
+    };
+    assert_eq!(warnings("refused.addresses"), [Some(2), None]);
+    assert_eq!(warnings("refused.offsets"), [None, Some(1)]);
+}
+
+#[test]
+fn an_address_that_only_the_host_can_see_is_warned_of() {
     let object = Object::load(&object_file("warned.pointers")).unwrap();
-    let about_pointers = (object.warnings().iter()).filter(|line| line.contains("a pointer to an"));
-    let programs: Vec<_> = about_pointers.filter_map(|l| l.split('`').nth(1)).collect();
-    assert_eq!(programs, ["as_key", "as_value"]);
+    let [warning] = object.warnings() else {
+        panic!("{:?}", object.warnings());
+    };
+    assert!(warning.starts_with("program `as_value`: it gives the host an address"));
 }
 
 #[test]

@@ -77,7 +77,8 @@ pub fn program_for<S: InspectedSet>(code: &[Insn], engine: Engine) -> Object {
     let start = bytes.windows(8).position(|insn| insn == BLANK).unwrap();
     bytes[start..][..8 * code.len()].copy_from_slice(code.as_flattened());
     let interface = Interface::of::<S>().unwrap();
+    let loader = Loader::new().engine(engine).allow_no_header();
     interface
-        .load(&Loader::new().engine(engine), &bytes)
+        .load(&loader.allow_addresses().allow_fixed_offsets(), &bytes)
         .unwrap()
 }

@@ -126,16 +126,18 @@ fn a_new_parameter_never_passes_for_the_previous_result() {
         );
         let object = compile::<first::Security>(&source).unwrap();
         let same = Interface::of::<first::Security>().unwrap();
-        same.load(&Loader::new(), &object).unwrap();
+        // One of them keeps the context's address in a map.
+        let loader = Loader::new().allow_addresses();
+        same.load(&loader, &object).unwrap();
 
         let host = Interface::of::<longer::Security>().unwrap();
-        let error = host.load(&Loader::new(), &object).err();
+        let error = host.load(&loader, &object).err();
         if let Some(error) = &error {
             assert!(error.to_string().contains("other arguments"), "{error}");
         }
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, object).unwrap();
-        let report = Loader::new().check_against(host.btf(), &file).unwrap();
+        let report = loader.check_against(host.btf(), &file).unwrap();
         assert_eq!(report.obstacles.is_empty(), error.is_none(), "{body}");
         error.is_none()
     };

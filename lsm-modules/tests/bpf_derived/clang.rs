@@ -13,12 +13,17 @@ pub fn compile<S: InspectedSet>(source: &str) -> Result<Vec<u8>, String> {
 
 /// The same with other `options` than `-g`.
 pub fn compile_with<S: InspectedSet>(options: &str, source: &str) -> Result<Vec<u8>, String> {
+    compile_against(&Interface::of::<S>().unwrap().header(), options, source)
+}
+
+/// The same with any `header`.
+pub fn compile_against(header: &str, options: &str, source: &str) -> Result<Vec<u8>, String> {
     let folder = tempfile::tempdir().unwrap();
     let path = |name| folder.path().join(name);
-    fs::write(path("vmlinux.h"), Interface::of::<S>().unwrap().header()).unwrap();
+    fs::write(path("vmlinux.h"), header).unwrap();
     let common = include_str!("../bpf/programs/common.h");
     fs::write(path("program.c"), [common, source].join("\n")).unwrap();
-    let options = format!("-O2 {options} -target bpfel -Wall -Werror -c program.c");
+    let options = format!("-O2 -target bpfel -Wall -Werror {options} -c program.c");
     let mut clang = Command::new("clang-19");
     let output = clang
         .args(options.split(' '))

@@ -67,7 +67,7 @@ fn build(options: &str, body: &str) -> Vec<u8> {
 }
 
 /// Whether it loads in `first`, `appended`, `outer` and `inner`. `lsm bpf check` must agree.
-fn loads(object: &[u8]) -> [bool; 4] {
+fn loads(loader: &Loader, object: &[u8]) -> [bool; 4] {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, object).unwrap();
     let hosts = [
@@ -77,11 +77,11 @@ fn loads(object: &[u8]) -> [bool; 4] {
         Interface::of::<inner::Security>(),
     ];
     hosts.map(Result::unwrap).map(|host| {
-        let error = host.load(&Loader::new(), object).err();
+        let error = host.load(loader, object).err();
         if let Some(error) = &error {
             assert!(error.to_string().contains("by position"), "{error}");
         }
-        let report = Loader::new().check_against(host.btf(), &file).unwrap();
+        let report = loader.check_against(host.btf(), &file).unwrap();
         assert_eq!(report.obstacles.is_empty(), error.is_none());
         error.is_none()
     })
@@ -116,7 +116,11 @@ fn a_read_by_position_is_refused_once_its_struct_has_changed() {
     ];
     for (options, body) in of_client {
         let expected = [true, true, false, false];
-        assert_eq!(loads(&build(options, body)), expected, "{options} {body}");
+        assert_eq!(
+            loads(&Loader::new(), &build(options, body)),
+            expected,
+            "{options} {body}"
+        );
     }
     let of_limits = [
         "struct limits copy = c->own; return word(&copy) ? -1 : 0;",
@@ -124,19 +128,26 @@ fn a_read_by_position_is_refused_once_its_struct_has_changed() {
         "return bpf_map_lookup_elem(&known, &c->own) ? 0 : -1;",
         "return *(__u64 *)BPF_CORE_READ(c, shared) ? -1 : 0;",
         "return *(__u64 *)shared(c) ? -1 : 0;",
-        "__u32 k = 0; void *l = c->shared; bpf_map_update_elem(&kept, &k, &l, 0);
-            __u64 **p = bpf_map_lookup_elem(&kept, &k); return p && **p ? -1 : 0;",
         "struct { __u64 first; void *l; } a = { 0, c->shared }, b;
             bpf_probe_read_kernel(&b, sizeof(b), &a); return *(__u64 *)b.l ? -1 : 0;",
         "void *l = c->shared; return *(__u64 *)__sync_lock_test_and_set(&l, 0) + word(&l) ? -1 : 0;",
     ];
+    // The last also takes a pointer for a number.
+    let loader = Loader::new().allow_addresses();
     for body in of_limits {
         assert_eq!(
-            loads(&build("-g", body)),
+            loads(&loader, &build("-g", body)),
             [true, true, true, false],
             "{body}"
         );
     }
+    // Through a map it cannot be followed, so any move counts.
+    let kept = "__u32 k = 0; void *l = c->shared; bpf_map_update_elem(&kept, &k, &l, 0);
+        __u64 **p = bpf_map_lookup_elem(&kept, &k); return p && **p ? -1 : 0;";
+    assert_eq!(
+        loads(&loader, &build("-g", kept)),
+        [true, true, false, false]
+    );
 }
 
 #[test]
@@ -169,7 +180,7 @@ fn reads_by_name_load_however_they_are_written() {
     let host = host.unwrap();
     for options in ["-g -mcpu=v1", "-g -mcpu=v3", "-g -mcpu=v4", "-g -O1"] {
         let object = build(options, body);
-        assert_eq!(loads(&object), [true; 4], "{options}");
+        assert_eq!(loads(&Loader::new(), &object), [true; 4], "{options}");
         let object = host.load(&Loader::new(), &object).unwrap();
         let _link = object.attach_to(&stack).unwrap();
         assert_eq!(stack.hooks().set(&client, "ab"), Err(Errno::EACCES));

@@ -183,7 +183,8 @@ fn standard_case(name: &str, engine: Engine, policy: &str) -> Result<Case<'stati
 }
 
 fn own_case(policy: &str) -> Result<Case<'static>> {
-    let loader = Loader::new().engine(Engine::Jit);
+    // The object declares the host's two structs for itself.
+    let loader = Loader::new().engine(Engine::Jit).allow_no_header();
     let program = program(
         &Interface::of::<Own>()?.load(&loader, own::POLICIES)?,
         policy,

@@ -16,7 +16,7 @@ use crate::bpf::engine::ctype::Declarations;
 use crate::bpf::engine::error::Error;
 use crate::bpf::engine::header::{self, Style};
 use crate::bpf::engine::limits;
-use crate::bpf::engine::load::Loader;
+use crate::bpf::engine::load::{self, Loader};
 use crate::bpf::engine::object::Object;
 use crate::bpf::engine::schema::{Hook, Schema};
 
@@ -68,9 +68,10 @@ impl Interface {
     ///
     /// # Errors
     ///
-    /// As for [`Loader::load`], and if the object was built for other arguments or enum values.
+    /// As for [`Loader::load`], and if the object was built without [the header](Self::header), or
+    /// for other arguments or enum values.
     pub fn load(self, loader: &Loader, elf: &[u8]) -> Result<Object, Error> {
-        loader.load_for(self.schema(), elf)
+        loader.load_for_own(self.schema(), elf)
     }
 
     /// Reads an object file, no further than the limit on its size, and [loads](Self::load) it.
@@ -79,7 +80,7 @@ impl Interface {
     ///
     /// If it cannot be read or loaded. The error does not name the file.
     pub fn open(self, loader: &Loader, path: impl AsRef<Path>) -> Result<Object, Error> {
-        loader.open_for(self.schema(), path)
+        self.load(loader, &load::read(path.as_ref())?)
     }
 
     pub(super) fn schema(self) -> &'static Schema {

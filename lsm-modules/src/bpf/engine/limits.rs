@@ -10,6 +10,9 @@ pub const PROGRAM_INSTRUCTIONS: usize = 65_536;
 /// In all the programs of an object.
 pub const OBJECT_INSTRUCTIONS: usize = 262_144;
 pub const CORE_RELOCATIONS: usize = 32_768;
+/// Values that are looked at to follow an object's pointers, and that are held at one time.
+pub const POINTER_WORK: usize = 1 << 25;
+pub const POINTER_VALUES: usize = 1 << 20;
 
 /// Loops times instructions, summed over a program's functions. Past it, the interpreter runs.
 #[cfg_attr(not(feature = "bpf-jit"), expect(dead_code))]

@@ -40,8 +40,8 @@ impl Object {
         }
     }
 
-    /// What an operator should be told, a line each: programs that were left out, and reads that
-    /// fault where the host does not know the value.
+    /// What an operator should be told, a line each: what the loader was asked to leave out or to
+    /// allow, and reads that fault where the host does not know the value.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }

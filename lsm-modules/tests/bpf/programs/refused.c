@@ -61,6 +61,27 @@ SEC("lsm/inode_unlink") int BPF_PROG(direct, struct dentry *dentry) { return den
 SEC("lsm/file_open") int BPF_PROG(probed, struct inode *inode) { return BPF_CORE_READ(inode, i_uid.val); }
 #endif
 
+#if CASE_addresses
+MAP(vetted, HASH, __u64, __u64, 8);
+SEC("lsm/file_open") int BPF_PROG(as_key, struct file *file)
+{
+	return bpf_map_lookup_elem(&vetted, &(__u64){ (__u64)file->f_inode }) ? 0 : -EACCES;
+}
+SEC("lsm/file_permission") int BPF_PROG(as_number, __u64 mask) { return mask < 64 ? -EACCES : 0; }
+SEC("lsm/file_open") int BPF_PROG(by_size, struct file *file)
+{
+	return bpf_map_lookup_elem(&vetted, &(__u64){ file->f_inode->i_size }) ? 0 : -EACCES;
+}
+#endif
+
+#if CASE_offsets
+struct kernel_file {
+	long f_links[2];
+	unsigned f_lock, f_mode;
+};
+SEC("lsm/file_open") int BPF_PROG(no_writes, struct kernel_file *file) { return file->f_mode & 2 ? -EPERM : 0; }
+#endif
+
 #if CASE_callback
 void *volatile function;
 SEC("lsm/file_open") int loops(void *ctx) { return bpf_loop(1, function, 0, 0); }

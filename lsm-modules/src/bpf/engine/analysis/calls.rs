@@ -70,14 +70,6 @@ impl Analyser<'_> {
 
     pub(super) fn helper(&mut self, pc: usize, helper: Helper, state: &mut State) -> Fact {
         let [first, second, third, ..] = state.arguments();
-        if let (Helper::Lookup | Helper::Update | Helper::Delete, Known::Const(handle)) =
-            (helper, first)
-            && let Some((_, map)) = self.env.map(handle)
-            && (state.holds_argument(second, map.key_size())
-                || (helper == Helper::Update && state.holds_argument(third, map.value_size())))
-        {
-            self.result.kept_pointers.insert(pc);
-        }
         if let Helper::ProbeRead | Helper::ProbeReadStr = helper {
             let size = match second {
                 Known::Const(len) => Size::from_bytes(len),

@@ -30,11 +30,6 @@ impl Known {
         }
     }
 
-    /// Whether it is sure to point into a hook's arguments, unless it is NULL.
-    pub fn is_argument(self) -> bool {
-        !matches!(self, Self::Near(_)) && matches!(self.area(), Some(Area::View | Area::Unknown))
-    }
-
     /// Keeps the guess and drops the certainty.
     pub fn blur(self) -> Self {
         self.area().map_or(Self::Nothing, Self::Near)
@@ -115,16 +110,6 @@ impl State {
     pub fn spilled(&self, offset: i16) -> Known {
         let found = self.spills.binary_search_by_key(&offset, |&(at, _)| at);
         found.map_or(Known::Nothing, |index| self.spills[index].1)
-    }
-
-    /// Whether a pointer into a hook's arguments is among `len` bytes of the frame.
-    pub fn holds_argument(&self, address: Known, len: usize) -> bool {
-        let Known::Frame(start) = address else {
-            return false;
-        };
-        let is_within =
-            |at: i16| usize::try_from(i32::from(at) - i32::from(start)).is_ok_and(|at| at < len);
-        (self.spills.iter()).any(|&(at, value)| is_within(at) && value.is_argument())
     }
 
     pub fn store(&mut self, address: Known, size: Size, value: Known) {

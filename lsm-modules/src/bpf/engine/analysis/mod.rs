@@ -14,7 +14,7 @@ use self::known::{Known, State};
 use super::address::{self, Area};
 use super::environment::Environment;
 use super::isa::decode::Code;
-use super::isa::insn::{Access, AluOp, Condition, Insn, Reg};
+use super::isa::insn::{Access, Condition, Insn, Reg};
 use super::limits::CALL_DEPTH;
 use super::schema::{self, Field, Views};
 use super::size::Size;
@@ -54,10 +54,6 @@ pub struct Analysis {
     pub depths: Vec<u16>,
     /// Each read of a view at a constant address, by its instruction.
     pub reads: BTreeMap<usize, (u64, Size)>,
-    /// The view from whose start an instruction loads, or to whose start it adds.
-    pub bases: BTreeMap<usize, u32>,
-    /// Instructions that put a pointer to an argument into a map, or look one up there.
-    pub kept_pointers: BTreeSet<usize>,
 }
 
 /// A program starts with this in r1, and the length of its input in r2.
@@ -103,8 +99,6 @@ fn pass(
             leaders: leaders(code),
             depths: vec![0; count],
             reads: BTreeMap::new(),
-            bases: BTreeMap::new(),
-            kept_pointers: BTreeSet::new(),
         },
     };
     let mut arguments = [Known::Const(0); 5];
@@ -182,9 +176,6 @@ impl Analyser<'_> {
     fn step(&mut self, pc: usize, state: &mut State) -> Fact {
         match self.code.insns[pc] {
             Insn::Alu { op, size, dst, src } => {
-                if op == AluOp::Add {
-                    self.note_base(pc, &[state[dst], state.operand(src)]);
-                }
                 state[dst] = state[dst].alu(op, size, state.operand(src));
                 self.note_depth(pc, state[dst]);
             }
@@ -193,7 +184,6 @@ impl Analyser<'_> {
                 dst, from, signed, ..
             } => {
                 let address = self.address(pc, state, from);
-                self.note_base(pc, &[state[from.base]]);
                 self.note_read(pc, address, from.size);
                 let field = self.field(address, from.size);
                 state[dst] = match (field, address) {
@@ -211,10 +201,6 @@ impl Analyser<'_> {
             }
             Insn::Store { to, src } => {
                 let address = self.address(pc, state, to);
-                if matches!(address.area(), Some(Area::Map(_))) && state.operand(src).is_argument()
-                {
-                    self.result.kept_pointers.insert(pc);
-                }
                 state.store(address, to.size, state.operand(src));
                 return Fact::At(address);
             }
@@ -293,17 +279,6 @@ impl Analyser<'_> {
                 self.result.reads.insert(pc, (at, size))
             }
             _ => self.result.reads.remove(&pc),
-        };
-    }
-
-    fn note_base(&mut self, pc: usize, operands: &[Known]) {
-        let view = operands.iter().find_map(|&operand| match operand {
-            Known::Const(address) | Known::OrNull(address) => schema::view_at(address),
-            _ => None,
-        });
-        match view {
-            Some((view, 0)) => self.result.bases.insert(pc, view),
-            _ => self.result.bases.remove(&pc),
         };
     }
 

@@ -140,19 +140,15 @@ impl<'a> Btf<'a> {
         })
     }
 
-    /// Whether a pointer to the struct named `outer` also points to one named `inner`.
-    pub fn starts_with(&self, outer: &str, inner: &str) -> bool {
-        let is_named = |ty: &Type<'_>, name| self.string(ty.name) == Some(name);
-        let mut pending: Vec<_> = self.types().filter(|ty| is_named(ty, outer)).collect();
-        for _ in 0..MOST_DEPTH * MOST_DEPTH {
-            let Some(ty) = pending.pop() else { break };
-            if is_named(&ty, inner) {
-                return true;
-            }
-            let first = ty.members().filter(|member| member.bit_offset == 0);
-            pending.extend(first.filter_map(|member| self.resolve(member.ty)));
-        }
-        false
+    /// The struct or union that a type is, under any typedefs and qualifiers.
+    pub fn record(&self, id: u32) -> Option<u32> {
+        let (id, ty) = self.underlying(id)?;
+        matches!(ty.kind, BtfKind::Struct | BtfKind::Union).then_some(id)
+    }
+
+    /// Empty if it has none.
+    pub fn name(&self, id: u32) -> &'a str {
+        (self.get(id).and_then(|ty| self.string(ty.name))).unwrap_or_default()
     }
 
     /// The names that a type goes by, from the outermost typedef inwards.
@@ -163,11 +159,15 @@ impl<'a> Btf<'a> {
     }
 
     /// Looks through typedefs and qualifiers.
-    pub fn resolve(&self, mut id: u32) -> Option<Type<'a>> {
+    pub fn resolve(&self, id: u32) -> Option<Type<'a>> {
+        Some(self.underlying(id)?.1)
+    }
+
+    fn underlying(&self, mut id: u32) -> Option<(u32, Type<'a>)> {
         for _ in 0..MOST_DEPTH {
             let ty = self.get(id)?;
             if !ty.is_alias() {
-                return Some(ty);
+                return Some((id, ty));
             }
             id = ty.size_or_type;
         }

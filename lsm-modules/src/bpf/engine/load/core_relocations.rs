@@ -7,6 +7,7 @@ use aya_obj::btf::BtfKind;
 use aya_obj::generated::bpf_core_relo_kind as kind;
 
 use super::elf::{Elf, Role};
+use super::fields::{Layouts, NamedField};
 use crate::bpf::engine::btf::{self, Btf, MOST_TYPE_BYTES};
 use crate::bpf::engine::error::Error;
 use crate::bpf::engine::limits;
@@ -31,12 +32,14 @@ struct Relocation {
 pub struct Relocations<'a> {
     btf: &'a Btf<'a>,
     supported: BTreeMap<Key, Relocation>,
+    /// Those that give a field's offset, where the host has the field.
+    fields: HashMap<Key, NamedField>,
     /// Each with the reason.
     unsupported: HashMap<Key, String>,
 }
 
 impl<'a> Relocations<'a> {
-    pub fn parse(elf: &Elf<'a>, btf: &'a Btf<'a>) -> Result<Self, Error> {
+    pub fn parse(elf: &Elf<'a>, btf: &'a Btf<'a>, layouts: &Layouts<'_>) -> Result<Self, Error> {
         let damaged = || Error::malformed("section .BTF.ext is damaged");
         let parts = elf.named(".BTF.ext")?.map_or(Some(Vec::new()), btf::parts);
         let records = match parts.as_deref() {
@@ -50,6 +53,7 @@ impl<'a> Relocations<'a> {
             .map(|(index, section)| (section.name, (*index, section.data)))
             .collect();
         let (mut supported, mut unsupported) = (BTreeMap::new(), HashMap::new());
+        let mut fields = HashMap::new();
         for (section, record) in records {
             let words = record.as_chunks().0.first_chunk().ok_or_else(damaged)?;
             let [offset, root, access, kind] = words.map(u32::from_le_bytes);
@@ -57,20 +61,39 @@ impl<'a> Relocations<'a> {
             let opcode = code.get(offset as usize).ok_or_else(damaged)?;
             let (key, relocation) = ((section, offset.into()), Relocation { root, access, kind });
             let (what, is_bitfield) = relocation.describe(btf).ok_or_else(damaged)?;
+            let indexes = relocation
+                .indexes(btf)
+                .filter(|_| kind == kind::BPF_CORE_FIELD_BYTE_OFFSET);
+            let field = indexes.and_then(|indexes| layouts.field(root, &indexes));
+            let is_access = matches!(opcode & 7, 1..=3);
+            // aya-obj would give up on the whole object at any of these.
+            let needs_type = matches!(
+                kind,
+                kind::BPF_CORE_TYPE_ID_TARGET | kind::BPF_CORE_TYPE_SIZE
+            );
             if offset % 8 != 0 || supported.contains_key(&key) {
                 return Err(damaged());
             } else if kind == kind::BPF_CORE_TYPE_MATCHES {
                 unsupported.insert(key, "bpf_core_type_matches is not supported".into());
-            } else if is_bitfield && matches!(opcode & 7, 1..=3) {
+            } else if is_bitfield && is_access {
                 let advice = "use BPF_CORE_READ_BITFIELD";
                 unsupported.insert(key, format!("{what} is a bitfield: {advice}"));
+            } else if needs_type && layouts.counterpart(root).is_none() {
+                unsupported.insert(key, format!("unknown {what}"));
+            } else if let Some((then, now)) = field
+                .filter(|_| is_access)
+                .and_then(|field| layouts.clash(&field))
+            {
+                unsupported.insert(key, format!("{what} has {now} bytes here, not {then}"));
             } else {
+                fields.extend(field.map(|field| (key, field)));
                 supported.insert(key, relocation);
             }
         }
         Ok(Self {
             btf,
             supported,
+            fields,
             unsupported,
         })
     }
@@ -91,18 +114,9 @@ impl<'a> Relocations<'a> {
         Some(self.supported.get(&at)?.describe(self.btf)?.0)
     }
 
-    /// The type of the field whose offset the instruction at this place holds.
-    pub fn field_type(&self, at: Key) -> Option<u32> {
-        let is_offset = |r: &&Relocation| r.kind == kind::BPF_CORE_FIELD_BYTE_OFFSET;
-        let relocation = self.supported.get(&at).filter(is_offset)?;
-        let mut indexes = self.btf.string(relocation.access)?.split(':').skip(1);
-        indexes.try_fold(relocation.root, |id, index| {
-            let ty = self.btf.resolve(id)?;
-            match ty.array() {
-                Some((element, _)) => Some(element),
-                None => Some(ty.member(index.parse().ok()?)?.ty),
-            }
-        })
+    /// The field whose offset the instruction at this place holds.
+    pub fn field(&self, at: Key) -> Option<NamedField> {
+        self.fields.get(&at).copied()
     }
 
     /// The struct from whose start the instruction at this place holds a field's offset.
@@ -134,6 +148,13 @@ fn records<'a>(btf: &Btf<'a>, part: &'a [u8]) -> Option<Vec<(&'a str, &'a [u8])>
 }
 
 impl Relocation {
+    fn indexes(self, btf: &Btf<'_>) -> Option<Vec<u32>> {
+        btf.string(self.access)?
+            .split(':')
+            .map(|n| n.parse().ok())
+            .collect()
+    }
+
     /// Names the field, type or enum value, and says whether it is a bitfield. `None` if the
     /// relocation makes no sense.
     fn describe(self, btf: &Btf<'_>) -> Option<(String, bool)> {
@@ -145,8 +166,7 @@ impl Relocation {
             _ => "",
         };
         let ty = format!("{keyword}{}", btf.string(root.name)?);
-        let indexes = btf.string(self.access)?.split(':').map(|n| n.parse().ok());
-        let indexes: Vec<u32> = indexes.collect::<Option<_>>()?;
+        let indexes = self.indexes(btf)?;
         Some(match self.kind {
             _ if indexes.len() > MOST_STEPS => return None,
             ..=kind::BPF_CORE_FIELD_RSHIFT_U64 => {

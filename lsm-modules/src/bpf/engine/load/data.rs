@@ -25,6 +25,8 @@ pub struct Data {
     pub storage: Vec<Arc<Storage>>,
     pub maps: Vec<Map>,
     pub globals: HashMap<String, Variable>,
+    /// For each section's array: where its variables start, in order.
+    pub variables: HashMap<u8, Vec<i32>>,
     pub addresses: Addresses,
     /// Each map that cannot be made. It has a stand-in, so that programs can still be examined.
     pub obstacles: Vec<Error>,
@@ -133,6 +135,7 @@ impl Data {
             let storage = Storage::section(section.size as u32, section.role == Role::Constants);
             storage.values.write(0, section.data.len(), section.data);
             self.addresses.sections.insert(*at, self.storage.len());
+            self.variables.insert(self.storage.len() as u8, Vec::new());
             self.storage.push(storage.into());
         }
         // Pointers in global data, as in a table of strings.
@@ -160,6 +163,8 @@ impl Data {
                 offset: symbol.offset as usize,
                 size: symbol.size as usize,
             };
+            let starts = self.variables.entry(variable.map as u8).or_default();
+            starts.push(variable.offset as i32);
             self.globals.insert(symbol.name.into(), variable);
         }
         Ok(())

@@ -17,15 +17,25 @@ pub struct Host<'a> {
     /// The same, for CO-RE relocations to be resolved against.
     pub types: &'a aya_obj::btf::Btf,
     pub hooks: Vec<(&'a str, &'a dyn Views)>,
+    /// Its hooks are Linux's. A host's own may change, so its header puts checks into each object.
+    pub is_standard: bool,
 }
 
 impl<'a> Host<'a> {
-    pub fn new(schema: &'a Schema) -> Self {
+    pub fn standard(schema: &'a Schema) -> Self {
+        Self {
+            is_standard: true,
+            ..Self::own(schema)
+        }
+    }
+
+    pub fn own(schema: &'a Schema) -> Self {
         let hooks = schema.hooks().iter();
         Self {
             btf: Btf::parse(schema.btf()).expect("`encode` writes valid BTF"),
             types: schema.types(),
             hooks: hooks.map(|hook| (hook.name, &*hook.views)).collect(),
+            is_standard: false,
         }
     }
 
@@ -37,7 +47,12 @@ impl<'a> Host<'a> {
         let hooks = btf.hooks().map(|(name, _)| (name, &NoViews as &dyn Views));
         let hooks: Vec<_> = hooks.collect();
         match &types {
-            Ok(Ok(types)) if !hooks.is_empty() => Ok(with(&Host { btf, types, hooks })),
+            Ok(Ok(types)) if !hooks.is_empty() => Ok(with(&Host {
+                btf,
+                types,
+                hooks,
+                is_standard: false,
+            })),
             _ => Err(Error::HostTypes),
         }
     }

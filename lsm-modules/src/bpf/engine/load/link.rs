@@ -3,11 +3,12 @@
 //! aya-obj's linker recurses as deep as the calls go, panics on odd relocations, and leaves a
 //! reference to an undefined symbol as NULL.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::core_relocations::{Key, POISON, Relocations};
 use super::data::Addresses;
 use super::elf::{Elf, Role, Symbol};
+use super::fields::NamedField;
 use super::relocate::Functions;
 use crate::bpf::engine::error::Error;
 use crate::bpf::engine::isa::decode::{CALL, FUNCTION, LOAD_CONST, Raw};
@@ -28,8 +29,13 @@ pub struct Linked<'a> {
     pub unresolved: Vec<(usize, String)>,
     /// Instructions that hold the offset of a field, and the name of its struct.
     pub records: Vec<(usize, &'a str)>,
-    /// The same instructions, whatever holds the field, and its type in the object's BTF.
-    pub fields: Vec<(usize, u32)>,
+    /// The fields that it names.
+    pub fields: Vec<NamedField>,
+    /// For each instruction that holds the offset of one: its place in that list, and the offset.
+    pub offsets: HashMap<usize, (u32, i32)>,
+    /// Instructions that hold the address of a map or of global data.
+    pub addresses: HashSet<usize>,
+    places: HashMap<NamedField, u32>,
     starts: HashMap<Key, usize>,
     /// Functions that have been copied in, but not relocated yet.
     pending: Vec<(Key, usize, usize)>,
@@ -82,8 +88,9 @@ impl<'a> Linker<'a> {
         }
         let record = self.core.and_then(|core| core.record(at));
         linked.records.extend(record.map(|name| (pc, name)));
-        let field = self.core.and_then(|core| core.field_type(at));
-        linked.fields.extend(field.map(|ty| (pc, ty)));
+        if let Some(field) = self.core.and_then(|core| core.field(at)) {
+            linked.name(pc, field);
+        }
         match symbol {
             Some(symbol) if symbol.section.is_none() => {
                 let reason = format!("`{}` is not defined in the object", symbol.name);
@@ -104,6 +111,7 @@ impl<'a> Linker<'a> {
             }
             Some(symbol) if is_constant => match self.addresses.of(symbol, raw.imm as u64) {
                 Some(address) => {
+                    linked.addresses.insert(pc);
                     linked.raw[pc].imm = address as i32;
                     linked.raw[pc + 1].imm = (address >> 32) as i32;
                 }
@@ -138,6 +146,21 @@ fn place(symbol: &Symbol<'_>) -> Option<Key> {
 }
 
 impl Linked<'_> {
+    fn name(&mut self, pc: usize, field: NamedField) {
+        let place = *self.places.entry(field).or_insert_with(|| {
+            self.fields.push(field);
+            self.fields.len() as u32 - 1
+        });
+        let raw = self.raw[pc];
+        let is_access = matches!(raw.code & 7, 1..=3);
+        let offset = if is_access {
+            raw.offset.into()
+        } else {
+            raw.imm
+        };
+        self.offsets.insert(pc, (place, offset));
+    }
+
     fn poison(&mut self, pc: usize, wide: bool, reason: String) {
         self.raw[pc..=pc + usize::from(wide)].fill(Raw {
             code: CALL,

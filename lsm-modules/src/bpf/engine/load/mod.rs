@@ -3,12 +3,14 @@
 mod core_relocations;
 mod data;
 mod elf;
+mod fields;
 mod host;
 mod link;
-mod positions;
+mod linux;
 mod relocate;
 mod review;
 mod survey;
+mod trace;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -79,10 +81,32 @@ impl Loader {
         self
     }
 
-    /// Leaves out programs of other types, such as tracepoints, instead of refusing the object.
+    /// Leaves out programs of other types, such as tracepoints, and optional ones, which are in
+    /// `SEC("?..")`, instead of refusing the object.
     /// [`Object::warnings`] lists them. Whatever they would have put in the maps is missing.
     pub fn skip_other_programs(mut self) -> Self {
         self.choices.skip_other_programs = true;
+        self
+    }
+
+    /// Loads a program whose result may depend on the number that a pointer is, instead of refusing
+    /// it. Addresses here are made up: one file's is every other's too.
+    pub fn allow_addresses(mut self) -> Self {
+        self.choices.allow_addresses = true;
+        self
+    }
+
+    /// Loads a program that reads a struct by positions that nothing checks, instead of refusing
+    /// it. It reads the right fields only if it was built with this host's header.
+    pub fn allow_fixed_offsets(mut self) -> Self {
+        self.choices.allow_fixed_offsets = true;
+        self
+    }
+
+    /// Loads an object for a host's own hooks that was built without that host's header, instead
+    /// of refusing it. Nothing then notices if a parameter has moved or a type has changed.
+    pub fn allow_no_header(mut self) -> Self {
+        self.choices.allow_no_header = true;
         self
     }
 
@@ -94,9 +118,28 @@ impl Loader {
         self
     }
 
+    /// For the standard hooks.
     pub(crate) fn load_for(&self, schema: &'static Schema, elf: &[u8]) -> Result<Object, Error> {
+        self.load_on(schema, &Host::standard(schema), elf)
+    }
+
+    /// For a host's own hooks.
+    pub(crate) fn load_for_own(
+        &self,
+        schema: &'static Schema,
+        elf: &[u8],
+    ) -> Result<Object, Error> {
+        self.load_on(schema, &Host::own(schema), elf)
+    }
+
+    fn load_on(
+        &self,
+        schema: &'static Schema,
+        host: &Host<'_>,
+        elf: &[u8],
+    ) -> Result<Object, Error> {
         Error::check_limit("units of fuel", self.fuel, limits::MOST_FUEL)?;
-        let survey = Survey::new(elf, &Host::new(schema), &self.choices)?;
+        let survey = Survey::new(elf, host, &self.choices)?;
         survey.obstacles.into_iter().next().map_or(Ok(()), Err)?;
         let mut object = survey.object;
         for Candidate {
@@ -133,7 +176,7 @@ impl Loader {
         schema: &Schema,
         path: impl AsRef<Path>,
     ) -> Result<Report, Error> {
-        self.report(&Host::new(schema), &read(path.as_ref())?)
+        self.report(&Host::standard(schema), &read(path.as_ref())?)
     }
 
     /// [Checks](Self::check) an object file against the BTF that a host exports for its own hooks.
@@ -191,6 +234,6 @@ impl Loader {
     }
 }
 
-fn read(path: &Path) -> Result<Vec<u8>, Error> {
+pub fn read(path: &Path) -> Result<Vec<u8>, Error> {
     read_bounded(path, limits::OBJECT_BYTES).map_err(Error::Read)
 }

@@ -1,6 +1,6 @@
 //! Everything that can be learnt of an object short of compiling it, with all that is wrong.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use object::SymbolKind;
@@ -8,10 +8,12 @@ use object::SymbolKind;
 use super::core_relocations::{Key, Relocations};
 use super::data::Data;
 use super::elf::{Elf, Role, Section};
+use super::fields::Layouts;
 use super::host::Host;
 use super::link::{Linked, Linker};
 use super::relocate::{self, Functions};
-use super::{positions, review};
+use super::review;
+use super::trace::{self, Budget, Objection, Reads, Store, Subject};
 use crate::bpf::engine::btf::Btf;
 use crate::bpf::engine::check::{Examined, Source};
 use crate::bpf::engine::environment::Environment;
@@ -29,6 +31,9 @@ pub struct Choices {
     pub globals: Vec<(String, Vec<u8>)>,
     pub assignments: Vec<String>,
     pub skip_other_programs: bool,
+    pub allow_addresses: bool,
+    pub allow_fixed_offsets: bool,
+    pub allow_no_header: bool,
 }
 
 pub struct Survey {
@@ -52,6 +57,24 @@ struct Entry<'a> {
     key: Key,
 }
 
+/// What every program of an object is judged with.
+struct Setting<'a> {
+    host: &'a Host<'a>,
+    choices: &'a Choices,
+    pins: Option<&'a Pins<'a>>,
+    layouts: &'a Layouts<'a>,
+    env: &'a Environment,
+    globals: &'a HashMap<u8, Vec<i32>>,
+}
+
+/// A program whose pointers have been followed.
+struct Traced {
+    key: Key,
+    program: Candidate,
+    found: trace::Findings,
+    has_moved_structs: bool,
+}
+
 #[derive(Default)]
 struct Findings {
     obstacles: Vec<Error>,
@@ -71,7 +94,10 @@ impl Survey {
         let types = elf.named(".BTF")?;
         let btf = types.map(|types| Btf::parse(types).ok_or_else(|| damaged(".BTF")));
         let btf = btf.transpose()?;
-        let core = btf.as_ref().map(|btf| Relocations::parse(&elf, btf));
+        let layouts = Layouts::new(&host.btf, btf.as_ref());
+        let core = btf
+            .as_ref()
+            .map(|btf| Relocations::parse(&elf, btf, &layouts));
         let (core, types) = (core.transpose()?, types.unwrap_or_default());
         let pins = elf.named(pins::SECTION)?;
         let pins = pins.map(|pins| Pins::parse(pins).ok_or_else(|| damaged(pins::SECTION)));
@@ -79,6 +105,13 @@ impl Survey {
 
         let mut findings = Findings::default();
         let mut entries = findings.entry_points(&elf, host, choices);
+        if !host.is_standard && pins.is_none() && !choices.allow_no_header {
+            findings.obstruct(Error::Unsupported(
+                "the object was built without the host's header, so nothing checks its parameters \
+                 and types: include that, or choose `allow_no_header`"
+                    .into(),
+            ));
+        }
         let mut functions = functions(&elf, &entries)?;
         let relocated =
             (core.as_ref()).map(|core| relocate::apply(&mut functions, core, types, host.types));
@@ -111,21 +144,68 @@ impl Survey {
             core: core.as_ref(),
             addresses: &data.addresses,
         };
-        let (mut programs, mut total) = (Vec::new(), 0);
+        let setting = Setting {
+            host,
+            choices,
+            pins: pins.as_ref(),
+            layouts: &layouts,
+            env: &env,
+            globals: &data.variables,
+        };
+        let (mut traced, mut total, mut budget) = (Vec::new(), 0, Budget::default());
         for entry in &entries {
             let linked = linker.link(entry.key)?;
             total += linked.raw.len();
             let most = limits::OBJECT_INSTRUCTIONS;
             Error::check_limit("instructions in an object", total, most)?;
-            let built = (btf.as_ref(), pins.as_ref());
-            programs.extend(findings.examine(entry, &linked, host, built, &env));
+            let program = findings.examine(entry, &linked, &setting);
+            traced.extend(
+                program.map(|program| setting.trace(entry.key, program, &linked, &mut budget)),
+            );
         }
+        // What one program leaves in a map, any other may find.
+        let reads = Reads::new(traced.iter().map(|traced| &traced.found));
+        let programs = (traced.into_iter())
+            .map(|traced| findings.judge(traced, &reads, &setting))
+            .collect();
         object.warnings = findings.warnings;
         Ok(Self {
             object,
             programs,
             obstacles: findings.obstacles,
         })
+    }
+}
+
+impl Setting<'_> {
+    fn trace(
+        &self,
+        key: Key,
+        program: Candidate,
+        linked: &Linked<'_>,
+        budget: &mut Budget,
+    ) -> Traced {
+        let (host, (hook, views)) = (self.host, self.host.hooks[program.hook]);
+        let (_, prototype) = (host.btf.hooks().find(|&(name, _)| name == hook))
+            .expect("a host's BTF declares its hooks");
+        let moved = self.pins.map(|pins| pins.moved(&host.btf, hook));
+        let subject = Subject {
+            linked,
+            examined: &program.examined,
+            env: self.env,
+            globals: self.globals,
+            host,
+            prototype,
+            views,
+            layouts: self.layouts,
+            moved: moved.as_ref(),
+        };
+        Traced {
+            key,
+            found: trace::trace(&subject, budget),
+            program,
+            has_moved_structs: moved.is_some_and(|moved| !moved.is_empty()),
+        }
     }
 }
 
@@ -159,12 +239,18 @@ impl Findings {
                     let hook = host.find(hook).map_err(|why| self.obstruct(why)).ok();
                     entries.push(Entry { name, hook, key });
                 }
-                _ if section.starts_with('?') => {
-                    self.warn(name, &format!("not loaded: `{section}` is optional"));
-                }
                 _ if choices.skip_other_programs => {
-                    self.warn(name, &format!("not loaded: `{section}` is not an LSM hook"));
+                    let why = match section.starts_with('?') {
+                        true => "is optional",
+                        false => "is not an LSM hook",
+                    };
+                    self.warn(name, &format!("not loaded: `{section}` {why}"));
                 }
+                // Whether it runs was for the author's own loader to say.
+                _ if section.starts_with('?') => self.obstruct(Error::Unsupported(format!(
+                    "section `{section}` is optional: remove the `?`, or ask for other programs \
+                     to be skipped"
+                ))),
                 _ => self.obstruct(Error::Unsupported(format!(
                     "section `{section}` is not supported: use SEC(\"lsm/HOOK\"), or ask for \
                      other programs to be skipped"
@@ -182,11 +268,9 @@ impl Findings {
         &mut self,
         &Entry { name, hook, key }: &Entry<'_>,
         linked: &Linked<'_>,
-        host: &Host<'_>,
-        (types, pins): (Option<&Btf<'_>>, Option<&Pins<'_>>),
-        env: &Environment,
+        &Setting { host, env, .. }: &Setting<'_>,
     ) -> Option<Candidate> {
-        let (hook_name, views) = hook.map_or(("", &NoViews as _), |hook| host.hooks[hook]);
+        let views = hook.map_or(&NoViews as _, |hook| host.hooks[hook].1);
         let source = Source {
             name,
             raw: &linked.raw,
@@ -194,20 +278,6 @@ impl Findings {
         };
         let examined = source.examine(Some(views), env);
         let examined = examined.map_err(|why| self.obstruct(why)).ok()?;
-        let keeps_to = |words| positions::keeps_to(linked, (&examined, env), words);
-        for why in pins
-            .iter()
-            .flat_map(|pins| pins.differences(&host.btf, hook_name, keeps_to))
-        {
-            self.obstruct(Error::Unsupported(format!("program `{name}`: {why}")));
-        }
-        let moved = pins.map(|pins| pins.moved(&host.btf, hook_name));
-        let (moved, target) = (moved.unwrap_or_default(), (&host.btf, hook_name));
-        if let Some(pc) = positions::first_read(linked, (&examined, env), types, target, &moved) {
-            let reason = "the host has moved fields of a struct that it may read by position, as a \
-                          whole copy or a build without CO-RE does: rebuild it with the host's header";
-            self.obstruct(source.refuse(pc, reason.into()));
-        }
         let is_excused = |pc: usize| {
             let insn = examined.code.insns[pc];
             hook.is_none()
@@ -216,29 +286,93 @@ impl Findings {
         let missing = source
             .obstacles(&examined)
             .filter(|&(pc, _)| !is_excused(pc));
-        let mistaken = review::mistaken_pointers(linked, &examined, views, &host.btf);
-        for (pc, reason) in missing.chain(mistaken) {
-            if self.obstacles.len() < limits::FINDINGS && self.seen.insert((key, reason.clone())) {
-                self.obstruct(source.refuse(pc, reason));
-            }
-        }
+        missing.for_each(|(pc, reason)| self.refuse((key, name), pc, reason));
         for doubt in review::doubts(linked, &examined, views) {
-            if self.seen.insert((key, doubt.clone())) {
-                self.warn(name, &doubt);
-            }
-        }
-        if let Some(pc) = examined.analysis.kept_pointers.first() {
-            let why = "it is the same for every object, so use the object's number or storage";
-            self.warn(
-                name,
-                &format!("instruction {pc} gives a map a pointer to an argument: {why}"),
-            );
+            self.warn_once((key, name), doubt);
         }
         Some(Candidate {
             name: name.into(),
             hook: hook?,
             examined,
         })
+    }
+
+    /// Refuses a program for what its pointers do, unless the caller has allowed that.
+    fn judge(&mut self, traced: Traced, reads: &Reads, setting: &Setting<'_>) -> Candidate {
+        let Traced {
+            key,
+            program,
+            mut found,
+            has_moved_structs,
+        } = traced;
+        let (whose, Setting { host, choices, .. }) = ((key, &*program.name), setting);
+        for (place, pc) in std::mem::take(&mut found.kept) {
+            if reads.may_see(&place, |map| setting.globals.contains_key(&map)) {
+                let reason = "it keeps an address outside its stack, where a program may read it";
+                found.object(pc, Objection::Address, || reason.into());
+            } else if place.0 != Store::Records {
+                let text = "it gives the host an address in a map, and addresses here are made up";
+                self.warn_once(whose, text.into());
+            }
+        }
+        let mut escapes = (found.objections.keys())
+            .filter(|(_, kind)| matches!(kind, Objection::Address | Objection::Lost));
+        let escape = escapes.next().map(|&(pc, _)| pc);
+        let keeps_to = |words| escape.is_none() && found.context_bytes as usize <= 8 * words;
+        let hook = host.hooks[program.hook].0;
+        for why in
+            (setting.pins.iter()).flat_map(|pins| pins.differences(&host.btf, hook, keeps_to))
+        {
+            self.obstruct(Error::Unsupported(format!(
+                "program `{}`: {why}",
+                program.name
+            )));
+        }
+        for ((pc, kind), what) in found.objections {
+            let (is_allowed, advice) = match kind {
+                Objection::Misread => (false, ""),
+                Objection::Address => (
+                    choices.allow_addresses,
+                    ": addresses here are made up, so check the program's parameters and use an \
+                     object's number or storage, or choose `allow_addresses`",
+                ),
+                Objection::Position => (
+                    choices.allow_fixed_offsets,
+                    ": name each field and build with CO-RE, or choose `allow_fixed_offsets`",
+                ),
+                Objection::Lost => (
+                    choices.allow_addresses && choices.allow_fixed_offsets,
+                    ": simplify it, or choose both `allow_addresses` and `allow_fixed_offsets`",
+                ),
+            };
+            match is_allowed {
+                true => self.warn_once(whose, what),
+                false => self.refuse(whose, pc, what + advice),
+            }
+        }
+        if let Some(pc) = escape.filter(|_| has_moved_structs) {
+            let reason = "the host has moved fields, and it may read them by position through a \
+                          pointer that cannot be followed: rebuild it with the host's header";
+            self.refuse(whose, pc, reason.into());
+        }
+        program
+    }
+
+    fn refuse(&mut self, (key, name): (Key, &str), instruction: usize, reason: String) {
+        if self.obstacles.len() < limits::FINDINGS && self.seen.insert((key, reason.clone())) {
+            let program = name.into();
+            self.obstruct(Error::Program {
+                program,
+                instruction,
+                reason,
+            });
+        }
+    }
+
+    fn warn_once(&mut self, (key, name): (Key, &str), text: String) {
+        if self.warnings.len() < limits::FINDINGS && self.seen.insert((key, text.clone())) {
+            self.warn(name, &text);
+        }
     }
 }
 

@@ -1,0 +1,83 @@
+//! What following a program's pointers finds.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use super::value::MapId;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Objection {
+    /// It is sure to read something other than it means to.
+    Misread,
+    /// Its result may depend on an address.
+    Address,
+    /// It reads by a position that nothing checks.
+    Position,
+    /// Its pointers could not be followed to the end.
+    Lost,
+}
+
+/// Memory that outlasts a frame.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Store {
+    Values(MapId),
+    Records,
+    /// Whatever a pointer leads to that was itself found in such memory.
+    Unknown,
+}
+
+/// Some bytes of each value of a store, from the first to before the last.
+pub type Bytes = (Store, i32, i32);
+
+#[derive(Default)]
+pub struct Findings {
+    /// The first reason of each kind, at each instruction.
+    pub objections: BTreeMap<(usize, Objection), String>,
+    /// How far into its context it may read.
+    pub context_bytes: i32,
+    /// Where it may leave an address, and the first instruction that does.
+    pub kept: BTreeMap<Bytes, usize>,
+    /// What it may read, for anything but output.
+    pub read: BTreeSet<Bytes>,
+}
+
+impl Findings {
+    pub fn object(&mut self, pc: usize, kind: Objection, reason: impl FnOnce() -> String) {
+        self.objections.entry((pc, kind)).or_insert_with(reason);
+    }
+}
+
+/// All that the programs of an object read from its stores.
+pub struct Reads(BTreeMap<Store, Vec<Range<i32>>>);
+
+impl Reads {
+    pub fn new<'a>(programs: impl Iterator<Item = &'a Findings>) -> Self {
+        let all: BTreeSet<_> = programs.flat_map(|found| &found.read).collect();
+        let mut stores = BTreeMap::<_, Vec<Range<i32>>>::new();
+        for &(store, start, end) in all {
+            let ranges = stores.entry(store).or_default();
+            match ranges.last_mut() {
+                Some(last) if start <= last.end => last.end = last.end.max(end),
+                _ => ranges.push(start..end),
+            }
+        }
+        Self(stores)
+    }
+
+    pub fn may_see(&self, &(kept_in, start, end): &Bytes, is_global: impl Fn(u8) -> bool) -> bool {
+        let overlaps = |ranges: &[Range<i32>]| {
+            let next = ranges.get(ranges.partition_point(|range| range.end <= start));
+            next.is_some_and(|range| range.start < end)
+        };
+        self.0.iter().any(|(&read, ranges)| match (kept_in, read) {
+            (Store::Unknown, _) => true,
+            (Store::Records, _) | (_, Store::Records) => kept_in == read && overlaps(ranges),
+            (_, Store::Unknown) => true,
+            // Any declared map may be an inner one too.
+            (Store::Values(a), Store::Values(b)) => {
+                let may_nest = (a.inner || b.inner) && !is_global(a.index) && !is_global(b.index);
+                (a == b || may_nest) && overlaps(ranges)
+            }
+        })
+    }
+}
