@@ -143,11 +143,24 @@ impl<'m, C: Compared<'m>> Rows<'m, C> {
     #[inline(always)]
     fn judge(&self, call: &C, link: &Link<C::Set>, end: End<C::Output>) -> Result<(), Halt> {
         let outcome = end?;
-        if !outcome.stops() || self.watched && !self.chains.observe(call, link.position, &outcome) {
+        if !outcome.stops() {
             return Ok(());
+        }
+        if self.watched {
+            return self.observe(call, link, outcome);
         }
         discard(outcome);
         Err(Halt::Stopped)
+    }
+
+    /// Out of line, as in a site, or every module's result would be put in memory for the observers.
+    #[cold]
+    #[inline(never)]
+    fn observe(&self, call: &C, link: &Link<C::Set>, outcome: C::Output) -> Result<(), Halt> {
+        match self.chains.observe(call, link.position, &outcome) {
+            true => Err(Halt::Stopped),
+            false => Ok(()),
+        }
     }
 }
 
