@@ -9,6 +9,8 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Subcommand;
 use lsm_modules::bpf::{self, Engine, Loader, MapKind, Report};
 
+use crate::loader_flags::CheckFlags;
+
 /// More than any program that loads, so that an endless input ends in an error.
 const MOST_INPUT_BYTES: u64 = 32 << 20;
 
@@ -33,15 +35,8 @@ Examples:
         /// Try setting a map's entry or a global variable
         #[arg(long, value_name = "MAP[KEY]=VALUE")]
         set: Vec<String>,
-        /// Leave out programs of other types, such as tracepoints, and optional ones
-        #[arg(long)]
-        skip_other_programs: bool,
-        /// Accept a program whose result may depend on a made-up address
-        #[arg(long)]
-        allow_addresses: bool,
-        /// Accept a program that reads a struct by positions that nothing checks
-        #[arg(long)]
-        allow_fixed_offsets: bool,
+        #[command(flatten)]
+        flags: CheckFlags,
         /// Accept an object that was built without the header of the host in --btf
         #[arg(long, requires = "btf")]
         allow_no_header: bool,
@@ -71,25 +66,13 @@ pub fn run(command: Command) -> Result<ExitCode> {
         Command::Check {
             btf,
             set,
-            skip_other_programs,
-            allow_addresses,
-            allow_fixed_offsets,
+            flags,
             allow_no_header,
             file,
         } => {
-            let mut loader = (set.iter()).fold(Loader::new(), |loader, text| loader.assign(text));
-            for (is_chosen, choose) in [
-                (
-                    skip_other_programs,
-                    Loader::skip_other_programs as fn(_) -> _,
-                ),
-                (allow_addresses, Loader::allow_addresses),
-                (allow_fixed_offsets, Loader::allow_fixed_offsets),
-                (allow_no_header, Loader::allow_no_header),
-            ] {
-                if is_chosen {
-                    loader = choose(loader);
-                }
+            let mut loader = (set.iter()).fold(flags.loader(), |loader, text| loader.assign(text));
+            if allow_no_header {
+                loader = loader.allow_no_header();
             }
             let report = check(&loader, btf.as_deref(), &file)?;
             let mut stderr = io::stderr();

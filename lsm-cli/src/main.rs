@@ -3,6 +3,7 @@
 mod audit;
 mod boot_error;
 mod bpf;
+mod loader_flags;
 #[cfg(feature = "mount")]
 mod mount;
 mod order;

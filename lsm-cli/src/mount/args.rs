@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use lsm_modules::Uid;
 
+use crate::loader_flags::MountFlags;
+
 const EXAMPLES: &str = "\
 Policies, rules and programs see paths as rooted at SOURCE. SIGHUP reloads them all, or none if one
 fails to load. SIGHUP and SIGUSR1 reopen the audit log. SIGINT and SIGTERM unmount.
@@ -46,9 +48,8 @@ pub struct Args {
     /// Set a map's entry or a global variable, in each object that has it; may be repeated
     #[arg(long, value_name = "NAME[KEY]=VALUE", requires = "bpf")]
     pub bpf_set: Vec<String>,
-    /// Leave out the objects' programs of other types, such as tracepoints
-    #[arg(long, requires = "bpf")]
-    pub bpf_skip_other_programs: bool,
+    #[command(flatten)]
+    pub bpf_flags: MountFlags,
     /// Leave out the objects' programs on hooks that the server never calls
     #[arg(long, requires = "bpf")]
     pub bpf_skip_uncalled: bool,

@@ -146,6 +146,30 @@ fn a_program_that_would_never_run_is_refused_at_the_start_and_by_a_reload() {
 
 #[test]
 #[ignore = "needs root, /dev/fuse, clang-19 and libbpf's headers"]
+fn what_the_loader_cannot_vouch_for_needs_a_flag_of_its_own() {
+    let site = site_with(&[
+        (
+            "address",
+            r#"SEC("lsm/file_open") int BPF_PROG(by_address, struct file *file)
+            { return (long)file->f_inode == 64 ? -1 : 0; }"#,
+        ),
+        (
+            "offset",
+            r#"SEC("lsm/file_open") int BPF_PROG(by_offset, char *file)
+            { return *(int *)(file + 16) & 1 ? -13 : 0; }"#,
+        ),
+    ]);
+    site.sh(r#"
+        refused --bpf ./lsm mount src nowhere --bpf-allow-addresses
+        refused by_address timeout 60 ./lsm mount src mnt --bpf address.o --bpf-allow-fixed-offsets
+        refused by_offset timeout 60 ./lsm mount src mnt --bpf offset.o --bpf-allow-addresses"#);
+    let _server = site
+        .mount("--bpf address.o --bpf offset.o --bpf-allow-addresses --bpf-allow-fixed-offsets");
+    site.sh("cat mnt/file; denied bash -c ': >>mnt/file'");
+}
+
+#[test]
+#[ignore = "needs root, /dev/fuse, clang-19 and libbpf's headers"]
 fn a_result_on_d_instantiate_is_ignored() {
     let site = site_with(&[(
         "seven",

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use lsm_modules::audit::RuleSet;
-use lsm_modules::bpf::{Loader, Object};
+use lsm_modules::bpf::Object;
 use lsm_modules::selinux::{self, FileContexts, Policy};
 use lsm_modules::{FileType, Uid};
 
@@ -118,10 +118,8 @@ fn load_programs(args: &Args) -> anyhow::Result<Vec<(PathBuf, Object)>> {
     let (mut objects, mut unused) = (Vec::new(), Vec::from_iter(&args.bpf_set));
     for path in &args.bpf {
         let name = path.clone();
-        let mut loader = Loader::new().on_denial(move |run| denials::note_program(&name, run));
-        if args.bpf_skip_other_programs {
-            loader = loader.skip_other_programs();
-        }
+        let mut loader =
+            (args.bpf_flags.loader()).on_denial(move |run| denials::note_program(&name, run));
         // A constant can be set only while loading, so a first load tells whose each name is.
         let first = (args.bpf.len() > 1 && !args.bpf_set.is_empty()).then(|| loader.open(path));
         let first = first.transpose().with_context(cannot_load(path))?;
