@@ -7,6 +7,8 @@ use super::modules::{M0, M1, M2, M3};
 use super::{Body, EXECUTE, Request, Run, Shape, builder};
 use anyhow::{Context, Result, ensure};
 use lsm_core::{Builder, Error, Fallback, HookSet, hooks, module};
+use std::hint::black_box;
+use std::pin::pin;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// A way through the library. The first module denies or answers where the name says so, and
@@ -23,7 +25,10 @@ pub enum Path {
     Unpatched,
     /// The same on a target that cannot.
     Unpatchable,
+    /// The future is a local, which the compiler may take apart.
     AsyncBuiltin,
+    /// The future must be in memory, as that of a spawned task is.
+    AsyncInMemory,
     /// The modules run in the reverse of `builtin`'s order. One module has no other order.
     Reordered,
     /// A denial that an observer counts.
@@ -121,6 +126,11 @@ impl Paths {
             _ => Path::Unpatched,
         }
     }
+}
+
+#[inline(always)]
+fn poll_in_memory(future: impl Future<Output = Verdict> + Send) -> Verdict {
+    poll_once(black_box(pin!(future)))
 }
 
 static STOPS: AtomicU64 = AtomicU64::new(0);
@@ -340,6 +350,17 @@ macro_rules! shape {
                         poll_once(awaited::Security::permission(task, file, mask))
                     }),
                     calls!(allowed, Known::all(), |modules, task, file, mask| poll_once(async move {
+                        for module in modules {
+                            module.awaited_permission(task, file, mask).await?;
+                        }
+                        Ok(())
+                    })),
+                )?;
+                paths.add(Path::AsyncInMemory, SHAPE,
+                    calls!(allowed, (), |(), task, file, mask| {
+                        poll_in_memory(awaited::Security::permission(task, file, mask))
+                    }),
+                    calls!(allowed, Known::all(), |modules, task, file, mask| poll_in_memory(async move {
                         for module in modules {
                             module.awaited_permission(task, file, mask).await?;
                         }

@@ -22,9 +22,11 @@ const INDIRECT_BRANCHES: &[(Path, &[(u32, i32)])] = &[
 /// The most time that a path should take, as a share of its peer's.
 fn time_limit(pair: &Pair) -> Option<f64> {
     Some(match (pair.path, pair.modules) {
-        (AsyncBuiltin, 1) | (Reordered | ObservedBuiltin | ObservedSlots, _) => return None,
+        (AsyncBuiltin | AsyncInMemory, 1) | (Reordered | ObservedBuiltin | ObservedSlots, _) => {
+            return None;
+        }
         (StackBuiltin, 4) => 0.7,
-        (DeniedBuiltin | StackBuiltin | StackOther | AsyncBuiltin, _) => 1.1,
+        (DeniedBuiltin | StackBuiltin | StackOther | AsyncBuiltin | AsyncInMemory, _) => 1.1,
         (DeniedSlots | AnsweredSlots, _) => 1.3,
         (Unpatched | Unpatchable, 0) => 2.0,
         (Unpatched | Unpatchable, 1) => 1.4,
@@ -43,6 +45,7 @@ fn names(path: Path) -> [&'static str; 2] {
         Unpatched => ["Not patched, on Linux", "`dyn`"],
         Unpatchable => ["On a target that cannot be patched", "`dyn`"],
         AsyncBuiltin => ["Async, built in", "An enum with an `async fn`"],
+        AsyncInMemory => ["Async, built in, in a task", "An enum with an `async fn`"],
         Reordered => ["Built in, in another order", "An enum"],
         ObservedBuiltin => ["A denial with an observer, built in", "An enum"],
         ObservedSlots => ["A denial with an observer, in slots", "`dyn`"],

@@ -14,6 +14,7 @@ use super::instance::Position;
 use super::link::Link;
 use super::routes::{Route, Routes};
 use super::stack::{HookSet, InForce, Source, Stack, before_boot};
+use super::word::Word;
 use crate::observe::stop::Observed;
 use crate::set::call::{AsyncCall, Call};
 use crate::set::outcome::Outcome;
@@ -114,13 +115,24 @@ where
         // SAFETY: the promise made to `new`.
         match unsafe { L::run(&mut call, word, route, 0) } {
             ControlFlow::Continue(()) if word.is_settled() => Poll::Ready(C::Output::proceed()),
-            ControlFlow::Continue(()) => match source.stack() {
-                Some(stack) => run(call, step, &stack.chains, stack.links_left(C::INDEX, word)),
-                None => Poll::Ready(before_boot::<C>()),
-            },
+            ControlFlow::Continue(()) => run_rest(call, step, source, word),
             ControlFlow::Break((_, stop @ Poll::Ready(_))) if !route.is_watched() => stop,
             ControlFlow::Break((module, poll)) => halted_in_line(call, step, source, module, poll),
         }
+    }
+}
+
+/// Starts the modules that follow those in line.
+#[inline(never)]
+fn run_rest<'m, C: AwaitedCall<'m>, K: Source<'m, C::Set>>(
+    call: Awaited<'_, '_, 'm, C>,
+    step: &mut Step<'m, C::Set, K>,
+    source: K,
+    word: Word,
+) -> Poll<C::Output> {
+    match source.stack() {
+        Some(stack) => run(call, step, &stack.chains, stack.links_left(C::INDEX, word)),
+        None => Poll::Ready(before_boot::<C>()),
     }
 }
 

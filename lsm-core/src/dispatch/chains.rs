@@ -58,8 +58,9 @@ impl<S: Declared> Chains<S> {
             let switches = switchable.iter().filter(|(id, _)| id.index() == hook);
             let force = switches.map(|&(_, force)| force).max();
             let switch = force.map(|force| (&self.switchboard.row(hook)[position.0], force));
+            let (chain, observed) = (&mut self.hooks[hook], !self.observers.is_empty());
             // SAFETY: links are only lent out, and `self` keeps the module and the switchboard.
-            self.hooks[hook].push(unsafe { Link::new(instance, position, shim, switch) });
+            unsafe { Link::push(chain, (instance, position), shim, switch, observed) };
         }
         Ok(())
     }
@@ -121,7 +122,7 @@ impl<S: Declared> Chains<S> {
 
     /// Whether a stop on `hook` needs more than returning it.
     pub(crate) fn is_watched(&self, hook: usize) -> bool {
-        !self.observers.is_empty() || self.instances(hook).any(|module| module.permissive)
+        self.hooks[hook].iter().any(|link| link.watched)
     }
 
     #[inline]

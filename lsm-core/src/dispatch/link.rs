@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+use alloc::vec::Vec;
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicBool, Ordering};
 
@@ -17,6 +18,7 @@ pub(crate) enum Force {
 }
 
 /// Stands for shared references to a module and its flag, in each form that a dispatcher needs.
+#[repr(C)] // What a site loads comes first, where its offset takes no room.
 pub(crate) struct Link<S: Declared> {
     hooks: NonNull<S::Hooks>,
     awaited: NonNull<S::Awaited>,
@@ -24,6 +26,10 @@ pub(crate) struct Link<S: Declared> {
     module: *const (),
     switch: Option<(NonNull<AtomicBool>, Force)>,
     pub(crate) position: Position,
+    /// Whether the module's stop needs more than returning: it is observed, or may not be enforced.
+    pub(super) watched: bool,
+    /// False only if the next in memory is the next on the hook. A loop then needs no second register.
+    is_last: bool,
 }
 
 // SAFETY: modules and flags are `Sync`.
@@ -32,35 +38,55 @@ unsafe impl<S: Declared> Send for Link<S> {}
 unsafe impl<S: Declared> Sync for Link<S> {}
 
 impl<S: Declared> Link<S> {
+    /// Puts a module at the end of `chain`.
+    ///
     /// # Safety
     ///
-    /// The link must not be used once the instance's module or the flag has been dropped.
-    pub(super) unsafe fn new(
-        instance: &Instance<S>,
-        position: Position,
+    /// The link must not be used once the instance's module or the flag has been dropped, and links
+    /// must not be taken out of `chain`.
+    pub(super) unsafe fn push(
+        chain: &mut Vec<Self>,
+        (instance, position): (&Instance<S>, Position),
         shim: Shim,
         switch: Option<(&AtomicBool, Force)>,
-    ) -> Self {
+        observed: bool,
+    ) {
         let (hooks, awaited) = instance.as_objects();
-        Self {
+        chain.push(Self {
             hooks: hooks.into(),
             awaited: awaited.into(),
             shim,
             module: instance.address(),
             switch: switch.map(|(flag, force)| (flag.into(), force)),
             position,
+            watched: observed || instance.permissive,
+            is_last: true,
+        });
+        if let [.., before, _] = &mut chain[..] {
+            before.is_last = false;
         }
+    }
+
+    /// The link after `link` in its chain.
+    ///
+    /// # Safety
+    ///
+    /// `link` must be live, and derived from a pointer to its whole chain.
+    #[inline(always)]
+    pub(super) unsafe fn next(link: *const Self) -> Option<*const Self> {
+        // SAFETY: the caller's promise. A link that is not the last has another after it.
+        unsafe { (!(*link).is_last).then(|| link.add(1)) }
     }
 
     #[inline(always)]
     pub(crate) fn hooks(&self) -> &S::Hooks {
-        // SAFETY: the promise made to `new`.
+        // SAFETY: the promise made to `push`.
         unsafe { self.hooks.as_ref() }
     }
 
     #[inline(always)]
     pub(crate) fn awaited(&self) -> &S::Awaited {
-        // SAFETY: the promise made to `new`.
+        // SAFETY: the promise made to `push`.
         unsafe { self.awaited.as_ref() }
     }
 
@@ -77,7 +103,7 @@ impl<S: Declared> Link<S> {
 
     #[inline]
     pub(crate) fn flag(&self) -> Option<&AtomicBool> {
-        // SAFETY: the promise made to `new`.
+        // SAFETY: the promise made to `push`.
         self.switch.map(|(flag, _)| unsafe { flag.as_ref() })
     }
 

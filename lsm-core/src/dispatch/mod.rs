@@ -10,7 +10,7 @@
 //! Each hook has a [route](routes), whose [`word`] tells the site which of those to take. Whatever is
 //! rare, such as a denial that someone observes, goes to the general loop in [`chains`].
 //!
-//! Each file imports only from those after it: `site` and `awaited`, `in_line`, `stack`, `routes`,
+//! Each file imports only from those after it: `site` and `awaited`, `in_line`, `shim`, `stack`, `routes`,
 //! `chains`, `switch`, `patch`, then the rest. A set and its stack name each other, and share
 //! [`stack`].
 
@@ -20,6 +20,7 @@ pub(crate) mod chains;
 pub(crate) mod code_writer;
 #[cfg(feature = "std")]
 pub(crate) mod entered;
+mod hops;
 mod in_line;
 pub(crate) mod instance;
 pub(crate) mod link;
@@ -37,9 +38,8 @@ pub(crate) mod options;
 )]
 pub(crate) mod patch;
 pub(crate) mod routes;
+mod shim;
 pub(crate) mod site;
 pub(crate) mod stack;
 pub(crate) mod switch;
 mod word;
-
-const _: () = assert!(patch::PATCHES == crate::set::shim::WANTED);

@@ -11,13 +11,15 @@ use alloc::vec::Vec;
 use core::any::TypeId;
 use core::cell::UnsafeCell;
 use core::marker::PhantomData;
-use core::ops::{Deref, Range};
-use core::ptr;
-use core::sync::atomic::{AtomicBool, Ordering};
+use core::ops::Deref;
+use core::ptr::{self, NonNull};
+use core::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 
 use super::builtin::List;
 use super::chains::Chains;
+use super::hops::Hop;
 use super::link::Link;
+use super::patch;
 use super::switch::Follower;
 use super::word::{AtomicWord, Entry, Wire, Word};
 use crate::set::hook::Declared;
@@ -35,8 +37,10 @@ pub struct Route<S: Declared, Modules: ?Sized = [Once<*const ()>]> {
     word: AtomicWord,
     /// False once it is known that nobody observes a stop, and that it is always enforced.
     watched: AtomicBool,
-    /// If the word says that they are all on, the links that follow those in line: at least one.
-    rest: Once<Range<*const Link<S>>>,
+    /// If the word says that they are all on, the first link that follows those in line.
+    rest: Once<*const Link<S>>,
+    /// Always a `&'static Hop`, for the modules that follow those in line.
+    hops: AtomicPtr<Hop>,
     /// If the word says that an entry runs, its module, which has the entry's type in the list.
     modules: Modules,
 }
@@ -70,15 +74,24 @@ impl<S: Declared> Route<S> {
         unsafe { *self.modules[index].0.get() }
     }
 
-    /// The first link that is not in line, and the end of the chain.
+    /// The first link that is not in line.
     ///
     /// # Safety
     ///
     /// This route's word must have said that the rest are all on.
     #[inline(always)]
-    pub(super) unsafe fn rest(&self) -> &Range<*const Link<S>> {
+    pub(super) unsafe fn rest(&self) -> *const Link<S> {
         // SAFETY: the cell was written before that word, and never again.
-        unsafe { &*self.rest.0.get() }
+        unsafe { *self.rest.0.get() }
+    }
+
+    /// What an unpatched site calls once it has run the modules in line. None if nothing else is on.
+    #[inline(always)]
+    pub(super) fn hops(&self) -> Option<&'static Hop> {
+        // SAFETY: only such references are stored here.
+        let hops = unsafe { NonNull::new_unchecked(self.hops.load(Ordering::Acquire)).as_ref() };
+        // Stored first and loaded second, so a lone module comes with a word that knows its switch.
+        (!self.word().is_settled()).then_some(hops)
     }
 }
 
@@ -97,7 +110,8 @@ impl<S: Declared, L: List, const HOOKS: usize, const ENTRIES: usize> Routes<S, L
                 Route {
                     word: AtomicWord::unconnected(),
                     watched: AtomicBool::new(true),
-                    rest: Once(UnsafeCell::new(ptr::null()..ptr::null())),
+                    rest: Once(UnsafeCell::new(ptr::null())),
+                    hops: AtomicPtr::new(ptr::from_ref(Hop::UNROUTED).cast_mut()),
                     modules: [const { Once(UnsafeCell::new(ptr::null())) }; ENTRIES],
                 }
             }; HOOKS],
@@ -107,6 +121,7 @@ impl<S: Declared, L: List, const HOOKS: usize, const ENTRIES: usize> Routes<S, L
     }
 
     /// These routes, without the list's types, which may be less public than the hook set.
+    #[inline(always)]
     pub fn erased(&'static self) -> SiteRoutes<S> {
         SiteRoutes(self)
     }
@@ -137,6 +152,7 @@ impl<S: Declared, L: List, const HOOKS: usize, const ENTRIES: usize> Table<S>
         types
     }
 
+    #[inline(always)]
     fn route(&self, hook: usize) -> &Route<S> {
         &self.hooks[hook]
     }
@@ -164,7 +180,7 @@ pub(super) fn entries<S: Declared>(
 /// # Safety
 ///
 /// No site may read `table` once `chains` has been changed or dropped.
-pub(crate) unsafe fn connect<S: Declared>(
+pub(super) unsafe fn connect<S: Declared>(
     table: impl Deref<Target = dyn Table<S>> + Send + Sync + 'static,
     chains: &Chains<S>,
 ) {
@@ -180,7 +196,7 @@ pub(crate) unsafe fn connect<S: Declared>(
             for (entry, link) in entries.iter().zip(links) {
                 *route.modules[entry.index()].0.get() = link.module();
             }
-            *route.rest.0.get() = links[entries.len()..].as_ptr_range();
+            *route.rest.0.get() = links[entries.len()..].as_ptr();
         }
         (route.watched).store(chains.is_watched(hook), Ordering::Relaxed);
         let wires = links.iter().enumerate().map(|(place, link)| Wire {
@@ -194,4 +210,18 @@ pub(crate) unsafe fn connect<S: Declared>(
         table.route(hook).word.refresh(&wiring[hook], flags);
     });
     chains.switchboard().add(follower, S::HOOKS.len());
+}
+
+impl<S: Declared> SiteRoutes<S> {
+    /// Lets the set's own functions call the modules of `chains` without looking for them.
+    pub(super) fn connect(self, chains: &'static Chains<S>) {
+        // SAFETY: the chains are borrowed for ever.
+        unsafe { connect(self.0, chains) };
+        for hook in (0..S::HOOKS.len()).filter(|_| patch::PATCHES) {
+            if let Some(hops) = Hop::list(chains.rest(hook)) {
+                let hops = ptr::from_ref(hops).cast_mut();
+                self.0.route(hook).hops.store(hops, Ordering::Release);
+            }
+        }
+    }
 }

@@ -10,12 +10,12 @@ use super::in_line::InLine;
 use super::link::Link;
 use super::patch::{self, Path};
 use super::routes::{Route, Routes};
+use super::shim::{End, Frame};
 use super::stack::{HookSet, InForce, Source, Stack, before_boot};
 use super::word::{Ending, Entry, Word};
 use crate::observe::stop::Observed;
 use crate::set::call::{Call, PlainCall};
 use crate::set::outcome::{Outcome, unlikely};
-use crate::set::shim::{End, Frame};
 
 /// A call that a site can make.
 pub trait SiteCall<'m>: PlainCall<'m> + Observed + Call<Set: HookSet> {}
@@ -71,7 +71,7 @@ unsafe fn by_the_word<'m, C: SiteCall<'m>, L: InLine<'m, C>, K: Source<'m, C::Se
             // SAFETY: this word runs no entry that the route's own does not.
             let ran = unsafe { L::run(&mut call, $word, route, 0) };
             if let ControlFlow::Break((module, outcome)) = ran {
-                return stop(source, route, call, module, outcome);
+                return stop(source, route.is_watched(), call, module, outcome);
             }
         };
     }
@@ -122,19 +122,18 @@ unsafe fn through_objects<'m, C: SiteCall<'m>>(
     mut call: C,
 ) -> C::Output {
     // SAFETY: the caller's promise.
-    let mut rest = unsafe { route.rest() }.clone();
-    loop {
-        // SAFETY: the range is not empty, and its links live for `'m`.
-        let link: &'m Link<C::Set> = unsafe { &*rest.start };
+    let mut next = Some(unsafe { route.rest() });
+    while let Some(at) = next {
+        // SAFETY: it is in a chain that lives for `'m`.
+        let link: &'m Link<C::Set> = unsafe { &*at };
         let outcome = call.invoke(link.hooks());
         if outcome.stops() {
-            return stop(source, route, call, link.module(), outcome);
+            return stop(source, link.watched, call, link.module(), outcome);
         }
-        rest.start = rest.start.wrapping_add(1);
-        if rest.start == rest.end {
-            return C::Output::proceed();
-        }
+        // SAFETY: as above, and the route's pointer is to the whole chain.
+        next = unsafe { Link::next(at) };
     }
+    C::Output::proceed()
 }
 
 /// Calls the modules that follow those in line, through the code that boot has patched in.
@@ -148,29 +147,27 @@ unsafe fn through_slots<'m, C: SiteCall<'m>>(route: &Route<C::Set>, call: C) -> 
         call,
         end: MaybeUninit::uninit(),
     };
+    let lent = (&raw mut frame).cast();
     // SAFETY: this is the frame for `C`, and it is ours alone.
-    match unsafe { patch::call_slots::<C>((&raw mut frame).cast()) } {
+    match unsafe { patch::call_slots::<C>(lent) } {
         Path::Passed => return C::Output::proceed(),
         Path::Stopped => {}
+        Path::NotPatched if !patch::owns_its_index::<C>() => _ = frame.end.write(End::Unrouted),
         Path::NotPatched => {
-            let word = route.word();
-            if word.is_settled() {
-                return C::Output::proceed();
-            }
-            if !(word.rest_is_on() && patch::owns_its_index::<C>()) {
-                return through_chains(InForce, word, &mut frame.call);
-            }
-            // SAFETY: the word says that they are all on, and the shims on this hook are for `C`.
-            if unsafe { through_shims(route, &mut frame) } {
+            // SAFETY: the shims on this hook are for `C`.
+            if route
+                .hops()
+                .is_none_or(|hops| unsafe { hops.all_pass(lent) })
+            {
                 return C::Output::proceed();
             }
         }
     }
-    // SAFETY: a shim wrote `end` before it stopped the chain. It is moved out once, on either path,
-    // and holds only an outcome that stops.
+    // SAFETY: `end` was written when the chain stopped. It is moved out once, on either path, and
+    // holds only an outcome that stops.
     unsafe {
         match frame.end.assume_init_ref() {
-            End::Stopped(_, outcome) if !route.is_watched() => {
+            End::Stopped(outcome) => {
                 assert_unchecked(outcome.stops());
                 core::ptr::read(outcome)
             }
@@ -179,41 +176,16 @@ unsafe fn through_slots<'m, C: SiteCall<'m>>(route: &Route<C::Set>, call: C) -> 
     }
 }
 
-/// Does what the slots would, with an indirect call to each shim. True if no module stopped.
-///
-/// # Safety
-///
-/// The route's word must have said that the rest are all on, and their shims must be for `C`.
-#[inline(always)]
-unsafe fn through_shims<C: Call>(route: &Route<C::Set>, frame: &mut Frame<C>) -> bool {
-    // In memory, or every site would save a register for a loop that it seldom has to run.
-    let mut saved = MaybeUninit::<*const Link<C::Set>>::uninit();
-    // SAFETY: the caller's promise. The range is not empty, and `saved` is written before it is read.
-    unsafe {
-        let mut link = route.rest().start;
-        loop {
-            saved.as_mut_ptr().write_volatile(link);
-            if !(*link).shim().passes((*link).module(), frame) {
-                return false;
-            }
-            link = saved.as_ptr().read_volatile().add(1);
-            if link == (&raw const route.rest().end).read_volatile() {
-                return true;
-            }
-        }
-    }
-}
-
 /// Ends a call that the module at `module` has stopped.
 #[inline(always)]
 fn stop<'m, C: SiteCall<'m>>(
     source: impl Source<'m, C::Set>,
-    route: &Route<C::Set>,
+    watched: bool,
     call: C,
     module: *const (),
     outcome: C::Output,
 ) -> C::Output {
-    if !route.is_watched() {
+    if !watched {
         return outcome;
     }
     watched_stop(source, module, &mut { call }, outcome)
@@ -240,7 +212,15 @@ fn watched_stop<'m, C: SiteCall<'m>>(
 unsafe fn finish<'m, C: SiteCall<'m>>(frame: &mut Frame<C>) -> C::Output {
     // SAFETY: the caller's promise.
     match unsafe { frame.end.assume_init_read() } {
-        End::Stopped(module, outcome) => watched_stop(InForce, module, &mut frame.call, outcome),
+        End::Stopped(outcome) => outcome,
+        // A site gets here with nothing left to run in line, in a scope too.
+        End::Unrouted => match Stack::<C::Set>::booted() {
+            Some(stack) => stack
+                .chains
+                .run(&mut frame.call, stack.chains.rest(C::INDEX)),
+            None => before_boot::<C>(),
+        },
+        End::Watched(outcome, module) => watched_stop(InForce, module, &mut frame.call, outcome),
         #[cfg(feature = "std")]
         End::Panicked(payload) => std::panic::resume_unwind(payload),
     }

@@ -125,8 +125,7 @@ impl<S: HookSet> Stack<S> {
 
     /// Lets the set's own functions call this stack's modules without looking it up.
     pub(crate) fn connect_sites(&'static self) {
-        // SAFETY: the chains are borrowed for ever.
-        unsafe { routes::connect(S::__routes().0, &self.chains) };
+        S::__routes().connect(&self.chains);
     }
 
     /// This stack's hooks, as methods: `stack.hooks().file_open(..)`. These calls run built-in

@@ -3,9 +3,9 @@
 use core::any::{Any, TypeId};
 use core::marker::PhantomData;
 
-use super::call::{AsyncCall, Call, PlainCall};
+use super::call::{AsyncCall, Call};
 use super::hook::{Declared, HookTrait};
-use super::shim::{Enter, Shim};
+use super::shim::{self, Shim};
 
 /// A module for the hook set `S`. [`#[module]`](macro@crate::module) implements this; do not
 /// implement it by hand.
@@ -78,7 +78,7 @@ impl<S: Declared, M: Describe<S::Hooks>> Module<S> for M {
 
     #[inline(always)]
     fn __as_hooks(&self) -> &S::Hooks {
-        Describe::as_hooks(self)
+        self.as_hooks()
     }
 
     fn __as_awaited(&self) -> &S::Awaited {
@@ -87,13 +87,6 @@ impl<S: Declared, M: Describe<S::Hooks>> Module<S> for M {
 
     fn __handle(&self) -> Option<&dyn Any> {
         self.handle()
-    }
-}
-
-impl<S: Declared, M: Module<S>> Enter<S> for M {
-    #[inline(always)]
-    fn as_hooks(&self) -> &S::Hooks {
-        self.__as_hooks()
     }
 }
 
@@ -143,17 +136,13 @@ pub struct Implementation<S, M> {
 }
 
 impl<S: Declared, M: Module<S>> Implementation<S, M> {
-    /// `M` implements the plain hook that `C` calls.
-    pub const fn plain<C: PlainCall<'static, Set = S> + 'static>() -> Self {
-        Self::of::<C>(Shim::of::<C, M>())
-    }
-
     /// `M` implements the async hook that `C` calls.
     pub const fn awaited<C: AsyncCall<'static, Set = S> + 'static>() -> Self {
-        Self::of::<C>(Shim::ABSENT)
+        Self::of::<C>(shim::absent)
     }
 
-    const fn of<C: Call + 'static>(shim: Shim) -> Self {
+    /// `shim` must be for `C` and `M`, or must not read its arguments.
+    pub(crate) const fn of<C: Call + 'static>(shim: Shim) -> Self {
         Self {
             hook: C::INDEX,
             identity: TypeId::of::<C>(),

@@ -5,10 +5,12 @@
 use alloc::boxed::Box;
 use core::cell::UnsafeCell;
 use core::marker::{PhantomData, PhantomPinned};
-use core::mem::MaybeUninit;
+use core::mem::{self, MaybeUninit};
 use core::pin::Pin;
 use core::ptr::NonNull;
 use core::task::{Context, Poll};
+
+use super::outcome::unlikely;
 
 /// Room for a future that holds a few arguments and awaits a channel or a lock.
 #[repr(C, align(16))]
@@ -36,33 +38,14 @@ unsafe fn occupant<F: Future>(
     }
 }
 
-/// A pinned place for one future, which is `Send`.
-struct Room<R> {
-    bytes: UnsafeCell<MaybeUninit<Bytes>>,
-    /// Set while `bytes` holds a future.
-    occupant: Option<Occupant<R>>,
-    _pinned: PhantomPinned,
-}
+/// A pinned place for one future, which is `Send`. No reference is taken to the bytes inside, which the
+/// future may have pointers into.
+type Place = MaybeUninit<UnsafeCell<Bytes>>;
 
-impl<R> Room<R> {
-    /// Takes no reference to the bytes, which the future may have pointers into.
-    #[inline(always)]
-    fn place(&self) -> NonNull<Bytes> {
-        NonNull::from_ref(&self.bytes).cast()
-    }
-
-    #[inline(always)]
-    fn vacate(&mut self) {
-        if let Some(occupant) = self.occupant.take() {
-            // SAFETY: the room holds a future of this type, and `take` has given it up.
-            _ = unsafe { occupant(self.place(), None) };
-        }
-    }
-}
-
-/// One module's turn in an async hook: an empty, pinned room for its future.
+/// One module's turn in an async hook: an empty, pinned place for its future.
 pub struct Turn<'poll, 'waker, 'call, R> {
-    room: &'poll mut Room<R>,
+    place: &'poll Place,
+    occupant: &'poll mut Option<Occupant<R>>,
     context: &'poll mut Context<'waker>,
     /// Invariant, so that the future can borrow nothing for less than `'call`.
     call: PhantomData<fn(&'call ()) -> &'call ()>,
@@ -82,20 +65,28 @@ impl<'call, R> Turn<'_, '_, 'call, R> {
     #[inline(always)]
     fn occupy<F: Future<Output = R> + Send + 'call>(self, future: F) -> Poll<R> {
         assert!(fits::<F>());
-        let Self { room, context, .. } = self;
-        room.occupant = Some(occupant::<F>);
-        let mut place = room.place().cast::<F>();
-        // SAFETY: the room is empty and `F` fits. The room is pinned, and drops the future in place.
-        let poll = unsafe {
-            place.write(future);
-            Pin::new_unchecked(place.as_mut()).poll(context)
-        };
-        if poll.is_ready() {
-            room.occupant = None;
-            // SAFETY: the room has just given the future up.
-            unsafe { place.drop_in_place() };
+        let mut place = NonNull::from_ref(self.place).cast::<F>();
+        // SAFETY: the place is empty and `F` fits.
+        unsafe { place.write(future) };
+        let started = Started(place);
+        // SAFETY: the place is pinned, and the future is dropped there, by `started` or as the occupant.
+        let poll = unsafe { Pin::new_unchecked(place.as_mut()) }.poll(self.context);
+        if poll.is_pending() {
+            mem::forget(started);
+            *self.occupant = Some(occupant::<F>);
         }
         poll
+    }
+}
+
+/// Drops a future in its first poll, unless it is left pending: so also if it panics.
+struct Started<F>(NonNull<F>);
+
+impl<F> Drop for Started<F> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        // SAFETY: the place holds this future, and nothing else knows of it.
+        unsafe { self.0.drop_in_place() };
     }
 }
 
@@ -113,23 +104,25 @@ pub trait Begin<'module, M: ?Sized, R> {
 ///
 /// `begin` is generic over `'call`, so its future is good for as long as the call's own borrows and
 /// `'m` are. It is dropped before the call is used again or dropped.
+#[repr(C)] // With the empty `occupant` next to `place`, the compiler would clear both.
 pub struct Lender<'m, C, R> {
-    room: Room<R>,
+    /// Set while `place` holds a future that has been left pending.
+    occupant: Option<Occupant<R>>,
     call: UnsafeCell<C>,
+    place: Place,
     modules: PhantomData<fn(&'m ()) -> &'m ()>,
+    _pinned: PhantomPinned,
 }
 
 impl<'m, C, R> Lender<'m, C, R> {
     #[inline(always)]
     pub(crate) fn new(call: C) -> Self {
         Self {
-            room: Room {
-                bytes: UnsafeCell::new(MaybeUninit::uninit()),
-                occupant: None,
-                _pinned: PhantomPinned,
-            },
+            place: MaybeUninit::uninit(),
+            occupant: None,
             call: UnsafeCell::new(call),
             modules: PhantomData,
+            _pinned: PhantomPinned,
         }
     }
 
@@ -144,37 +137,48 @@ impl<'m, C, R> Lender<'m, C, R> {
         C: Begin<'m, M, R>,
     {
         // SAFETY: nothing is moved out.
-        let Self { room, call, .. } = unsafe { self.get_unchecked_mut() };
-        room.vacate();
+        let this = unsafe { self.get_unchecked_mut() };
+        this.vacate();
         let turn = Turn {
-            room,
+            place: &this.place,
+            occupant: &mut this.occupant,
             context,
             call: PhantomData,
         };
-        // SAFETY: the call is pinned, and with the room vacant nothing else borrows it.
-        unsafe { &mut *call.get() }.begin(module, turn)
+        // SAFETY: the call is pinned, and with the place vacant nothing else borrows it.
+        unsafe { &mut *this.call.get() }.begin(module, turn)
     }
 
     /// Polls the future that [`begin`](Self::begin) left pending.
     pub(crate) fn resume(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<R> {
-        let occupant = self.room.occupant.expect("no module's future is pending");
-        // SAFETY: the room holds a future of this type, pinned since its first poll.
-        unsafe { occupant(self.room.place(), Some(context)) }
+        let occupant = self.occupant.expect("no module's future is pending");
+        // SAFETY: the place holds a future of this type, pinned since its first poll.
+        unsafe { occupant(NonNull::from_ref(&self.place).cast(), Some(context)) }
     }
 
     /// Takes the call back from any future.
     #[inline(always)]
     pub(crate) fn call(self: Pin<&mut Self>) -> &C {
         // SAFETY: nothing is moved out.
-        let Self { room, call, .. } = unsafe { self.get_unchecked_mut() };
-        room.vacate();
-        call.get_mut()
+        let this = unsafe { self.get_unchecked_mut() };
+        this.vacate();
+        this.call.get_mut()
+    }
+
+    #[inline(always)]
+    fn vacate(&mut self) {
+        if let Some(occupant) = self.occupant {
+            unlikely();
+            self.occupant = None;
+            // SAFETY: the place holds a future of this type, which has just been given up.
+            _ = unsafe { occupant(NonNull::from_ref(&self.place).cast(), None) };
+        }
     }
 }
 
 impl<C, R> Drop for Lender<'_, C, R> {
     #[inline]
     fn drop(&mut self) {
-        self.room.vacate();
+        self.vacate();
     }
 }

@@ -148,6 +148,7 @@ pub(super) fn hook_set(args: &Args, mut declaration: ItemTrait) -> syn::Result<T
                     &CELL
                 }
 
+                #[inline(always)]
                 fn __routes() -> #private::SiteRoutes<Self> {
                     __LSM_ROUTES.erased()
                 }

@@ -16,7 +16,7 @@ use crate::dispatch::link::Link;
 use crate::dispatch::options::Options;
 use crate::report::{Backend, Fallback, Report};
 use crate::set::hook::Declared;
-use crate::set::shim::Shim;
+use crate::set::shim;
 
 /// Code that has been written, but cannot be reached yet.
 pub(crate) struct Staged {
@@ -39,7 +39,7 @@ pub(crate) unsafe fn stage<S: Declared>(
     let exit = Op::Return {
         through: options
             .code_writer
-            .map(|_| Address::of(Shim::PASS.address())),
+            .map(|_| Address::of(shim::pass as *const ())),
     };
     // SAFETY: the linker puts these bounds around the section.
     let jumps = unsafe { records::jumps(Native::records()) }?;

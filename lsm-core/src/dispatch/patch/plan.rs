@@ -70,7 +70,7 @@ pub(super) fn plan<S: Declared>(
     let plans = S::HOOKS.iter().zip(links).map(|(info, links)| {
         let slots = links.iter().filter(|_| !info.awaited).map(|link| Slot {
             module: Address::of(link.module()),
-            shim: Address::of(link.shim().address()),
+            shim: Address::of(link.shim() as *const ()),
             flag: link.flag().map(|flag| Address::of(flag)),
         });
         let mut slots: Vec<_> = slots.collect();

@@ -19,12 +19,15 @@ pub enum Leaf<'a> {
     Present(bool),
 }
 
+/// Enough for most calls, which then need not clear room for more.
+const FEW: usize = 8;
 /// More leaves than this are written down on the heap.
 const ON_STACK: usize = 32;
 
 /// Somewhere to write leaves down.
 pub(crate) struct Room<'a> {
-    stack: [Leaf<'a>; ON_STACK],
+    few: [Leaf<'a>; FEW],
+    stack: Option<[Leaf<'a>; ON_STACK]>,
     heap: Vec<Leaf<'a>>,
 }
 
@@ -32,17 +35,22 @@ impl<'a> Room<'a> {
     #[inline]
     pub(crate) fn new() -> Self {
         Self {
-            stack: [Leaf::Unset; ON_STACK],
+            few: [Leaf::Unset; FEW],
+            stack: None,
             heap: Vec::new(),
         }
     }
 
     #[inline]
     pub(crate) fn take(&mut self, count: usize) -> &mut [Leaf<'a>] {
-        self.stack.get_mut(..count).unwrap_or_else(|| {
+        if count <= FEW {
+            &mut self.few[..count]
+        } else if count <= ON_STACK {
+            &mut self.stack.insert([Leaf::Unset; ON_STACK])[..count]
+        } else {
             self.heap.resize(count, Leaf::Unset);
             &mut self.heap
-        })
+        }
     }
 }
 
@@ -76,6 +84,7 @@ struct Recorder<'r, 'a> {
 }
 
 impl<'a> Recorder<'_, 'a> {
+    #[inline]
     fn push(&mut self, leaf: Leaf<'a>) {
         if let Some(place) = self.leaves.get_mut(self.next) {
             *place = leaf;
@@ -85,6 +94,7 @@ impl<'a> Recorder<'_, 'a> {
 }
 
 impl<'a> Visitor<'a> for Recorder<'_, 'a> {
+    #[inline]
     fn integer(&mut self, bits: u64) {
         self.push(Leaf::Integer(bits));
     }

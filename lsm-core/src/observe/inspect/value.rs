@@ -53,6 +53,7 @@ impl<'a> Value<'a> {
     }
 
     /// `leaves` are as many as `ty` has.
+    #[inline]
     fn new(ty: &Type, leaves: &'a [Leaf<'a>]) -> Self {
         match (*ty, leaves) {
             (Type::Integer { signed, .. }, &[Leaf::Integer(bits)]) => match signed {

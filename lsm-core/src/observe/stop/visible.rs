@@ -11,6 +11,7 @@ use crate::observe::inspect::{Inspect, Value};
 /// What may be seen of an argument or a result.
 pub trait Visible {
     /// How many leaves [`shown`](Self::shown) needs.
+    #[inline]
     fn leaves(&self) -> usize {
         0
     }
@@ -23,6 +24,7 @@ pub trait Visible {
 pub struct Hidden;
 
 impl Visible for Hidden {
+    #[inline]
     fn shown<'a>(&'a self, _: &'a mut [Leaf<'a>]) -> Shown<'a> {
         Shown::HIDDEN
     }
@@ -48,6 +50,7 @@ impl Visible for Text {
 }
 
 /// Passes `to` a call's arguments and its result.
+#[inline(always)] // So that each argument's type is known, and those that are hidden cost nothing.
 pub fn show<const N: usize>(
     arguments: [(&'static str, &dyn Visible); N],
     result: &dyn Visible,
@@ -56,10 +59,11 @@ pub fn show<const N: usize>(
     let counts = arguments.iter().map(|(_, argument)| argument.leaves());
     let mut room = leaves::Room::new();
     let mut free = room.take(counts.sum::<usize>() + result.leaves());
-    let arguments = arguments.map(|(name, argument)| {
+    let mut shown = [("", Shown::HIDDEN); N];
+    for (shown, (name, argument)) in shown.iter_mut().zip(&arguments) {
         let own;
         (own, free) = mem::take(&mut free).split_at_mut(argument.leaves());
-        (name, argument.shown(own))
-    });
-    to(&arguments, result.shown(free));
+        *shown = (name, argument.shown(own));
+    }
+    to(&shown, result.shown(free));
 }
