@@ -34,22 +34,15 @@
 //! }
 //! ```
 
-#[cfg(feature = "audit")]
-pub mod audit;
+mod base;
 #[cfg(feature = "bpf")]
 pub mod bpf;
-#[cfg(feature = "capability")]
-pub mod capability;
-mod hooks;
-#[cfg(any(feature = "audit", feature = "bpf", feature = "selinux"))]
-mod input;
-mod objects;
-mod rcu;
+#[cfg(target_os = "linux")]
+mod linux;
 pub mod record;
 #[cfg(feature = "selinux")]
 pub mod selinux;
-mod types;
 
-pub use hooks::{Hooks, Security};
-pub use objects::*;
-pub use types::*;
+pub use base::*;
+#[cfg(target_os = "linux")]
+pub use linux::*;

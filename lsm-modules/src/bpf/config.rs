@@ -11,7 +11,7 @@ use super::derived::Programs;
 use super::engine::called::{Calls, Reporter};
 use super::engine::error::Error;
 use super::engine::program::Program;
-use super::linux::Bpf;
+use crate::linux::bpf::Bpf;
 use crate::{Errno, Security};
 
 /// The settings of the `bpf` module, for the hooks `S`.

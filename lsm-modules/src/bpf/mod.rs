@@ -21,9 +21,7 @@ mod config;
 mod derived;
 // Each host uses a different part of the description.
 #[allow(dead_code, unused_imports)]
-mod engine;
-mod linux;
-mod standard;
+pub(crate) mod engine;
 
 pub use self::config::Config;
 pub use self::derived::{Interface, Programs};
@@ -36,4 +34,4 @@ pub use self::engine::maps::MapKind;
 pub use self::engine::object::Object;
 pub use self::engine::program::{Bytecode, Denial, Program};
 pub use self::engine::report::{Listing, Report};
-pub use self::linux::{Bpf, header};
+pub use crate::linux::bpf::{Bpf, header};

@@ -12,13 +12,13 @@
 
 mod error;
 mod file_contexts;
-mod module;
-mod policy;
-mod server;
+pub(crate) mod policy;
+pub(crate) mod server;
 
+#[cfg(target_os = "linux")]
+pub use crate::linux::selinux::{Config, Selinux};
 pub use error::Error;
 pub use file_contexts::FileContexts;
-pub use module::{Config, Selinux};
 pub use policy::{Class, Context, Decision, Explanation, Policy, Reason};
 pub use server::{Client, Permissions, Server, Sid};
 
@@ -26,7 +26,7 @@ use std::path::Path;
 
 /// Reads a file, or enough of it to show that it is longer than `limit`.
 fn read_file(path: &Path, limit: usize) -> Result<Vec<u8>, Error> {
-    crate::input::read_bounded(path, limit).map_err(|source| Error::Read {
+    crate::base::read_bounded(path, limit).map_err(|source| Error::Read {
         path: path.into(),
         source,
     })

@@ -83,15 +83,17 @@ fn imports() -> BTreeMap<String, BTreeSet<String>> {
 #[test]
 fn no_import_runs_back_up() {
     let imports = imports();
-    assert!(imports["bpf::standard"].contains("Security"));
+    assert!(imports["bpf::config"].contains("Security"));
     for (module, used) in &imports {
         let allowed = |used: &&String| match module.split("::").nth(1) {
             Some("engine") => {
-                used.starts_with("bpf::engine") || ["Errno", "input", "rcu"].contains(&&used[..])
+                used.starts_with("bpf::engine") || ["Errno", "base"].contains(&&used[..])
             }
-            Some(host @ ("linux" | "derived")) => {
+            Some(host @ "derived") => {
                 let layer = used.split("::").nth(1);
-                !used.starts_with("bpf") || layer == Some("engine") || layer == Some(host)
+                ["Errno", "base"].contains(&&used[..])
+                    || layer == Some("engine")
+                    || layer == Some(host)
             }
             _ => true,
         };

@@ -16,7 +16,7 @@ use super::error::Error;
 use super::program::Program;
 use super::schema::{Args, Schema};
 use crate::Errno;
-use crate::rcu::{Guard, Rcu};
+use crate::base::rcu::{Guard, Rcu};
 
 /// What a module holds.
 #[derive(Clone)]

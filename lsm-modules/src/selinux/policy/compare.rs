@@ -6,12 +6,7 @@ use super::symbols::{Id, Table};
 use crate::{LabelOrder, LabelPart};
 
 impl Policy {
-    pub(in crate::selinux) fn compare(
-        &self,
-        label: &Label,
-        part: LabelPart,
-        name: &str,
-    ) -> LabelOrder {
+    pub(crate) fn compare(&self, label: &Label, part: LabelPart, name: &str) -> LabelOrder {
         let symbols = &self.db.symbols;
         match part {
             LabelPart::User => compare_names(&symbols.users, label.user, name),

@@ -8,19 +8,14 @@ use super::symbols::{ClassId, Id};
 
 /// Permission bits, numbered as in the policy.
 #[derive(Clone, Copy, Debug, Default)]
-pub(in crate::selinux) struct Vectors {
+pub(crate) struct Vectors {
     pub allowed: u32,
     pub audit_allow: u32,
     pub dont_audit: u32,
 }
 
 impl Policy {
-    pub(in crate::selinux) fn vectors(
-        &self,
-        source: &Label,
-        target: &Label,
-        class: ClassId,
-    ) -> Vectors {
+    pub(crate) fn vectors(&self, source: &Label, target: &Label, class: ClassId) -> Vectors {
         let db = &*self.db;
         let mut bits = [0; 3];
         db.rules.for_each(source.ty, target.ty, class, |rule| {
@@ -87,17 +82,17 @@ impl Policy {
         ))
     }
 
-    pub(in crate::selinux) fn is_permissive(&self, source: &Label) -> bool {
+    pub(crate) fn is_permissive(&self, source: &Label) -> bool {
         // Unlike the other bitmaps in a policy, this one and the next count from one.
         self.db.permissive.contains(source.ty.index() + 1)
     }
 
-    pub(in crate::selinux) fn is_never_audited(&self, source: &Label) -> bool {
+    pub(crate) fn is_never_audited(&self, source: &Label) -> bool {
         self.db.never_audit.contains(source.ty.index() + 1)
     }
 
     /// Whether the class's `validatetrans` statements let `task` relabel an object.
-    pub(in crate::selinux) fn allows_relabel(
+    pub(crate) fn allows_relabel(
         &self,
         old: &Label,
         new: &Label,
@@ -112,7 +107,7 @@ impl Policy {
     }
 
     /// Whether `new` has the type of `old`, or one bounded by it.
-    pub(in crate::selinux) fn is_bounded_by(&self, new: &Label, old: &Label) -> bool {
+    pub(crate) fn is_bounded_by(&self, new: &Label, old: &Label) -> bool {
         let types = &self.db.symbols.types;
         std::iter::successors(Some(new.ty), |&ty| types[ty].bound).any(|ty| ty == old.ty)
     }

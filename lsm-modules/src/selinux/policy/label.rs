@@ -5,7 +5,7 @@ use super::symbols::{Id, RoleId, SensitivityId, Symbols, Table, TypeId, UserId};
 use std::fmt;
 
 /// The longest context, in bytes. Any range over 1,024 categories fits.
-pub(in crate::selinux) const MAX_CONTEXT_LEN: usize = 8192;
+pub(crate) const MAX_CONTEXT_LEN: usize = 8192;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Level {
@@ -38,7 +38,7 @@ impl Range {
 
 /// A context, numbered as in one policy.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(in crate::selinux) struct Label {
+pub(crate) struct Label {
     pub(super) user: UserId,
     pub(super) role: RoleId,
     pub(super) ty: TypeId,

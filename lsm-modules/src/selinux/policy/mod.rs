@@ -14,10 +14,10 @@ mod rules;
 mod symbols;
 mod transition;
 
-pub(super) use decide::Vectors;
+pub(crate) use decide::Vectors;
 pub use explain::{Explanation, Reason};
-pub(super) use label::{Label, MAX_CONTEXT_LEN};
-pub(super) use symbols::{ClassId, is_subject_class};
+pub(crate) use label::{Label, MAX_CONTEXT_LEN};
+pub(crate) use symbols::{ClassId, is_subject_class};
 
 use super::Error;
 use crate::Protocol;
@@ -30,7 +30,7 @@ use symbols::{BooleanId, Id, PermissionNames, RoleId, Symbols};
 
 /// What a policy says about classes and permissions that it does not define.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum HandleUnknown {
+pub(crate) enum HandleUnknown {
     Deny,
     Reject,
     Allow,
@@ -38,7 +38,7 @@ pub(super) enum HandleUnknown {
 
 /// The `policycap` statements that change which checks are made, with Linux's numbers.
 #[derive(Clone, Copy)]
-pub(super) enum PolicyCapability {
+pub(crate) enum PolicyCapability {
     OpenPerms = 1,
     ExtendedSocketClass = 2,
     NnpNosuidTransition = 5,
@@ -253,7 +253,7 @@ impl Policy {
         self.db.handle_unknown
     }
 
-    pub(super) fn has(&self, capability: PolicyCapability) -> bool {
+    pub(crate) fn has(&self, capability: PolicyCapability) -> bool {
         self.db.capabilities.contains(capability as usize)
     }
 }

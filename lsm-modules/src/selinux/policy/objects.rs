@@ -52,17 +52,17 @@ impl Policy {
             .map(|sid| &sid.1)
     }
 
-    pub(in crate::selinux) fn unlabeled(&self) -> Option<&Label> {
+    pub(crate) fn unlabeled(&self) -> Option<&Label> {
         self.initial(Initial::Unlabeled)
     }
 
     /// The label of an ordinary disk file system.
-    pub(in crate::selinux) fn filesystem_label(&self) -> Option<&Label> {
+    pub(crate) fn filesystem_label(&self) -> Option<&Label> {
         let listed = self.db.objects.disk_filesystem.as_ref();
         listed.or_else(|| self.initial(Initial::Filesystem))
     }
 
-    pub(in crate::selinux) fn port_label(&self, protocol: Protocol, number: u16) -> Option<&Label> {
+    pub(crate) fn port_label(&self, protocol: Protocol, number: u16) -> Option<&Label> {
         let covers =
             |port: &&Port| port.protocol == protocol.0 && port.numbers.contains(&number.into());
         let listed = self
@@ -75,7 +75,7 @@ impl Policy {
         listed.or_else(|| self.initial(Initial::Port))
     }
 
-    pub(in crate::selinux) fn node_label(&self, address: IpAddr) -> Option<&Label> {
+    pub(crate) fn node_label(&self, address: IpAddr) -> Option<&Label> {
         fn find<T: Copy + PartialEq + std::ops::BitAnd<Output = T>>(
             nodes: &[Node<T>],
             address: T,

@@ -17,7 +17,7 @@ pub(super) trait Id: Copy {
 macro_rules! ids {
     ($($name:ident: $kind:literal,)*) => {$(
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub(in crate::selinux) struct $name(u16);
+        pub(crate) struct $name(u16);
 
         impl Id for $name {
             const KIND: &str = $kind;
@@ -110,7 +110,7 @@ impl PermissionNames {
 }
 
 /// Whether a class is that of processes or of sockets.
-pub(in crate::selinux) fn is_subject_class(name: &str) -> bool {
+pub(crate) fn is_subject_class(name: &str) -> bool {
     name == "process" || name == "socket" || name.ends_with("_socket")
 }
 

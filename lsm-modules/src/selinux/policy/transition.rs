@@ -22,7 +22,7 @@ pub(super) struct Transitions {
 
 impl Policy {
     /// `class` is `None` for a class of object that the policy does not define.
-    pub(in crate::selinux) fn new_label(
+    pub(crate) fn new_label(
         &self,
         source: &Label,
         target: &Label,

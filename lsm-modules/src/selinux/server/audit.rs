@@ -6,21 +6,16 @@ use crate::{LabelOrder, LabelPart, Task};
 use std::sync::Arc;
 
 /// Reads a task's label, which the module keeps.
-pub(in crate::selinux) type TaskSids = Box<dyn Fn(&Task) -> Option<SidIndex> + Send + Sync>;
+pub(crate) type TaskSids = Box<dyn Fn(&Task) -> Option<SidIndex> + Send + Sync>;
 
 impl Server {
-    pub(in crate::selinux) fn with_task_sids(mut self, task_sids: TaskSids) -> Self {
+    pub(crate) fn with_task_sids(mut self, task_sids: TaskSids) -> Self {
         self.task_sids = Some(task_sids);
         self
     }
 
     /// A context that is invalid counts as unlabelled here too.
-    pub(in crate::selinux) fn compare(
-        &self,
-        context: &str,
-        part: LabelPart,
-        name: &str,
-    ) -> LabelOrder {
+    pub(crate) fn compare(&self, context: &str, part: LabelPart, name: &str) -> LabelOrder {
         let state = self.read();
         let parsed;
         let label = match state.sids.find_text(context) {

@@ -11,7 +11,7 @@ use std::sync::{Arc, LazyLock};
 
 /// What a record says about the object.
 #[derive(Clone, Copy, Default)]
-pub(in crate::selinux) enum Object<'a> {
+pub(crate) enum Object<'a> {
     #[default]
     Unnamed,
     Named(&'a [u8]),
@@ -23,7 +23,7 @@ pub(in crate::selinux) enum Object<'a> {
 
 /// What a check needs only if it leaves a record.
 #[derive(Clone, Copy, Default)]
-pub(in crate::selinux) struct About<'a> {
+pub(crate) struct About<'a> {
     pub task: Option<&'a Task>,
     /// Makes the record a `USER_AVC`.
     pub client: Option<&'a Client<'a>>,

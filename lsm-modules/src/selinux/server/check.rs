@@ -8,7 +8,7 @@ use crate::selinux::policy::Vectors;
 
 /// One side of a check.
 #[derive(Clone, Copy)]
-pub(in crate::selinux) enum Party<'a> {
+pub(crate) enum Party<'a> {
     Sid(SidIndex),
     /// A context that a task asked for. It stays out of the table until it has been allowed.
     Proposed(&'a str),
@@ -21,7 +21,7 @@ fn verdict(granted: bool) -> Result<(), Errno> {
 
 impl Server {
     #[inline(always)]
-    pub(in crate::selinux) fn permit<'a>(
+    pub(crate) fn permit<'a>(
         &self,
         source: SidIndex,
         target: SidIndex,
@@ -36,7 +36,7 @@ impl Server {
 
     /// The verdict, if it is in the cache and calls for no record.
     #[inline(always)]
-    pub(in crate::selinux) fn cached(
+    pub(crate) fn cached(
         &self,
         source: SidIndex,
         target: SidIndex,
@@ -58,7 +58,7 @@ impl Server {
         self.permit_uncached(pair.sids().map(Party::Sid), request, about())
     }
 
-    pub(in crate::selinux) fn permit_uncached(
+    pub(crate) fn permit_uncached(
         &self,
         parties: [Party; 2],
         request: Request,

@@ -5,11 +5,11 @@ use crate::selinux::policy::{ClassId, HandleUnknown, Label, Policy, Vectors};
 
 /// A class's position in [`Classes`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(in crate::selinux) struct ClassIndex(pub u8);
+pub(crate) struct ClassIndex(pub u8);
 
 /// Some permissions of one class. Bits are given out in the order that names are first used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(in crate::selinux) struct Request {
+pub(crate) struct Request {
     pub class: ClassIndex,
     pub bits: u32,
 }

@@ -42,7 +42,7 @@ impl Server {
         Ok(sid)
     }
 
-    pub(in crate::selinux) fn valid_sid(&self, text: &str) -> Result<SidIndex, Error> {
+    pub(crate) fn valid_sid(&self, text: &str) -> Result<SidIndex, Error> {
         self.intern(|state| match state.sids.find_text(text) {
             Some(sid) if state.sids.valid_label(sid).is_some() => Ok(Found::Sid(sid)),
             _ => state.policy.label(text).map(Found::Valid),
@@ -50,7 +50,7 @@ impl Server {
     }
 
     /// The SID of a stored label. An invalid one keeps its text, for a policy that knows it.
-    pub(in crate::selinux) fn restored_sid(&self, text: &str) -> Result<SidIndex, Error> {
+    pub(crate) fn restored_sid(&self, text: &str) -> Result<SidIndex, Error> {
         if text.is_empty() || text.len() > MAX_CONTEXT_LEN {
             return Ok(SidIndex::UNLABELED);
         }
@@ -65,12 +65,12 @@ impl Server {
         })
     }
 
-    pub(in crate::selinux) fn is_valid(&self, text: &str) -> bool {
+    pub(crate) fn is_valid(&self, text: &str) -> bool {
         self.read().policy.label(text).is_ok()
     }
 
     /// Records that `task` tried to store an invalid label, and returns the error for it.
-    pub(in crate::selinux) fn refuse_label(&self, task: &Task, value: &[u8]) -> Errno {
+    pub(crate) fn refuse_label(&self, task: &Task, value: &[u8]) -> Errno {
         let mut body = Body::new();
         body.field("op", "setxattr")
             .untrusted("invalid_context", value);
@@ -78,12 +78,12 @@ impl Server {
         Errno::EINVAL
     }
 
-    pub(in crate::selinux) fn text(&self, sid: SidIndex) -> Arc<str> {
+    pub(crate) fn text(&self, sid: SidIndex) -> Arc<str> {
         self.texts.get(sid)
     }
 
     /// The SID of a process or object that `task`, labelled `source`, creates.
-    pub(in crate::selinux) fn new_sid(
+    pub(crate) fn new_sid(
         &self,
         task: &Task,
         [source, target]: [SidIndex; 2],
@@ -111,22 +111,18 @@ impl Server {
         self.restored_sid(context).map_err(errno)
     }
 
-    pub(in crate::selinux) fn port_sid(
-        &self,
-        protocol: Protocol,
-        port: u16,
-    ) -> Result<SidIndex, Errno> {
+    pub(crate) fn port_sid(&self, protocol: Protocol, port: u16) -> Result<SidIndex, Errno> {
         self.intern(|state| Ok(state.found(state.policy.port_label(protocol, port))))
             .map_err(errno)
     }
 
-    pub(in crate::selinux) fn node_sid(&self, address: IpAddr) -> Result<SidIndex, Errno> {
+    pub(crate) fn node_sid(&self, address: IpAddr) -> Result<SidIndex, Errno> {
         self.intern(|state| Ok(state.found(state.policy.node_label(address))))
             .map_err(errno)
     }
 
     /// Applies the `validatetrans` statements to a change of label from `old` to `new`.
-    pub(in crate::selinux) fn permit_relabel(
+    pub(crate) fn permit_relabel(
         &self,
         task: &Task,
         [actor, old]: [SidIndex; 2],
@@ -165,7 +161,7 @@ impl Server {
         self.refuse(task, body, Errno::EPERM)
     }
 
-    pub(in crate::selinux) fn is_bounded_by(&self, new: SidIndex, old: SidIndex) -> bool {
+    pub(crate) fn is_bounded_by(&self, new: SidIndex, old: SidIndex) -> bool {
         let state = self.read();
         let labels = state.sids.label(new).zip(state.sids.label(old));
         labels.is_some_and(|(new, old)| state.policy.is_bounded_by(new, old))
@@ -215,7 +211,7 @@ impl State {
 }
 
 /// The error of a hook that could not get a SID.
-pub(in crate::selinux) fn errno(error: Error) -> Errno {
+pub(crate) fn errno(error: Error) -> Errno {
     match error {
         Error::Limit { .. } => Errno::ENOMEM,
         _ => Errno::EACCES,

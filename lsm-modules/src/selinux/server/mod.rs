@@ -10,12 +10,12 @@ mod labels;
 mod sids;
 mod texts;
 
-pub(super) use avc::{About, Object};
-pub(super) use check::Party;
-pub(super) use classes::{ClassIndex, Request};
+pub(crate) use avc::{About, Object};
+pub(crate) use check::Party;
+pub(crate) use classes::{ClassIndex, Request};
 pub use client::Client;
-pub(super) use labels::errno;
-pub(super) use sids::SidIndex;
+pub(crate) use labels::errno;
+pub(crate) use sids::SidIndex;
 
 use super::policy::PolicyCapability;
 use super::{Error, Policy};
@@ -47,7 +47,7 @@ pub struct Permissions {
 
 /// Counts from one the changes that can alter an answer, in the high half of a word.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Generation(u64);
+pub(crate) struct Generation(u64);
 
 impl Generation {
     const STEP: u64 = 1 << 32;
@@ -359,20 +359,20 @@ impl Server {
 
     /// A check made after reading this value is good while it stays, unless it is the last.
     #[inline(always)]
-    pub(super) fn generation(&self) -> Generation {
+    pub(crate) fn generation(&self) -> Generation {
         Generation(self.generation.load(Acquire))
     }
 
     #[inline]
-    pub(super) fn checks_open(&self) -> bool {
+    pub(crate) fn checks_open(&self) -> bool {
         self.checks_open.load(Relaxed)
     }
 
-    pub(super) fn has(&self, capability: PolicyCapability) -> bool {
+    pub(crate) fn has(&self, capability: PolicyCapability) -> bool {
         self.read().policy.has(capability)
     }
 
-    pub(super) fn wrap(&self, index: SidIndex) -> Sid {
+    pub(crate) fn wrap(&self, index: SidIndex) -> Sid {
         Sid {
             server: self.id,
             index,
@@ -380,7 +380,7 @@ impl Server {
     }
 
     #[inline]
-    pub(super) fn index(&self, sid: Sid) -> Result<SidIndex, Error> {
+    pub(crate) fn index(&self, sid: Sid) -> Result<SidIndex, Error> {
         if sid.server == self.id {
             Ok(sid.index)
         } else {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 /// A position in the table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(in crate::selinux) struct SidIndex(pub u16);
+pub(crate) struct SidIndex(pub u16);
 
 impl SidIndex {
     /// Stands for no context at all, and is denied everything.

@@ -1,7 +1,7 @@
 //! Each SID's text, readable without a lock: audit's filter asks for one on every call.
 
 use super::sids::{SidIndex, Sids};
-use crate::rcu::Rcu;
+use crate::base::rcu::Rcu;
 use std::sync::{Arc, OnceLock};
 
 const PAGE_LEN: usize = 256;

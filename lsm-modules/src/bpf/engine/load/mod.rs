@@ -26,7 +26,7 @@ use super::object::Object;
 use super::program::{Bytecode, Denial, Observer, Program};
 use super::report::{Listing, Report};
 use super::schema::Schema;
-use crate::input::read_bounded;
+use crate::base::read_bounded;
 
 /// The settings for loading programs.
 #[derive(Clone, Debug)]
