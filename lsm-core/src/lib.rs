@@ -116,6 +116,8 @@ pub mod inspect {
 pub use blobs::{Blobs, Key};
 pub use build::builder::Builder;
 pub use build::init::Init;
+#[doc(hidden)]
+pub use build::init::{Portability, portability};
 #[cfg(feature = "std")]
 pub use build::scope::Scope;
 #[cfg(feature = "code-writer")]

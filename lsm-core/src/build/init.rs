@@ -24,7 +24,6 @@ static ANY_OTHER: AtomicBool = AtomicBool::new(false);
 pub struct Init<S> {
     module: String,
     position: Position,
-    portable: bool,
     switchboard: Arc<Switchboard>,
     layouts: Layouts,
     switchable: Vec<(HookId<S>, Force)>,
@@ -43,7 +42,6 @@ impl<S: HookSet> Init<S> {
         Self {
             module,
             position,
-            portable,
             switchboard,
             layouts,
             switchable: Vec::new(),
@@ -52,12 +50,6 @@ impl<S: HookSet> Init<S> {
 
     pub(crate) fn finish(self) -> (Layouts, Vec<(HookId<S>, Force)>) {
         (self.layouts, self.switchable)
-    }
-
-    /// Whether the host asked for [`portable`](crate::Builder::portable). The module must then write
-    /// no code, and make no system call that an ordinary seccomp filter would kill it for.
-    pub fn is_portable(&self) -> bool {
-        self.portable
     }
 
     /// Reserves a `T` on every host object of type `O`, starting as `T::default()`.
@@ -103,14 +95,25 @@ impl<S: HookSet> Init<S> {
     }
 }
 
-impl Init<()> {
-    /// Whether any module in this process has been set up as [portable](Self::is_portable), for code
-    /// that belongs to no one stack. It is `None` before the first is set up, when the host may yet
-    /// turn out to be. Once it is `Some(true)`, it stays so.
-    pub fn process_is_portable() -> Option<bool> {
-        // In this order, so that a portable module is never missed for a later one that is not.
-        let (other, portable) = (ANY_OTHER.load(SeqCst), ANY_PORTABLE.load(SeqCst));
-        (other || portable).then_some(portable)
+/// What a process may ask of the kernel, as far as its builders have said.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Portability {
+    /// No module has been set up, so the host may yet turn out to be portable.
+    Undecided,
+    /// A [`portable`](crate::Builder::portable) builder has set one up. For good, modules must
+    /// write no code, and make no system call that an ordinary seccomp filter would kill for.
+    Portable,
+    /// Only other builders have.
+    Unrestricted,
+}
+
+/// This process's, for code that belongs to no one stack.
+pub fn portability() -> Portability {
+    // In this order, so that a portable module is never missed for a later one that is not.
+    match (ANY_OTHER.load(SeqCst), ANY_PORTABLE.load(SeqCst)) {
+        (_, true) => Portability::Portable,
+        (true, false) => Portability::Unrestricted,
+        (false, false) => Portability::Undecided,
     }
 }
 

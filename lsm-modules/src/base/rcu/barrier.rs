@@ -12,7 +12,7 @@
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering, fence};
 
-use lsm_core::Init;
+use lsm_core::{Portability, portability};
 
 use super::readers;
 
@@ -24,11 +24,11 @@ static ANNOUNCED: AtomicBool = AtomicBool::new(false);
 /// Settles who fences, once the host has shown what it is. Returns whether it has.
 pub(super) fn prepare() -> bool {
     static REGISTER: Once = Once::new();
-    match Init::process_is_portable() {
-        None => return false,
-        Some(true) if all_readers_fence() => {}
-        Some(true) => fall_back(),
-        Some(false) => REGISTER.call_once(|| {
+    match portability() {
+        Portability::Undecided => return false,
+        Portability::Portable if all_readers_fence() => {}
+        Portability::Portable => fall_back(),
+        Portability::Unrestricted => REGISTER.call_once(|| {
             if !kernel::register() {
                 fall_back();
             }

@@ -4,7 +4,7 @@
 
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-use lsm_core::Init;
+use lsm_core::{Portability, portability};
 
 use super::analysis::{Analysis, first_argument};
 use super::answer::{self, Quick};
@@ -49,13 +49,15 @@ impl Executable {
     ) -> Result<Self, Error> {
         // SAFETY: the caller's promise.
         let compile = || unsafe { Draft::new(&program, analysis) };
-        let portable = Init::process_is_portable();
+        let portable = portability();
         let (compiled, draft) = match (engine, portable) {
             (Some(Engine::Jit), _) => {
                 let compiled = compile().and_then(Draft::make_executable);
                 (compiled.map_err(Error::Jit)?.into(), None)
             }
-            (Some(Engine::Interpreter), _) | (None, Some(true)) => (OnceLock::new(), None),
+            (Some(Engine::Interpreter), _) | (None, Portability::Portable) => {
+                (OnceLock::new(), None)
+            }
             (None, _) => (OnceLock::new(), compile().ok()),
         };
         let executable = Self {
@@ -64,7 +66,7 @@ impl Executable {
             program,
         };
         // Not left until it is attached: the host may have entered a sandbox by then.
-        if portable.is_some() {
+        if portable != Portability::Undecided {
             executable.settle();
         }
         Ok(executable)
@@ -74,7 +76,7 @@ impl Executable {
     pub fn settle(&self) {
         let mut draft = self.draft();
         if let Some(draft) = draft.take()
-            && Init::process_is_portable() != Some(true)
+            && portability() != Portability::Portable
             && let Ok(compiled) = draft.make_executable()
         {
             self.compiled.get_or_init(|| compiled);
@@ -97,7 +99,7 @@ impl Executable {
     }
 
     pub fn engine(&self) -> Engine {
-        let waits = self.draft().is_some() && Init::process_is_portable() != Some(true);
+        let waits = self.draft().is_some() && portability() != Portability::Portable;
         match waits || self.compiled.get().is_some() {
             true => Engine::Jit,
             false => Engine::Interpreter,
