@@ -10,6 +10,10 @@
 //! | `bpf` | BPF programs, attached at run time. |
 //! | `audit` | Nothing: it records the operations that its rules name. |
 //!
+//! The standard hooks, and so these modules, exist only on Linux. [`record`] and the engines need
+//! neither, and serve a host's own hooks on other systems too. With only the feature
+//! `selinux-server`, the crate is `no_std` with `alloc`.
+//!
 //! ```
 //! use lsm_core::{Stack, module};
 //! use lsm_modules::{Cred, Errno, Gid, Hooks, Pid, Security, Signal, Task, Uid};
@@ -34,15 +38,21 @@
 //! }
 //! ```
 
+#![cfg_attr(not(feature = "std"), no_std)]
+
+#[cfg(feature = "selinux-server")]
+extern crate alloc;
+
 mod base;
 #[cfg(feature = "bpf")]
 pub mod bpf;
-#[cfg(target_os = "linux")]
+#[cfg(all(feature = "std", target_os = "linux"))]
 mod linux;
+#[cfg(feature = "std")]
 pub mod record;
-#[cfg(feature = "selinux")]
+#[cfg(feature = "selinux-server")]
 pub mod selinux;
 
 pub use base::*;
-#[cfg(target_os = "linux")]
+#[cfg(all(feature = "std", target_os = "linux"))]
 pub use linux::*;

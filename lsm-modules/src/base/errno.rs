@@ -1,21 +1,24 @@
 //! The error of every standard hook.
 
-use std::num::NonZeroI32;
-use std::{fmt, io};
+use core::fmt;
+use core::num::NonZeroI32;
 
 use lsm_core::inspect::{Inspect, Type, Variant, Visitor};
 
 /// A Linux error number. It is never zero, so a denial cannot be mistaken for success.
+///
+/// The numbers are Linux's on every system, since BPF programs and logs use them. Where the system's
+/// own differ, an `io::Error` is converted by its kind.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 #[repr(transparent)]
 pub struct Errno(NonZeroI32);
 
 macro_rules! named {
-    ($($name:ident)*) => {
+    ($($name:ident = $number:literal,)*) => {
         impl Errno {
             $(
                 #[doc = concat!("`", stringify!($name), "`.")]
-                pub const $name: Self = Self::new(libc::$name).unwrap();
+                pub const $name: Self = Self::new($number).unwrap();
             )*
 
             fn name(self) -> Option<&'static str> {
@@ -29,20 +32,46 @@ macro_rules! named {
         impl Inspect for Errno {
             const TYPE: Type = Type::Enum {
                 name: "Errno",
-                variants: &[$(Variant::new(stringify!($name), libc::$name as i128),)*],
+                variants: &[$(Variant::new(stringify!($name), $number),)*],
             };
 
             fn inspect<'a>(&'a self, visitor: &mut impl Visitor<'a>) {
                 visitor.integer(self.get() as u64);
             }
         }
+
+        #[cfg(all(feature = "std", target_os = "linux"))]
+        const _: () = assert!(!super::io_error::IS_NATIVE || ($(libc::$name == $number)&&*));
     };
 }
 
 named! {
-    EPERM ENOENT ESRCH EIO EBADF EAGAIN ENOMEM EACCES EFAULT EBUSY EEXIST EXDEV ENOTDIR EISDIR
-    EINVAL ENOSPC EROFS ERANGE ENAMETOOLONG ENOSYS ELOOP ENODATA EOPNOTSUPP EAFNOSUPPORT
-    ECONNREFUSED ESTALE
+    EPERM = 1,
+    ENOENT = 2,
+    ESRCH = 3,
+    EIO = 5,
+    EBADF = 9,
+    EAGAIN = 11,
+    ENOMEM = 12,
+    EACCES = 13,
+    EFAULT = 14,
+    EBUSY = 16,
+    EEXIST = 17,
+    EXDEV = 18,
+    ENOTDIR = 20,
+    EISDIR = 21,
+    EINVAL = 22,
+    ENOSPC = 28,
+    EROFS = 30,
+    ERANGE = 34,
+    ENAMETOOLONG = 36,
+    ENOSYS = 38,
+    ELOOP = 40,
+    ENODATA = 61,
+    EOPNOTSUPP = 95,
+    EAFNOSUPPORT = 97,
+    ECONNREFUSED = 111,
+    ESTALE = 116,
 }
 
 impl Errno {
@@ -62,22 +91,6 @@ impl Errno {
     }
 }
 
-impl From<Errno> for io::Error {
-    fn from(errno: Errno) -> Self {
-        Self::from_raw_os_error(errno.get())
-    }
-}
-
-/// An error that did not come from the operating system becomes `EIO`.
-impl From<io::Error> for Errno {
-    fn from(error: io::Error) -> Self {
-        error
-            .raw_os_error()
-            .and_then(Self::new)
-            .unwrap_or(Self::EIO)
-    }
-}
-
 impl fmt::Debug for Errno {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.name() {
@@ -89,8 +102,12 @@ impl fmt::Debug for Errno {
 
 impl fmt::Display for Errno {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        io::Error::from(*self).fmt(f)
+        #[cfg(feature = "std")]
+        if super::io_error::IS_NATIVE {
+            return std::io::Error::from(*self).fmt(f);
+        }
+        fmt::Debug::fmt(self, f)
     }
 }
 
-impl std::error::Error for Errno {}
+impl core::error::Error for Errno {}

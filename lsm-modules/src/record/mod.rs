@@ -20,7 +20,7 @@
 
 // The crate-private half serves the modules, and any of them may be compiled out.
 #![cfg_attr(
-    not(all(feature = "audit", feature = "selinux")),
+    not(all(feature = "audit", feature = "selinux", target_os = "linux")),
     allow(dead_code, unused_imports)
 )]
 

@@ -15,48 +15,42 @@ pub(super) fn at_exit(last_words: extern "C" fn()) {
 /// This process's real user, if the system numbers its users.
 pub(super) fn user() -> Option<u32> {
     #[cfg(unix)]
-    return Some(rustix::process::getuid().as_raw());
-    #[cfg(not(unix))]
+    if !crate::base::stands_in() {
+        return Some(rustix::process::getuid().as_raw());
+    }
     None
 }
 
-/// Standard error without its lock, which a forked child may find held for ever.
-pub(super) fn unlocked_stderr() -> io::Result<impl Write> {
+/// Writes to standard error without its lock, which a forked child may find held for ever.
+pub(super) fn write_stderr_unlocked(bytes: &[u8]) -> io::Result<()> {
     #[cfg(unix)]
-    return (std::os::fd::AsFd::as_fd(&io::stderr()).try_clone_to_owned()).map(std::fs::File::from);
-    #[cfg(not(unix))]
-    Ok(io::stderr())
+    if !crate::base::stands_in() {
+        let own = std::os::fd::AsFd::as_fd(&io::stderr()).try_clone_to_owned()?;
+        return std::fs::File::from(own).write_all(bytes);
+    }
+    io::stderr().write_all(bytes)
 }
 
-/// A thread of this process, as the scheduler knows it.
-pub(super) struct Thread(#[cfg(target_os = "linux")] rustix::thread::Pid);
+/// A thread of this process, by the scheduler's number for it if the system tells.
+pub(super) struct Thread(Option<i32>);
 
-#[cfg(target_os = "linux")]
 impl Thread {
     pub(super) fn current() -> Self {
-        Self(rustix::thread::gettid())
+        #[cfg(target_os = "linux")]
+        if !crate::base::stands_in() {
+            return Self(Some(rustix::thread::gettid().as_raw_nonzero().get()));
+        }
+        Self(None)
     }
 
-    /// The processor time that it has used, if it is running or ready to run.
+    /// The processor time that it has used, if it is known to be running or ready to run.
     pub(super) fn time_if_runnable(&self) -> Option<Duration> {
-        let path = format!("/proc/self/task/{}/stat", self.0.as_raw_nonzero());
-        let stat = std::fs::read_to_string(path).ok()?;
+        let stat = std::fs::read_to_string(format!("/proc/self/task/{}/stat", self.0?)).ok()?;
         // After the name come the state, ten other fields, and two times in hundredths of a second.
         let mut fields = stat.rsplit_once(") ")?.1.strip_prefix("R ")?.split(' ');
         let (user, system) = (fields.nth(10)?, fields.next()?);
         let hundredths = user.parse::<u64>().ok()? + system.parse::<u64>().ok()?;
         Some(Duration::from_millis(10 * hundredths))
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-impl Thread {
-    pub(super) fn current() -> Self {
-        Self()
-    }
-
-    pub(super) fn time_if_runnable(&self) -> Option<Duration> {
-        None
     }
 }
 
@@ -68,12 +62,42 @@ mod tests {
     use rustix::time::{ClockId, clock_gettime};
 
     use super::*;
+    use crate::base::stands_in;
+    use crate::record::{Log, Message, Outcome};
+
+    #[test]
+    fn a_record_names_the_user_or_says_that_it_is_unset() {
+        let (log, records) = Log::to_consumer();
+        log.write_from(None, &Message::new(Outcome::Success));
+        let uid = match stands_in() {
+            true => u32::MAX,
+            false => rustix::process::getuid().as_raw(),
+        };
+        let record = records.recv().unwrap();
+        assert!(record.body().contains(&format!(" uid={uid} ")), "{record}");
+    }
+
+    #[test]
+    fn a_blocked_sink_frees_its_senders_and_every_record_is_accounted_for() {
+        const SENT: u64 = 20_000;
+        let (reader, writer) = io::pipe().unwrap();
+        let log = Log::to_writer(writer).unwrap();
+        (0..SENT).for_each(|_| log.write_from(None, &Message::new(Outcome::Success)));
+        let lost = log.lost();
+        let reader = thread::spawn(|| io::read_to_string(reader).unwrap());
+        log.flush().unwrap();
+        drop(log);
+        let written = reader.join().unwrap().matches("type=TRUSTED_APP").count() as u64;
+        assert!(lost > 0 && written + lost == SENT, "{written} and {lost}");
+    }
 
     #[test]
     fn only_a_runnable_thread_has_a_time_and_it_is_its_own() {
         let used = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap();
         while used() < Duration::from_millis(60) {}
-        let time = Thread::current().time_if_runnable().unwrap();
+        let time = Thread::current().time_if_runnable();
+        assert_eq!(time.is_none(), stands_in());
+        let Some(time) = time else { return };
         assert!(
             time >= Duration::from_millis(30) && time <= used(),
             "{time:?}"

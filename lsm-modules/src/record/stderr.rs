@@ -60,7 +60,7 @@ impl Teller {
             let line = format!("{loss}\n");
             // There is nowhere left to tell of a failure.
             let _ = match is_forked {
-                true => os::unlocked_stderr().and_then(|mut out| out.write_all(line.as_bytes())),
+                true => os::write_stderr_unlocked(line.as_bytes()),
                 false => io::stderr().write_all(line.as_bytes()),
             };
             state = self.lock();

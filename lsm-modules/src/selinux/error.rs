@@ -1,20 +1,21 @@
 //! What can go wrong, other than a denial.
 
-use std::io;
-use std::path::PathBuf;
+use alloc::format;
+use alloc::string::String;
 
 /// An error from loading or asking a policy.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// A file could not be read.
+    #[cfg(feature = "std")]
     #[error("cannot read {}", path.display())]
     #[non_exhaustive]
     Read {
         /// The file.
-        path: PathBuf,
+        path: std::path::PathBuf,
         /// The cause.
-        source: io::Error,
+        source: std::io::Error,
     },
     /// The file is not a binary policy of a supported version. The text says what to run.
     #[error("{0}")]

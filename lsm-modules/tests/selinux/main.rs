@@ -6,6 +6,7 @@ mod changes;
 mod corruption;
 mod coverage;
 mod debian;
+mod denials;
 mod exec;
 mod exercise;
 mod file_contexts;

@@ -29,7 +29,7 @@ pub(super) fn prepare() -> bool {
         Portability::Portable if all_readers_fence() => {}
         Portability::Portable => fall_back(),
         Portability::Unrestricted => REGISTER.call_once(|| {
-            if !kernel::register() {
+            if !membarrier(Request::Register) {
                 fall_back();
             }
         }),
@@ -43,7 +43,7 @@ pub(super) fn fence_all_threads() -> bool {
     if !prepare() {
         return false;
     }
-    let fenced = !refused() && kernel::fence_all_threads();
+    let fenced = !refused() && membarrier(Request::Fence);
     if !fenced && !all_readers_fence() {
         fall_back();
     }
@@ -68,26 +68,22 @@ pub(super) fn fall_back() {
     ANNOUNCED.store(true, Ordering::Release);
 }
 
-#[cfg(target_os = "linux")]
-mod kernel {
-    use rustix::thread::{MembarrierCommand, membarrier};
-
-    pub(super) fn register() -> bool {
-        membarrier(MembarrierCommand::RegisterPrivateExpedited).is_ok()
-    }
-
-    pub(super) fn fence_all_threads() -> bool {
-        membarrier(MembarrierCommand::PrivateExpedited).is_ok()
-    }
+enum Request {
+    Register,
+    Fence,
 }
 
-#[cfg(not(target_os = "linux"))]
-mod kernel {
-    pub(super) fn register() -> bool {
-        false
+/// Whether the kernel did it. A system without the call counts as refusing it.
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+fn membarrier(request: Request) -> bool {
+    #[cfg(target_os = "linux")]
+    if !crate::base::stands_in() {
+        use rustix::thread::MembarrierCommand;
+        let command = match request {
+            Request::Register => MembarrierCommand::RegisterPrivateExpedited,
+            Request::Fence => MembarrierCommand::PrivateExpedited,
+        };
+        return rustix::thread::membarrier(command).is_ok();
     }
-
-    pub(super) fn fence_all_threads() -> bool {
-        false
-    }
+    false
 }

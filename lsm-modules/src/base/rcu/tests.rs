@@ -179,6 +179,7 @@ fn after_a_refusal_an_idle_thread_holds_back_only_what_it_could_have_seen() {
     alone(|| {
         let (cell, dropped) = cell(100);
         drop(cell.read());
+        assert!(barrier::refused() || !crate::base::stands_in());
         let held = usize::from(!barrier::refused());
         barrier::fall_back();
         (1..100).for_each(|next| cell.replace(Value(next, dropped.clone())));

@@ -9,7 +9,10 @@ use crate::{Access, Errno, File, FileType, MapFlags, OpenFlags, Prot, Task};
 
 #[inline]
 pub(super) fn about<'a>(task: &'a Task, file: &'a File) -> About<'a> {
-    About::new(task, Object::Path(&file.path, Some(&file.inode)))
+    About::new(
+        task,
+        Object::Path(&file.path, file.inode.id().map(|id| id.ino)),
+    )
 }
 
 /// The permissions for reading or writing `file`. With `O_APPEND`, writing needs only `append`.

@@ -35,7 +35,10 @@ fn access_request(inode: &Inode, mask: Access) -> Request {
 
 #[inline]
 fn about<'a>(task: &'a Task, dentry: &Dentry<'a>) -> About<'a> {
-    About::new(task, Object::Path(dentry.path, Some(dentry.inode)))
+    About::new(
+        task,
+        Object::Path(dentry.path, dentry.inode.id().map(|id| id.ino)),
+    )
 }
 
 /// A label without the NUL that C programs store after it.

@@ -10,12 +10,13 @@ mod sockets;
 mod tasks;
 
 use crate::base::rcu::Rcu;
-use crate::record::Log;
-use crate::selinux::server::SidIndex;
+use crate::record::{Body, Log};
+use crate::selinux::server::{Actor, SidIndex};
 use crate::selinux::{Error, FileContexts, Policy, Server, Sid};
 use crate::{Binprm, Errno, File, Inode, Security, Socket, Task};
 use blobs::{FileBlob, LabelBlob, SocketBlob, blob};
 use lsm_core::{Init, Key};
+use std::any::Any;
 use std::fmt;
 
 /// How to set up the [`Selinux`] module.
@@ -104,7 +105,10 @@ impl Config {
             server = server.with_log(log);
         }
         let tasks: Key<Task, LabelBlob> = cx.blob();
-        let task_sid = move |task: &Task| tasks.try_get(&task.blobs)?.sid().ok();
+        let task_sid = move |task: &dyn Actor| {
+            let task: &Task = (task as &dyn Any).downcast_ref()?;
+            tasks.try_get(&task.blobs)?.sid().ok()
+        };
         Ok(Selinux {
             server: server.with_task_sids(Box::new(task_sid)),
             file_contexts: Rcu::new(self.file_contexts),
@@ -172,6 +176,14 @@ impl Selinux {
     #[inline(always)]
     fn inode(&self, inode: &Inode) -> Result<SidIndex, Errno> {
         blob(self.inodes, &inode.blobs)?.sid()
+    }
+}
+
+impl Actor for Task {
+    fn describe(&self, body: &mut Body) {
+        let (process, name) = self.process();
+        body.field("pid", process)
+            .untrusted("comm", name.as_bytes());
     }
 }
 

@@ -6,7 +6,7 @@ mod pcre;
 
 use super::Error;
 use crate::FileType;
-use foldhash::HashMap;
+use crate::selinux::HashMap;
 use lines::{Line, for_each_line};
 use pattern::{Budget, Pattern};
 use std::borrow::Cow;

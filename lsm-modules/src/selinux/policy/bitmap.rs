@@ -1,5 +1,7 @@
 //! Sets of small integers.
 
+use alloc::vec::Vec;
+
 /// A dense set. The last word is never zero, so equal sets compare and hash alike.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Bitmap(Vec<u64>);
@@ -59,7 +61,7 @@ pub(super) fn has_bit(words: &[u64], bit: usize) -> bool {
 
 /// The positions of the set bits, lowest first.
 pub(super) fn ones(mut word: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
+    core::iter::from_fn(move || {
         let bit = (word != 0).then(|| word.trailing_zeros() as usize)?;
         word &= word - 1;
         Some(bit)

@@ -2,6 +2,9 @@
 
 use super::constraint::MAX_TERMS;
 use super::symbols::{BooleanId, Id, Symbols};
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
 
 #[derive(Clone, Copy)]
 pub(super) enum Operator {
@@ -94,6 +97,10 @@ impl Guard {
         Self(1 + 2 * condition as u32 + u32::from(branch))
     }
 
+    pub fn number(self) -> u64 {
+        self.0.into()
+    }
+
     pub fn condition(self) -> Option<(usize, bool)> {
         let index = self.0.checked_sub(1)? as usize;
         Some((index / 2, index % 2 == 1))
@@ -113,7 +120,7 @@ impl Settings {
             .iter()
             .map(|condition| condition.value(&booleans));
         let branches = values.flat_map(|value| [!value, value]);
-        let guards = std::iter::once(true).chain(branches).collect();
+        let guards = core::iter::once(true).chain(branches).collect();
         Self { booleans, guards }
     }
 

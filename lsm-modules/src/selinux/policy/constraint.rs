@@ -3,6 +3,11 @@
 use super::bitmap::Bitmap;
 use super::label::{Label, Level};
 use super::symbols::{Id, RoleId, Symbols};
+use alloc::boxed::Box;
+use alloc::format;
+use alloc::string::String;
+use alloc::vec;
+use alloc::vec::Vec;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Field {

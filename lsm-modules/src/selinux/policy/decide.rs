@@ -109,6 +109,6 @@ impl Policy {
     /// Whether `new` has the type of `old`, or one bounded by it.
     pub(crate) fn is_bounded_by(&self, new: &Label, old: &Label) -> bool {
         let types = &self.db.symbols.types;
-        std::iter::successors(Some(new.ty), |&ty| types[ty].bound).any(|ty| ty == old.ty)
+        core::iter::successors(Some(new.ty), |&ty| types[ty].bound).any(|ty| ty == old.ty)
     }
 }

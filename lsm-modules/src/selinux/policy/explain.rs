@@ -6,8 +6,11 @@ use super::extended::ExtendedRule;
 use super::label::Label;
 use super::rules::{Effect, Rule};
 use super::symbols::{BooleanId, ClassId, Id};
-use std::collections::BTreeSet;
-use std::fmt;
+use alloc::collections::BTreeSet;
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::fmt;
 
 /// The answer of [`Policy::explain`]. It prints as the verdict, then one reason per line.
 #[derive(Clone, Debug)]

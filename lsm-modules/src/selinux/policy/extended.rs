@@ -5,6 +5,9 @@
 use super::bitmap::Bitmap;
 use super::constraint::braced;
 use super::rules::Rule;
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
 
 /// What the 256 bits of a rule stand for.
 #[derive(Clone, Copy)]

@@ -2,7 +2,9 @@
 
 use super::bitmap::Bitmap;
 use super::symbols::{Id, RoleId, SensitivityId, Symbols, Table, TypeId, UserId};
-use std::fmt;
+use alloc::format;
+use alloc::string::String;
+use core::fmt;
 
 /// The longest context, in bytes. Any range over 1,024 categories fits.
 pub(crate) const MAX_CONTEXT_LEN: usize = 8192;

@@ -11,6 +11,7 @@ mod label;
 mod objects;
 mod read;
 mod rules;
+mod sort;
 mod symbols;
 mod transition;
 
@@ -19,13 +20,15 @@ pub use explain::{Explanation, Reason};
 pub(crate) use label::{Label, MAX_CONTEXT_LEN};
 pub(crate) use symbols::{ClassId, is_subject_class};
 
-use super::Error;
+use super::{Error, HashSet};
 use crate::Protocol;
+use alloc::string::String;
+use alloc::string::ToString;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
 use bitmap::Bitmap;
 use condition::{Condition, Settings};
-use std::fmt;
-use std::path::Path;
-use std::sync::Arc;
+use core::fmt;
 use symbols::{BooleanId, Id, PermissionNames, RoleId, Symbols};
 
 /// What a policy says about classes and permissions that it does not define.
@@ -55,7 +58,7 @@ struct Database {
     rules: rules::RuleIndex,
     extended: Vec<extended::ExtendedRule>,
     conditions: Vec<Condition>,
-    role_changes: foldhash::HashSet<(RoleId, RoleId)>,
+    role_changes: HashSet<(RoleId, RoleId)>,
     transitions: transition::Transitions,
     objects: objects::Objects,
 }
@@ -86,6 +89,8 @@ pub struct Policy {
 
 impl Policy {
     /// Reads a binary policy of version 30 to 35, as `checkpolicy` and `secilc` write it.
+    ///
+    /// Nothing in it recurses, so the stack that it takes does not grow with the policy.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
         let db = read::database(bytes)?;
         let settings = Settings::new(db.symbols.booleans.items.clone(), &db.conditions);
@@ -96,7 +101,8 @@ impl Policy {
     }
 
     /// Reads a policy file, such as `/etc/selinux/default/policy/policy.33`.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+    #[cfg(feature = "std")]
+    pub fn open(path: impl AsRef<std::path::Path>) -> Result<Self, Error> {
         Self::from_bytes(&super::read_file(path.as_ref(), read::MAX_POLICY_LEN)?)
     }
 
@@ -221,7 +227,7 @@ impl Policy {
     }
 
     fn assign(&mut self, values: impl IntoIterator<Item = (BooleanId, bool)>) {
-        let mut booleans = std::mem::take(&mut self.settings.booleans);
+        let mut booleans = core::mem::take(&mut self.settings.booleans);
         for (id, value) in values {
             booleans[id.index()] = value;
         }
@@ -284,8 +290,8 @@ impl PartialEq for Context {
 
 impl Eq for Context {}
 
-impl std::hash::Hash for Context {
-    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+impl core::hash::Hash for Context {
+    fn hash<H: core::hash::Hasher>(&self, state: &mut H) {
         self.label.hash(state);
     }
 }

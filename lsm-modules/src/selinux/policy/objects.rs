@@ -3,8 +3,9 @@
 use super::Policy;
 use super::label::Label;
 use crate::Protocol;
-use std::net::IpAddr;
-use std::ops::RangeInclusive;
+use alloc::vec::Vec;
+use core::net::IpAddr;
+use core::ops::RangeInclusive;
 
 /// The initial SIDs in use here, with Linux's numbers.
 #[derive(Clone, Copy)]
@@ -76,7 +77,7 @@ impl Policy {
     }
 
     pub(crate) fn node_label(&self, address: IpAddr) -> Option<&Label> {
-        fn find<T: Copy + PartialEq + std::ops::BitAnd<Output = T>>(
+        fn find<T: Copy + PartialEq + core::ops::BitAnd<Output = T>>(
             nodes: &[Node<T>],
             address: T,
         ) -> Option<&Label> {

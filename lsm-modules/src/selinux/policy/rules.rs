@@ -6,8 +6,11 @@
 
 use super::bitmap::has_bit;
 use super::condition::Guard;
+use super::sort::sort_by_number;
 use super::symbols::{ClassId, Id, Table, TypeId, TypeInfo};
-use foldhash::HashMap;
+use crate::selinux::HashMap;
+use alloc::vec;
+use alloc::vec::Vec;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Effect {
@@ -98,12 +101,12 @@ impl RuleIndex {
     pub fn new(mut rules: Vec<Rule>, attributes: Attributes) -> Self {
         let bit = |rule: &Rule| attributes.bit[rule.target.index()];
         let key = |rule: &Rule| row_key(rule.source, rule.class);
-        rules.sort_unstable_by_key(|rule| {
+        rules.shrink_to_fit();
+        sort_by_number(&mut rules, |rule| {
             u64::from(key(rule)) << 32
                 | u64::from(bit(rule).is_none()) << 16
                 | rule.target.index() as u64
         });
-        rules.shrink_to_fit();
         let target = |rule: &Rule| bit(rule).unwrap_or(rule.target.index() as u16);
         let targets = rules.iter().map(target).collect();
 

@@ -3,8 +3,10 @@
 use super::bitmap::Bitmap;
 use super::constraint::Constraint;
 use super::label::Range;
-use foldhash::HashMap;
-use std::ops::Index;
+use crate::selinux::HashMap;
+use alloc::boxed::Box;
+use alloc::vec::Vec;
+use core::ops::Index;
 
 /// A position in a [`Table`]. Policy files count from one; these count from zero.
 pub(super) trait Id: Copy {
@@ -95,7 +97,7 @@ impl<I: Id, T> Index<I> for Table<I, T> {
 
 /// A class's permissions and their bits, sorted by name.
 #[derive(Clone, Default)]
-pub(super) struct PermissionNames(pub Vec<(std::sync::Arc<str>, u32)>);
+pub(super) struct PermissionNames(pub Vec<(alloc::sync::Arc<str>, u32)>);
 
 impl PermissionNames {
     pub fn bit(&self, name: &str) -> Option<u32> {

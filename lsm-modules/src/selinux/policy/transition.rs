@@ -5,7 +5,9 @@ use super::condition::Guard;
 use super::label::{Label, Level, Range};
 use super::symbols::{ClassId, DefaultRange, RoleId, Side, TypeId};
 use crate::selinux::Error;
-use foldhash::HashMap;
+use crate::selinux::HashMap;
+use alloc::boxed::Box;
+use alloc::vec::Vec;
 
 /// A source type, a target type and a class.
 pub(super) type Key = (TypeId, TypeId, ClassId);

@@ -1,13 +1,13 @@
-//! The record of a check: `AVC` as the kernel writes it, or `USER_AVC` as D-Bus does.
+//! What is told of a check that the policy audits, to the log and to the host's callback.
 
 use super::{Client, Party, Request, Server, State};
-use crate::record::{Body, Message, Outcome, RecordType};
 use crate::selinux::policy::Label;
-use crate::{Cap, Inode, Task};
-use std::net::SocketAddr;
-use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
-use std::sync::{Arc, LazyLock};
+use alloc::format;
+use alloc::string::String;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::fmt;
+use core::net::SocketAddr;
 
 /// What a record says about the object.
 #[derive(Clone, Copy, Default)]
@@ -15,8 +15,9 @@ pub(crate) enum Object<'a> {
     #[default]
     Unnamed,
     Named(&'a [u8]),
-    Path(&'a [u8], Option<&'a Inode>),
-    Capability(Cap),
+    /// With the inode's number.
+    Path(&'a [u8], Option<u64>),
+    Capability(u32),
     Local(SocketAddr),
     Remote(SocketAddr),
 }
@@ -24,7 +25,8 @@ pub(crate) enum Object<'a> {
 /// What a check needs only if it leaves a record.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct About<'a> {
-    pub task: Option<&'a Task>,
+    #[cfg(feature = "std")]
+    pub task: Option<&'a dyn super::Actor>,
     /// Makes the record a `USER_AVC`.
     pub client: Option<&'a Client<'a>>,
     pub object: Object<'a>,
@@ -32,9 +34,10 @@ pub(crate) struct About<'a> {
     pub hidden_by: u32,
 }
 
+#[cfg(feature = "std")]
 impl<'a> About<'a> {
     #[inline]
-    pub fn new(task: &'a Task, object: Object<'a>) -> Self {
+    pub fn new(task: &'a dyn super::Actor, object: Object<'a>) -> Self {
         Self {
             task: Some(task),
             object,
@@ -53,12 +56,12 @@ pub(super) enum Verdict {
 
 /// What a record needs from the policy, copied so that it can be written under no lock.
 pub(super) struct Avc {
-    verdict: Verdict,
-    permissions: String,
+    pub verdict: Verdict,
+    permissions: Vec<String>,
     contexts: [String; 2],
     /// The text of each side that counts as unlabelled because it is invalid.
-    invalid_contexts: [Option<Arc<str>>; 2],
-    class: Box<str>,
+    pub invalid_contexts: [Option<Arc<str>>; 2],
+    class: String,
 }
 
 impl Avc {
@@ -73,11 +76,10 @@ impl Avc {
         // A host may ask for any name, and these go in no field that could be quoted.
         let is_odd = |c: char| !c.is_ascii_alphanumeric() && !"_-.".contains(c);
         let names = class.names(request.bits);
-        let names = Vec::from_iter(names.map(|name| name.replace(is_odd, "?")));
         let text = |label| state.policy.text(label);
         Self {
             verdict,
-            permissions: names.join(" "),
+            permissions: names.map(|name| name.replace(is_odd, "?")).collect(),
             contexts: labels.map(|label| label.map_or("unlabeled".into(), text)),
             invalid_contexts: parties.map(|party| match party {
                 Party::Sid(sid) if state.sids.valid_label(sid).is_none() => {
@@ -85,86 +87,34 @@ impl Avc {
                 }
                 _ => None,
             }),
-            class: class.name.clone(),
+            class: class.name.replace(is_odd, "?"),
         }
     }
 
-    /// This can run the host's code, which may call back: hold no lock.
-    pub fn write(&self, server: &Server, about: About) {
-        match about.client.zip(server.log.as_ref()) {
-            Some((client, log)) => log.write(None, &self.for_client(client, about.object)),
-            None => server.submit(about.task, RecordType::AVC, self.for_task(about)),
+    /// This runs the host's code, which may call back: hold no lock.
+    pub fn report(&self, server: &Server, about: About) {
+        #[cfg(feature = "std")]
+        server.record(self, about);
+        if let Some(callback) = &server.on_denial
+            && self.verdict != Verdict::Granted
+        {
+            let name = match about.object {
+                Object::Named(name) | Object::Path(name, _) => Some(name),
+                _ => None,
+            };
+            callback(&Denial { avc: self, name });
         }
     }
 
-    fn for_task(&self, about: About) -> Body {
-        let mut body = Body::new();
-        body.text(self.opening());
-        if let Some(task) = about.task {
-            let (process, name) = task.process();
-            body.field("pid", process)
-                .untrusted("comm", name.as_bytes());
-        }
-        about.object.describe(&mut body);
-        for (name, value) in self.decision() {
-            body.field(name, value);
-        }
-        for (name, text) in self.raw_contexts() {
-            body.untrusted(name, text);
-        }
-        body
-    }
-
-    /// The readers look for these fields in this order.
-    fn for_client(&self, client: &Client, object: Object) -> Message {
-        static PROGRAM: LazyLock<Option<PathBuf>> = LazyLock::new(|| std::env::current_exe().ok());
-        // The outcome is the operation's, as a SYSCALL record's is beside the kernel's AVC.
-        let outcome = match self.verdict {
-            Verdict::Denied => Outcome::Failure,
-            Verdict::Granted | Verdict::Permissive => Outcome::Success,
-        };
-        let mut message =
-            Message::of_type(RecordType::USER_AVC, outcome).expect("programs may send USER_AVC");
-        message.opening(self.opening());
-        if let Object::Named(name) = object {
-            message.standard_text("name", name);
-        }
-        if let Some(pid) = client.pid {
-            message.standard_field("spid", pid);
-        }
-        for (name, value) in self.decision() {
-            message.standard_field(name, value);
-        }
-        for (name, text) in self.raw_contexts() {
-            message.standard_text(name, text);
-        }
-        if let Some(account) = client.account {
-            message.standard_text("acct", account);
-        }
-        if let Some(program) = &*PROGRAM {
-            message.standard_text("exe", program.as_os_str().as_bytes());
-        }
-        if let Some(uid) = client.uid {
-            message.standard_field("sauid", uid);
-        }
-        if let Some(address) = client.address {
-            // `ausearch --host` reads `addr` only after an unknown `hostname`.
-            message
-                .standard_field("hostname", "?")
-                .standard_field("addr", address.to_canonical());
-        }
-        message
-    }
-
-    fn opening(&self) -> String {
+    pub fn opening(&self) -> String {
         let word = match self.verdict {
             Verdict::Granted => "granted",
             Verdict::Denied | Verdict::Permissive => "denied",
         };
-        format!("avc:  {word}  {{ {} }} for ", self.permissions)
+        format!("avc:  {word}  {{ {} }} for ", self.permissions.join(" "))
     }
 
-    fn decision(&self) -> impl Iterator<Item = (&'static str, &str)> {
+    pub fn decision(&self) -> impl Iterator<Item = (&'static str, &str)> {
         let [source, target] = &self.contexts;
         let permissive = match self.verdict {
             Verdict::Granted => None,
@@ -178,31 +128,58 @@ impl Avc {
         ];
         fields.into_iter().chain(permissive)
     }
+}
 
-    fn raw_contexts(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        let sides = ["srawcon", "trawcon"]
-            .into_iter()
-            .zip(&self.invalid_contexts);
-        sides.filter_map(|(name, text)| Some((name, text.as_deref()?)))
+/// A denial, for [`Server::on_denial`].
+///
+/// It prints as one line of an AVC message, which `audit2allow` reads. That leaves out the
+/// [`name`](Self::name), which a user may have chosen.
+pub struct Denial<'a> {
+    avc: &'a Avc,
+    name: Option<&'a [u8]>,
+}
+
+impl Denial<'_> {
+    /// The context that asked.
+    pub fn source(&self) -> &str {
+        &self.avc.contexts[0]
+    }
+
+    /// The object's context.
+    pub fn target(&self) -> &str {
+        &self.avc.contexts[1]
+    }
+
+    /// The object's class.
+    pub fn class(&self) -> &str {
+        &self.avc.class
+    }
+
+    /// The permissions that were denied, less those under a `dontaudit` rule.
+    pub fn permissions(&self) -> impl Iterator<Item = &str> {
+        self.avc.permissions.iter().map(String::as_str)
+    }
+
+    /// The object's name, if the check gave one.
+    pub fn name(&self) -> Option<&[u8]> {
+        self.name
+    }
+
+    /// False if the mode or the source's type is permissive, so that the check passed.
+    pub fn enforced(&self) -> bool {
+        self.avc.verdict == Verdict::Denied
     }
 }
 
-impl Object<'_> {
-    fn describe(self, body: &mut Body) {
-        match self {
-            Self::Unnamed => body,
-            Self::Named(name) => body.untrusted("name", name),
-            Self::Path(path, inode) => match inode.and_then(Inode::id) {
-                Some(id) => body.untrusted("path", path).field("ino", id.ino),
-                None => body.untrusted("path", path),
-            },
-            Self::Capability(cap) => body.field("capability", cap.get()),
-            Self::Local(address) => body
-                .field("saddr", address.ip())
-                .field("src", address.port()),
-            Self::Remote(address) => body
-                .field("daddr", address.ip())
-                .field("dest", address.port()),
-        };
+impl fmt::Display for Denial<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.avc.opening())?;
+        (self.avc.decision()).try_for_each(|(name, value)| write!(f, " {name}={value}"))
+    }
+}
+
+impl fmt::Debug for Denial<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "Denial({self})")
     }
 }

@@ -8,8 +8,9 @@
 
 use super::classes::ClassIndex;
 use super::sids::SidIndex;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use alloc::boxed::Box;
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicU64, AtomicUsize};
 
 /// At least as many as there can be classes, since each needs its own set for a pair of SIDs.
 const SETS: usize = 4096;

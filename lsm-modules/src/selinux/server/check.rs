@@ -58,6 +58,16 @@ impl Server {
         self.permit_uncached(pair.sids().map(Party::Sid), request, about())
     }
 
+    /// The permissions that the policy audits and that someone listens for.
+    fn heard(&self, vectors: Vectors) -> u32 {
+        let denials = !(vectors.allowed | vectors.dont_audit);
+        #[cfg(feature = "std")]
+        if self.log.is_some() {
+            return denials | (vectors.allowed & vectors.audit_allow);
+        }
+        if self.on_denial.is_some() { denials } else { 0 }
+    }
+
     pub(crate) fn permit_uncached(
         &self,
         parties: [Party; 2],
@@ -95,14 +105,10 @@ impl Server {
             !state.enforcing || labels[0].is_some_and(|label| state.policy.is_permissive(label));
 
         let cached = key.and_then(|key| self.cache.get(key));
-        let silent = self.log.is_none()
-            || labels[0].is_some_and(|label| state.policy.is_never_audited(label));
         let audited = match cached {
             Some(entry) => entry.audited(),
-            None if silent => 0,
-            None => {
-                (vectors.allowed & vectors.audit_allow) | !(vectors.allowed | vectors.dont_audit)
-            }
+            None if labels[0].is_some_and(|label| state.policy.is_never_audited(label)) => 0,
+            None => self.heard(vectors),
         };
         let denied = request.bits & !vectors.allowed;
         let reported = match denied {
@@ -131,7 +137,7 @@ impl Server {
             };
             let record = Avc::new(&state, parties, labels, request, verdict);
             drop(state);
-            record.write(self, about);
+            record.report(self, about);
         }
         verdict(denied == 0 || permissive)
     }

@@ -2,6 +2,9 @@
 
 use crate::selinux::Error;
 use crate::selinux::policy::{ClassId, HandleUnknown, Label, Policy, Vectors};
+use alloc::boxed::Box;
+use alloc::format;
+use alloc::vec::Vec;
 
 /// A class's position in [`Classes`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

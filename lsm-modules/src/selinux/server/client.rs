@@ -1,7 +1,7 @@
 //! Who a server is checking for.
 
 use crate::{Pid, Uid};
-use std::net::IpAddr;
+use core::net::IpAddr;
 
 /// What a `USER_AVC` record says of the client, for [`Server::check_for`](super::Server::check_for).
 ///

@@ -1,35 +1,43 @@
 //! The security server: a policy in force, with its SIDs and its cache.
 
-mod audit;
 mod avc;
 mod cache;
 mod check;
 mod classes;
 mod client;
 mod labels;
+mod lock;
+#[cfg(feature = "std")]
+mod objects;
+#[cfg(feature = "std")]
+mod records;
 mod sids;
+#[cfg(feature = "std")]
 mod texts;
 
+pub use avc::Denial;
 pub(crate) use avc::{About, Object};
 pub(crate) use check::Party;
 pub(crate) use classes::{ClassIndex, Request};
 pub use client::Client;
-pub(crate) use labels::errno;
 pub(crate) use sids::SidIndex;
+#[cfg(feature = "std")]
+pub(crate) use {objects::errno, records::Actor};
 
 use super::policy::PolicyCapability;
-use super::{Error, Policy};
+use super::{Error, HashMap, Policy};
 use crate::Errno;
-use crate::record::{Body, Log, RecordType};
+use alloc::boxed::Box;
+use alloc::string::String;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
 use cache::Cache;
 use classes::Classes;
+use core::fmt;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use lock::{Lock, ReadGuard, WriteGuard};
 use sids::{MAX_CONTEXTS, Sids};
-use std::collections::BTreeMap;
-use std::fmt;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
-use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
-use texts::Texts;
 
 /// A short name for a context in one [`Server`]. It lasts as long as the server, across reloads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -84,15 +92,28 @@ pub struct Server {
     /// Tells this server's SIDs and permissions from another's.
     id: u32,
     cache: Cache,
-    texts: Texts,
+    #[cfg(feature = "std")]
+    texts: texts::Texts,
     /// A [`Generation`].
     generation: AtomicU64,
     /// The policy's `open_perms`, which every open needs without a lock.
     checks_open: AtomicBool,
-    log: Option<Log>,
-    task_sids: Option<audit::TaskSids>,
+    on_denial: Option<OnDenial>,
+    #[cfg(feature = "std")]
+    log: Option<crate::record::Log>,
+    #[cfg(feature = "std")]
+    task_sids: Option<records::TaskSids>,
     /// Boxed, to keep the lock's writes off the cache lines that every check reads.
-    state: Box<RwLock<State>>,
+    state: Box<Lock<State>>,
+}
+
+type OnDenial = Box<dyn Fn(&Denial) + Send + Sync>;
+
+/// What a log is told of, with any new value.
+enum Change<'a> {
+    Policy,
+    Boolean(&'a str, bool),
+    Enforcing(bool),
 }
 
 #[repr(align(64))]
@@ -102,7 +123,7 @@ struct State {
     sids: Sids,
     classes: Classes,
     /// The booleans that the host has set, which a reload keeps.
-    overrides: BTreeMap<String, bool>,
+    overrides: HashMap<String, bool>,
 }
 
 impl Server {
@@ -111,27 +132,34 @@ impl Server {
         static SERVERS: AtomicU32 = AtomicU32::new(0);
         let sids = Sids::new(&policy, MAX_CONTEXTS);
         Self {
-            texts: Texts::new(&sids),
+            #[cfg(feature = "std")]
+            texts: texts::Texts::new(&sids),
             id: SERVERS.fetch_add(1, Relaxed),
             cache: Cache::new(),
             generation: AtomicU64::new(Generation::STEP),
             checks_open: policy.has(PolicyCapability::OpenPerms).into(),
+            on_denial: None,
+            #[cfg(feature = "std")]
             log: None,
+            #[cfg(feature = "std")]
             task_sids: None,
-            state: Box::new(RwLock::new(State {
+            state: Box::new(Lock::new(State {
                 sids,
                 policy,
                 enforcing: true,
                 classes: Classes::default(),
-                overrides: BTreeMap::new(),
+                overrides: HashMap::default(),
             })),
         }
     }
 
-    /// Sends `log` an AVC record for each denial, and a record of each change of policy or mode.
+    /// Calls `callback` with each denial that the policy audits, on the thread that checked. No
+    /// lock is held, so it may use the server. It replaces any earlier callback, and not the log.
+    ///
+    /// A denial that is not enforced is reported once for as long as it stays in the cache.
     #[must_use]
-    pub fn with_log(mut self, log: Log) -> Self {
-        self.log = Some(log);
+    pub fn on_denial(mut self, callback: impl Fn(&Denial) + Send + Sync + 'static) -> Self {
+        self.on_denial = Some(Box::new(callback));
         self.forget_answers(&mut self.write());
         self
     }
@@ -184,6 +212,24 @@ impl Server {
     #[inline]
     pub fn check(&self, source: Sid, target: Sid, permissions: Permissions) -> Result<(), Errno> {
         self.check_about(source, target, permissions, About::default)
+    }
+
+    /// What [`check`](Self::check) would return, if it is in the cache and calls for no report.
+    ///
+    /// This takes no lock, allocates nothing and runs none of the host's code, so it alone may be
+    /// called in an interrupt. On `None`, deny, or put the work off until `check` may be called.
+    #[inline]
+    #[must_use]
+    pub fn check_cached(
+        &self,
+        source: Sid,
+        target: Sid,
+        permissions: Permissions,
+    ) -> Option<Result<(), Errno>> {
+        if !self.owns(source, target, permissions) {
+            return Some(Err(Errno::EACCES));
+        }
+        self.cached(source.index, target.index, permissions.request)
     }
 
     /// Like [`check`](Self::check), with the object's `name` in any record.
@@ -276,17 +322,15 @@ impl Server {
         policy.set_booleans(&kept)?;
         (state.classes, state.sids) =
             (state.classes.convert(&policy)?, state.sids.convert(&policy));
+        #[cfg(feature = "std")]
         self.texts.publish(&state.sids, SidIndex::UNLABELED);
         self.checks_open
             .store(policy.has(PolicyCapability::OpenPerms), Relaxed);
         // Freed after the lock is released.
-        let _old = std::mem::replace(&mut state.policy, policy);
+        let _old = core::mem::replace(&mut state.policy, policy);
         self.forget_answers(&mut state);
         drop(state);
-        self.announce(
-            RecordType::MAC_POLICY_LOAD,
-            format_args!("lsm=selinux res=1"),
-        );
+        self.announce(Change::Policy);
         Ok(())
     }
 
@@ -301,16 +345,12 @@ impl Server {
         self.forget_answers(&mut state);
         let after = state.policy.clone();
         drop(state);
-        for ((name, old), (_, new)) in before
+        for ((name, _), (_, new)) in before
             .booleans()
             .zip(after.booleans())
             .filter(|(a, b)| a.1 != b.1)
         {
-            let (old, new) = (u8::from(old), u8::from(new));
-            self.announce(
-                RecordType::MAC_CONFIG_CHANGE,
-                format_args!("bool={name} val={new} old_val={old}"),
-            );
+            self.announce(Change::Boolean(name, new));
         }
         Ok(())
     }
@@ -323,16 +363,12 @@ impl Server {
     /// Changes between enforcing and permissive mode.
     pub fn set_enforcing(&self, enforcing: bool) {
         let mut state = self.write();
-        if std::mem::replace(&mut state.enforcing, enforcing) == enforcing {
+        if core::mem::replace(&mut state.enforcing, enforcing) == enforcing {
             return;
         }
         self.forget_answers(&mut state);
         drop(state);
-        let (old, new) = (u8::from(!enforcing), u8::from(enforcing));
-        self.announce(
-            RecordType::MAC_STATUS,
-            format_args!("enforcing={new} old_enforcing={old} lsm=selinux res=1"),
-        );
+        self.announce(Change::Enforcing(enforcing));
     }
 
     #[inline(always)]
@@ -343,10 +379,15 @@ impl Server {
         permissions: Permissions,
         about: impl FnOnce() -> About<'a>,
     ) -> Result<(), Errno> {
-        if source.server != self.id || target.server != self.id || permissions.server != self.id {
+        if !self.owns(source, target, permissions) {
             return Err(Errno::EACCES);
         }
         self.permit(source.index, target.index, permissions.request, about)
+    }
+
+    #[inline(always)]
+    fn owns(&self, source: Sid, target: Sid, permissions: Permissions) -> bool {
+        source.server == self.id && target.server == self.id && permissions.server == self.id
     }
 
     /// Takes the state to show that the caller holds the write lock.
@@ -388,20 +429,15 @@ impl Server {
         }
     }
 
-    fn announce(&self, kind: RecordType, text: fmt::Arguments) {
-        let mut body = Body::new();
-        body.text(text);
-        self.submit(None, kind, body);
+    #[cfg(not(feature = "std"))]
+    fn announce(&self, _: Change) {}
+
+    fn read(&self) -> ReadGuard<'_, State> {
+        self.state.read()
     }
 
-    // No code of the host's runs under the lock, and changes are prepared before they are
-    // stored, so a poisoned lock still guards a whole state.
-    fn read(&self) -> RwLockReadGuard<'_, State> {
-        self.state.read().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn write(&self) -> RwLockWriteGuard<'_, State> {
-        self.state.write().unwrap_or_else(PoisonError::into_inner)
+    fn write(&self) -> WriteGuard<'_, State> {
+        self.state.write()
     }
 }
 

@@ -1,9 +1,10 @@
 //! The table of contexts. Entries are never removed, so a SID outlives any reload.
 
 use crate::selinux::Error;
+use crate::selinux::HashMap;
 use crate::selinux::policy::{Label, Policy};
-use foldhash::HashMap;
-use std::sync::Arc;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
 
 /// A position in the table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

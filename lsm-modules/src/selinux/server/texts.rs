@@ -6,10 +6,16 @@ use std::sync::{Arc, OnceLock};
 
 const PAGE_LEN: usize = 256;
 
-type Page = [OnceLock<Arc<str>>; PAGE_LEN];
+type Page<T> = Box<[OnceLock<T>; PAGE_LEN]>;
+
+/// Made on the heap: an array would pass through the stack.
+fn page<T>() -> Page<T> {
+    let cells: Box<[_]> = (0..PAGE_LEN).map(|_| OnceLock::new()).collect();
+    (cells.try_into()).unwrap_or_else(|_| unreachable!("there are PAGE_LEN cells"))
+}
 
 pub(super) struct Texts {
-    pages: Box<[OnceLock<Box<Page>>; PAGE_LEN]>,
+    pages: Page<Page<Arc<str>>>,
     /// The one text that an object can have and a reload can change.
     unlabeled: Rcu<Arc<str>>,
 }
@@ -17,7 +23,7 @@ pub(super) struct Texts {
 impl Texts {
     pub fn new(sids: &Sids) -> Self {
         Self {
-            pages: Box::new([const { OnceLock::new() }; PAGE_LEN]),
+            pages: page(),
             unlabeled: Rcu::new(sids.text(SidIndex::UNLABELED).clone()),
         }
     }
@@ -37,8 +43,7 @@ impl Texts {
             return self.unlabeled.replace(text());
         }
         let index = usize::from(sid.0);
-        let page = self.pages[index / PAGE_LEN]
-            .get_or_init(|| Box::new([const { OnceLock::new() }; PAGE_LEN]));
+        let page = self.pages[index / PAGE_LEN].get_or_init(page);
         page[index % PAGE_LEN].get_or_init(text);
     }
 }

@@ -3,6 +3,7 @@
 use super::reader::{Reader, Result};
 use crate::selinux::policy::bitmap::Bitmap;
 use crate::selinux::policy::constraint::{Constraint, End, Field, Party, Relation, Term, Test};
+use alloc::vec::Vec;
 
 /// `relabel` is for `validatetrans` statements, which may name a third context.
 pub(super) fn list(r: &mut Reader, count: u32, relabel: bool) -> Result<Vec<Constraint>> {

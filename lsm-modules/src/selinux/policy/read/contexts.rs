@@ -4,6 +4,8 @@ use super::reader::{Reader, Result};
 use crate::selinux::policy::label::{Label, Level, Range};
 use crate::selinux::policy::objects::{Node, Objects, Port};
 use crate::selinux::policy::symbols::{Id, SensitivityId, Symbols};
+use alloc::format;
+use alloc::vec::Vec;
 
 /// Three numbers and the shortest range.
 const CONTEXT_LEN: usize = 32;

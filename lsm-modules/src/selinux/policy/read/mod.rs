@@ -13,8 +13,9 @@ use super::bitmap::Bitmap;
 use super::rules::{Attributes, RuleIndex};
 use super::{Database, HandleUnknown};
 use crate::selinux::Error;
+use alloc::format;
+use core::ops::RangeInclusive;
 use reader::{Reader, Result};
-use std::ops::RangeInclusive;
 
 /// The largest policy file. Distributions' policies are under 10 MiB.
 pub(super) const MAX_POLICY_LEN: usize = 64 << 20;

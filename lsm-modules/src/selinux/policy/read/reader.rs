@@ -3,8 +3,11 @@
 use crate::selinux::Error;
 use crate::selinux::policy::bitmap::{Bitmap, ones};
 use crate::selinux::policy::symbols::{Id, Table};
+use alloc::format;
+use alloc::string::String;
+use alloc::vec;
 
-pub(super) type Result<T> = std::result::Result<T, Error>;
+pub(super) type Result<T> = core::result::Result<T, Error>;
 
 /// Bitmaps are sparse in the file and dense in memory. Together they may take this many bytes,
 /// and this many more for each byte of the file.
@@ -77,7 +80,7 @@ impl<'a> Reader<'a> {
 
     pub fn u32s<const N: usize>(&mut self) -> Result<[u32; N]> {
         let (words, _) = self.bytes(4 * N)?.as_chunks();
-        Ok(std::array::from_fn(|index| {
+        Ok(core::array::from_fn(|index| {
             u32::from_le_bytes(words[index])
         }))
     }

@@ -2,13 +2,15 @@
 
 use super::contexts;
 use super::reader::{Reader, Result};
-use crate::selinux::Error;
 use crate::selinux::policy::bitmap::Bitmap;
 use crate::selinux::policy::condition::{Condition, Guard, Operator, Term};
 use crate::selinux::policy::extended::{ExtendedRule, Numbers};
 use crate::selinux::policy::rules::{Effect, Rule};
-use crate::selinux::policy::symbols::{RoleId, Symbols};
+use crate::selinux::policy::sort::sort_by_number;
+use crate::selinux::policy::symbols::{ClassId, Id, RoleId, Symbols, TypeId};
 use crate::selinux::policy::transition::Transitions;
+use crate::selinux::{Error, HashSet};
+use alloc::vec::Vec;
 
 const ALLOW: u16 = 0x1;
 const AUDIT_ALLOW: u16 = 0x2;
@@ -30,7 +32,7 @@ pub(super) struct Rules {
     pub access: Vec<Rule>,
     pub extended: Vec<ExtendedRule>,
     pub conditions: Vec<Condition>,
-    pub role_changes: foldhash::HashSet<(RoleId, RoleId)>,
+    pub role_changes: HashSet<(RoleId, RoleId)>,
     pub transitions: Transitions,
 }
 
@@ -43,7 +45,11 @@ impl Rules {
             self.read_list(r, symbols, Guard::new(index, true))?;
             self.read_list(r, symbols, Guard::new(index, false))?;
         }
-        self.transitions.types.sort_unstable();
+        let types = &mut self.transitions.types;
+        sort_by_number(types, |&(_, guard, new)| {
+            guard.number() << 16 | new.index() as u64
+        });
+        sort_by_number(types, |rule| number(rule.0));
         Ok(())
     }
 
@@ -162,7 +168,7 @@ impl Rules {
         }
         for rules in self.transitions.by_name.values_mut() {
             // Of repeated rules the first counts, so the sort is stable.
-            rules.sort_by_key(|rule| rule.0);
+            sort_by_number(rules, |rule| number(rule.0));
             rules.dedup_by_key(|rule| rule.0);
             rules.shrink_to_fit();
         }
@@ -183,6 +189,11 @@ impl Rules {
         }
         Ok(())
     }
+}
+
+/// A number that sorts as the key of a transition does.
+fn number((source, target, class): (TypeId, TypeId, ClassId)) -> u64 {
+    (source.index() as u64) << 32 | (target.index() as u64) << 16 | class.index() as u64
 }
 
 fn condition(r: &mut Reader, symbols: &Symbols) -> Result<Condition> {

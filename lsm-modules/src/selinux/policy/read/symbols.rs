@@ -8,6 +8,9 @@ use crate::selinux::policy::symbols::{
     ClassInfo, CommonId, DefaultRange, Id, PermissionNames, RoleId, RoleInfo, Side, Symbols, Table,
     TypeId, TypeInfo, UserInfo, is_subject_class,
 };
+use alloc::boxed::Box;
+use alloc::format;
+use alloc::vec;
 
 /// The longest chain of `typebounds` that Linux accepts.
 const MAX_BOUNDS_DEPTH: usize = 3;
@@ -67,7 +70,7 @@ fn table<'a, I: Id, T: Default>(
     }
     let mut table = Table {
         names: vec![Box::default(); len],
-        items: std::iter::repeat_with(T::default).take(len).collect(),
+        items: core::iter::repeat_with(T::default).take(len).collect(),
         by_name: Default::default(),
     };
     for _ in 0..r.count(12)? {
@@ -104,9 +107,9 @@ fn permissions(r: &mut Reader, count: u32, inherited: PermissionNames) -> Result
         let bit = 1 << (value - 1);
         let fresh = list.iter().all(|other| *other.0 != *name && other.1 != bit);
         r.require(fresh, "a permission is repeated")?;
-        list.push((name.into(), bit));
+        let place = list.partition_point(|other| *other.0 < *name);
+        list.insert(place, (name.into(), bit));
     }
-    list.sort_unstable();
     Ok(PermissionNames(list))
 }
 
@@ -252,7 +255,7 @@ fn check_references(r: &Reader, symbols: &Symbols) -> Result<()> {
         r.require(is_type, "a type's bound does not exist")?;
     }
     for info in &types.items {
-        let mut chain = std::iter::successors(info.bound, |&ty| types[ty].bound);
+        let mut chain = core::iter::successors(info.bound, |&ty| types[ty].bound);
         r.require(
             chain.nth(MAX_BOUNDS_DEPTH).is_none(),
             "type bounds loop or nest too deeply",
