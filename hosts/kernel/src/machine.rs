@@ -1,4 +1,4 @@
-//! The PC: entry, console, heap and interrupts. Nothing here knows of `lsm-core`.
+//! The PC: entry, console, heap, stack and interrupts. Nothing here knows of `lsm-core`.
 
 use core::arch::{asm, global_asm};
 use core::ffi::{CStr, c_char};
@@ -17,6 +17,7 @@ global_asm!(
 unsafe extern "C" {
     fn timer_entry();
     fn page_fault_entry();
+    static mut stack_bottom: u64;
     static mut heap_start: u8;
     static mut heap_end: u8;
 }
@@ -38,9 +39,17 @@ static HEAP: LockedHeap = LockedHeap::empty();
 /// The beginning of PVH's `hvm_start_info`.
 #[repr(C)]
 struct StartInfo {
-    _header: [u32; 4],
-    _modules: usize,
+    _header: [u32; 3],
+    module_count: u32,
+    modules: *const Module,
     command_line: *const c_char,
+}
+
+/// The beginning of PVH's `hvm_modlist_entry`. QEMU gives one, for `-initrd`.
+#[repr(C)]
+struct Module {
+    start: *const u8,
+    len: usize,
 }
 
 extern "C" fn enter(info: &StartInfo) -> ! {
@@ -53,13 +62,49 @@ extern "C" fn enter(info: &StartInfo) -> ! {
         // SAFETY: the loader leaves a string there, outside the kernel's memory.
         false => unsafe { CStr::from_ptr(info.command_line) },
     };
-    match crate::main(&command_line.to_string_lossy()) {
+    let initrd = (info.module_count > 0).then(|| {
+        // SAFETY: the loader leaves that many entries there, outside the kernel's memory.
+        let module = unsafe { &*info.modules };
+        assert!(
+            module.start >= end,
+            "the initrd does not fit above the heap"
+        );
+        // SAFETY: the loader put the file there, and nothing writes above the heap.
+        unsafe { core::slice::from_raw_parts(module.start, module.len) }
+    });
+    match crate::main(&command_line.to_string_lossy(), initrd) {
         Ok(()) => exit(Exit::Success),
         Err(error) => {
             println!("error: {error}");
             exit(Exit::Failure)
         }
     }
+}
+
+/// Runs `work`, and also returns how many bytes of stack it took. An interrupt would count too.
+#[inline(never)]
+pub fn measure_stack<T>(work: impl FnOnce() -> T) -> (T, usize) {
+    /// Gives `work` a frame of its own.
+    #[inline(never)]
+    fn call<T>(work: impl FnOnce() -> T) -> T {
+        work()
+    }
+
+    const PAINT: u64 = 0x5ac3_5ac3_5ac3_5ac3;
+    let bottom = &raw mut stack_bottom;
+    let top: *mut u64;
+    // SAFETY: the target has no red zone, so the stack below its pointer is free.
+    unsafe {
+        asm!("mov rcx, rsp", "sub rcx, rdi", "shr rcx, 3", "rep stosq",
+            inout("rdi") bottom => top, in("rax") PAINT, out("rcx") _);
+    }
+    let result = call(work);
+    let mut deepest = bottom;
+    // SAFETY: this stays in the painted part, which ends with the address that `call` returned to.
+    while deepest < top && unsafe { deepest.read_volatile() } == PAINT {
+        deepest = deepest.wrapping_add(1);
+    }
+    (result, top.addr() - deepest.addr())
 }
 
 fn out(port: u16, byte: u8) {

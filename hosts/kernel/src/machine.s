@@ -100,6 +100,8 @@ second_gib:                         # the text again, as data, for the code writ
 
 .section .stack, "aw", @progbits
 .balign 16
+.global stack_bottom
+stack_bottom:
     .skip 256 * 1024
 stack_top:
 .text

@@ -1,4 +1,5 @@
-//! A small x86-64 kernel that patches its own slots. docs/kernel.md says how to run it.
+//! A small x86-64 kernel that patches its own slots, and can enforce an SELinux policy.
+//! docs/kernel.md says how to run it.
 
 #![no_std]
 #![no_main]
@@ -13,7 +14,9 @@ macro_rules! println {
 }
 
 mod machine;
+mod queries;
 mod security;
+mod selinux;
 mod text;
 
 use alloc::boxed::Box;
@@ -22,9 +25,10 @@ use core::error::Error;
 use core::hint::black_box;
 use core::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 
-use lsm_core::Stack;
+use lsm_core::{Builder, Stack};
 
 use security::{Access, File, Firewall, Security, TELNET, Task, Verdict};
+use selinux::Selinux;
 
 /// Whether the main line has begun to race the timer for the switch.
 static RACING: AtomicBool = AtomicBool::new(false);
@@ -32,6 +36,8 @@ static RACING: AtomicBool = AtomicBool::new(false);
 static TICKS: AtomicU32 = AtomicU32::new(0);
 /// A bit for each of the first ticks, set if its packet was dropped.
 static DROPPED: AtomicU32 = AtomicU32::new(0);
+/// Whether SELinux let the last tick send a signal.
+static SIGNALLED: AtomicBool = AtomicBool::new(false);
 
 // `.ci/kernel` follows each call of these two through QEMU's log.
 #[unsafe(no_mangle)]
@@ -47,11 +53,38 @@ fn net_receive(port: u16) -> Verdict {
     Security::packet(port)
 }
 
-fn main(command_line: &str) -> Result<(), Box<dyn Error>> {
+fn main(command_line: &str, initrd: Option<&[u8]>) -> Result<(), Box<dyn Error>> {
+    let Options {
+        mut builder,
+        list,
+        queries,
+        invert_booleans,
+    } = options(command_line)?;
+    let mut default_list = "lockdown,readonly,taint,firewall";
+    let mut questions = "";
+    if let Some(initrd) = initrd {
+        let policy_len = initrd.len().checked_sub(queries);
+        let (policy, rest) = initrd.split_at(policy_len.ok_or("the initrd is too short")?);
+        let module = Selinux::load(policy)?;
+        if invert_booleans {
+            queries::invert_booleans(&module.server)?;
+        }
+        (builder, default_list) = (builder.module(module), "selinux");
+        questions = str::from_utf8(rest)?;
+    }
     machine::start_timer();
-    let stack = boot(command_line)?;
+    let stack = builder.order(list.unwrap_or(default_list)).boot_stack()?;
     println!("{}", stack.report());
     open_files(stack)?;
+    if let Some(selinux) = stack.module::<Selinux>() {
+        queries::answer(&selinux.server, questions)?;
+        if selinux.prepare_signal().is_ok() {
+            while !SIGNALLED.load(SeqCst) {
+                core::hint::spin_loop();
+            }
+            println!("selinux: the timer found its answer in the cache");
+        }
+    }
     race_the_timer(stack)?;
     println!(
         "packets dropped in the timer: {:032b}",
@@ -60,23 +93,41 @@ fn main(command_line: &str) -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
-fn boot(command_line: &str) -> Result<&'static Stack<Security>, Box<dyn Error>> {
-    let mut builder = security::builder()
-        .order("lockdown,readonly,taint,firewall")
-        .code_writer(&text::Alias);
+struct Options<'a> {
+    builder: Builder<Security>,
+    list: Option<&'a str>,
+    /// How many bytes at the end of the initrd are not the policy's.
+    queries: usize,
+    invert_booleans: bool,
+}
+
+fn options(command_line: &str) -> Result<Options<'_>, Box<dyn Error>> {
+    let mut builder = security::builder().code_writer(&text::Alias);
+    let (mut list, mut queries, mut invert_booleans) = (None, 0, false);
     for option in command_line.split_whitespace() {
+        let number = |text: &str| {
+            text.parse::<usize>()
+                .map_err(|why| format!("`{option}`: {why}"))
+        };
         match (option, option.split_once('=')) {
-            (_, Some(("lsm", list))) => builder = builder.order(list),
+            (_, Some(("lsm", names))) => list = Some(names),
             (_, Some(("writes", count))) => {
-                let count: usize = count.parse().map_err(|why| format!("`{option}`: {why}"))?;
+                let count = number(count)?;
                 builder = builder.code_writer(Box::leak(Box::new(text::Failing(count.into()))));
             }
+            (_, Some(("queries", len))) => queries = number(len)?,
+            ("invert-booleans", _) => invert_booleans = true,
             ("portable", _) => builder = builder.portable(),
             ("store-to-text", _) => text::store_directly(),
             _ => return Err(format!("unknown option `{option}`").into()),
         }
     }
-    Ok(builder.boot_stack()?)
+    Ok(Options {
+        builder,
+        list,
+        queries,
+        invert_booleans,
+    })
 }
 
 fn open_files(stack: &Stack<Security>) -> Result<(), lsm_core::Error> {
@@ -118,6 +169,8 @@ fn race_the_timer(stack: &Stack<Security>) -> Result<(), lsm_core::Error> {
 
 /// The timer's interrupt handler. It turns the firewall on at every other tick, and receives a packet.
 fn on_tick() {
+    let selinux = Stack::<Security>::booted().and_then(Stack::module::<Selinux>);
+    SIGNALLED.store(selinux.is_some_and(Selinux::may_signal), SeqCst);
     let firewall = Stack::<Security>::booted().and_then(Stack::module::<Firewall>);
     if !RACING.load(SeqCst) {
         // Boot may be half way through patching this very call.

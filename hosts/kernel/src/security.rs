@@ -5,6 +5,7 @@
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use lsm_core::{Blobs, Builder, Key, Stack, Switch, hooks, module};
+use lsm_modules::selinux::{Permissions, Sid};
 
 pub const TELNET: u16 = 23;
 
@@ -37,6 +38,8 @@ pub trait Hooks {
     #[hook(unlikely)]
     fn syscall(&self, task: &Task) -> Verdict;
     fn file_open(&self, task: &Task, file: File, access: Access) -> Verdict;
+    /// For an object that has a label of its own.
+    fn access(&self, subject: Sid, object: Sid, wanted: Permissions) -> Verdict;
     /// Called in an interrupt too, so a module must not block or allocate.
     fn packet(&self, port: u16) -> Verdict;
 }
