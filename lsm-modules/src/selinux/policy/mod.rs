@@ -94,10 +94,7 @@ impl Policy {
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
         let db = read::database(bytes)?;
         let settings = Settings::new(db.symbols.booleans.items.clone(), &db.conditions);
-        Ok(Self {
-            db: Arc::new(db),
-            settings,
-        })
+        Ok(Self { db, settings })
     }
 
     /// Reads a policy file, such as `/etc/selinux/default/policy/policy.33`.

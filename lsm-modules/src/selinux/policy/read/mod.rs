@@ -14,6 +14,7 @@ use super::rules::{Attributes, RuleIndex};
 use super::{Database, HandleUnknown};
 use crate::selinux::Error;
 use alloc::format;
+use alloc::sync::Arc;
 use core::ops::RangeInclusive;
 use reader::{Reader, Result};
 
@@ -35,7 +36,8 @@ const FLAG_ALLOW_UNKNOWN: u32 = 4;
 /// These change the permissions that Android's kernel asks for netlink messages, and no decision.
 const FLAGS_ANDROID: u32 = 0b11 << 30;
 
-pub(super) fn database(bytes: &[u8]) -> Result<Database> {
+/// The result is on the heap already, so that no caller holds copies of it on the stack.
+pub(super) fn database(bytes: &[u8]) -> Result<Arc<Database>> {
     if bytes.len() > MAX_POLICY_LEN {
         return Err(Error::Limit {
             what: "bytes in a policy",
@@ -80,7 +82,7 @@ pub(super) fn database(bytes: &[u8]) -> Result<Database> {
     }
     r.finish()?;
 
-    Ok(Database {
+    Ok(Arc::new(Database {
         version,
         handle_unknown,
         capabilities,
@@ -93,7 +95,7 @@ pub(super) fn database(bytes: &[u8]) -> Result<Database> {
         role_changes: rules.role_changes,
         transitions: rules.transitions,
         objects,
-    })
+    }))
 }
 
 struct Header {
