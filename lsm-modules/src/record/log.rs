@@ -85,6 +85,15 @@ impl Log {
         Ok(())
     }
 
+    /// Sends a host's or a module's own record, from this process. Only Linux has tasks to name as
+    /// the sender, so here that is always `None`.
+    ///
+    /// If the backlog is full, this waits for room while the sink makes progress.
+    #[cfg(not(target_os = "linux"))]
+    pub fn write(&self, _sender: Option<std::convert::Infallible>, message: &Message) {
+        self.write_from(None, message);
+    }
+
     /// Waits until every record sent so far has been written, or taken by the consumer.
     ///
     /// # Errors

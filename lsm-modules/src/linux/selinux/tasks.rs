@@ -13,7 +13,7 @@ impl Selinux {
         let sid = self.task(task)?;
         self.server
             .permit(sid, sid, classes::capability(cap), move || {
-                About::new(task, Object::Capability(cap.get().into()))
+                About::new(task, Object::Capability(cap.get()))
             })
     }
 
