@@ -92,9 +92,7 @@ fn serve(args: &'static Args) -> anyhow::Result<()> {
 
     let control = Control { args, log, server };
     control.obey(&mut signals)?;
-    // An unmount waits for mappings to end, but `umount -f` cuts them off and leaves the mount.
-    let was_cut_off = signals.handle().is_closed() && server.kernel().is_mounted();
-    let stopped = control.stop(session, was_cut_off);
+    let stopped = control.stop(session, signals.handle().is_closed());
     server.kernel().finish_dropping();
     stopped
 }
@@ -104,7 +102,8 @@ fn assemble(args: &Args, log: &LogFile) -> anyhow::Result<Server> {
     let identity = Identity::current(args.allow_other)?;
     let descriptors = &*Box::leak(Box::new(Descriptors::new(args.allow_other)?));
     let proc = Arc::new(Proc::open(descriptors.own / 4)?);
-    let modules = Modules::boot(args, &source, log)?;
+    let turns = &*Box::leak(Box::default());
+    let modules = Modules::boot(args, &source, log, turns)?;
     let labels = LabelStore::choose(modules.stack.module::<Selinux>().is_some())?;
     Ok(Server {
         tree: Tree::new(source, labels, modules.stack, descriptors)
@@ -113,7 +112,7 @@ fn assemble(args: &Args, log: &LogFile) -> anyhow::Result<Server> {
         handles: Default::default(),
         mappings: Default::default(),
         descriptors,
-        turns: Default::default(),
+        turns,
         identity,
         proc,
         kernel: OnceLock::new(),

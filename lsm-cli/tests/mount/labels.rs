@@ -105,7 +105,7 @@ fn an_unprivileged_server_refuses_what_would_need_another_mode() {
         r#"{INSIDE} before=$(stat -c '%a %z' src/fixed)
         inside '
           denied mv fixed moved; touch file; refused "not permitted" chmod 200 file
-          rm file; umask 777; denied touch closed; denied mkdir shut'
+          rm file; umask 777; denied mkdir shut'
         [[ $(stat -c '%a %z' src/fixed) == "$before" && $(ls -A src) == fixed ]]
         grep -q '"/file" must stay readable' stderr"#
     ));
@@ -113,20 +113,74 @@ fn an_unprivileged_server_refuses_what_would_need_another_mode() {
 
 #[test]
 #[ignore = "needs root and /dev/fuse"]
-fn a_file_with_several_names_keeps_the_first_ones_label_when_they_change() {
+fn a_file_whose_names_call_for_different_labels_is_refused_until_it_gets_one() {
     let site = Site::new();
-    for change in [
-        "rm mnt/etc/shadow",
-        "mv mnt/pub mnt/moved; mv mnt/moved mnt/pub",
-    ] {
-        site.sh("rm -rf src/*; mkdir src/{etc,pub}; touch src/etc/shadow; ln src/etc/shadow src/pub/page");
-        let server = site.mount("");
-        site.sh(&format!(
-            "exec 3<mnt/etc/shadow; [[ $(label mnt/pub/page) == secret_t ]]; {change}
-            reload; [[ $(label mnt/pub/page) == secret_t ]]"
-        ));
-        assert!(server.stop(Signal::TERM).success());
-    }
+    site.sh("mkdir src/{secret,pub}; echo key >src/secret/key; ln src/secret/key src/pub/x; touch src/other");
+    let _server = site.mount("--context 1001=user_u:user_r:user_t:s0");
+    site.sh(r#"
+        for round in first reloaded; do
+          denied alice 'cat mnt/pub/x'; denied alice 'cat mnt/secret/key'; denied cat mnt/pub/x
+          denied rm -f mnt/pub/x; denied unlink mnt/secret/key; denied mv mnt/secret mnt/moved
+          denied link mnt/pub/x mnt/y; denied perl -e 'rename "mnt/other", "mnt/pub/x" or die $!'
+          reload
+        done
+        [[ -z $(getfattr -d -m - src/pub/x) ]]; grep -q '"/pub/x" has no stored label.*setfattr' stderr
+        setfattr -n security.selinux -v system_u:object_r:secret_t:s0 mnt/pub/x
+        cat mnt/pub/x; denied alice 'cat mnt/pub/x'; rm mnt/pub/x; [[ $(label mnt/secret/key) == secret_t ]]"#);
+}
+
+#[test]
+#[ignore = "needs root and /dev/fuse"]
+fn a_file_whose_names_agree_is_served_while_they_do() {
+    let site = Site::new();
+    site.sh("mkdir src/a; echo text | tee src/a/{one,two} out; cp -al src/a src/b; ln out src/in");
+    let _server = site.mount("--context 1001=user_u:user_r:user_t:s0");
+    site.sh(r#"
+        alice 'cat mnt/{a,b}/{one,two} mnt/in'; [[ -z $(getfattr -R -d -m - src) ]]
+        mv src/b src/secret; denied alice 'cat mnt/a/one'; mv src/secret src/b
+        mkdir src/secret; ln out src/secret/key; denied alice 'cat mnt/in'
+        cp -al mnt/a mnt/secret/a; reload; alice 'cat mnt/b/one'; rm -r mnt/a"#);
+}
+
+#[test]
+#[ignore = "needs root and /dev/fuse"]
+fn a_name_in_a_directory_that_the_server_cannot_list_may_call_for_any_label() {
+    let site = Site::new();
+    site.sh("mkdir src/secret; touch src/x; ln src/x src/secret/key; chmod 100 src/secret");
+    let _server = site.serve(OWNERS_SERVER);
+    site.sh(&format!("{INSIDE} inside 'denied cat x'"));
+}
+
+#[test]
+#[ignore = "needs root and /dev/fuse"]
+fn an_open_file_that_was_moved_in_source_does_not_escape_a_reload() {
+    let site = Site::new();
+    site.sh(r#"
+        mkdir src/{secret,dir}; seq 9 | tee src/{hidden,renamed,gone,removed}
+        echo '/.* system_u:object_r:data_t:s0' >contexts"#);
+    let _server = site.mount("--file-contexts contexts --context user_u:user_r:user_t:s0");
+    site.sh(r#"
+        exec 3<mnt/hidden 4<mnt/renamed 5<mnt/gone 6<mnt/removed 7<mnt/dir
+        mv src/hidden src/dir src/secret; mv src/renamed src/new; mv src/gone .; rm src/removed
+        echo '/secret/.* system_u:object_r:secret_t:s0' >>contexts; reload
+        take() { perl -e 'sysread STDIN, $_, 1 or die $!'; }
+        denied take <&3; take <&4; denied take <&5; take <&6"#);
+}
+
+#[test]
+#[ignore = "needs root, /dev/fuse and GNU tar"]
+fn an_unprivileged_server_makes_files_that_their_owner_cannot_read() {
+    let site = Site::new();
+    site.sh("mkdir tree src/etc; ln -s /absolute ../up tree; tar cf links.tar tree");
+    let _server = site.serve(OWNERS_SERVER);
+    site.sh(&format!(
+        r#"{INSIDE} inside 'tar xf ../links.tar; [[ $(readlink tree/* | xargs) == "/absolute ../up" ]]
+          umask 777; echo text >etc/closed; touch etc/changed; mv etc/closed moved
+          [[ $(stat -c %a moved) == 0 && $(label moved) == etc_t ]]'
+        reload; sleep 0.05; setfattr -n user.lsm.label -v system_u:object_r:secret_t:s0 src/etc/changed
+        inside 'denied stat etc/changed; chmod 600 moved; [[ $(<moved) == text ]]'
+        [[ $(stored moved) == etc_t ]]"#
+    ));
 }
 
 #[test]

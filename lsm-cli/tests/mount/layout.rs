@@ -61,7 +61,8 @@ fn the_server_has_no_import_circle() {
     let server = Path::new("src/mount");
     assert!(check(server) > 30, "the imports were not found");
     for import in imports_of(server) {
-        let is_below = import.starts_with(server) || import.starts_with("src/boot_error");
+        let allowed = ["src/mount", "src/boot_error", "src/loader_flags"];
+        let is_below = allowed.iter().any(|start| import.starts_with(start));
         assert!(is_below, "{}", import.display());
     }
 }

@@ -83,6 +83,14 @@ fn bytes_that_do_not_reach_source_are_reported_and_fail_the_server() {
             "fails umount -f mnt; await has_exited",
             "may not have reached SOURCE",
         ),
+        (
+            "umount -fl mnt; await has_exited",
+            "may not have reached SOURCE",
+        ),
+        (
+            "umount -fl mnt; kill -TERM $(<server.pid); await has_exited",
+            "may not have reached SOURCE",
+        ),
     ] {
         let (site, server) = site_with_a_mappable_file();
         site.sh(&format!("{STORE}{mishap}"));
@@ -123,4 +131,17 @@ fn a_short_write_back_is_finished() {
         [[ $(tr -d '\0' <src/file) == tored$'\n'?(s)tored ]]"#
     ));
     assert!(server.stop(Signal::TERM).success());
+}
+
+#[test]
+#[ignore = "needs root, /dev/fuse and cc"]
+fn an_unmount_that_cuts_off_no_mapping_is_clean() {
+    for script in [
+        "echo stored | alice ./client; umount mnt",
+        "exec 3<>mnt/file; echo stored >&3; umount -fl mnt",
+    ] {
+        let (site, server) = site_with_a_mappable_file();
+        site.sh(&format!("{script}; grep -q stored src/file"));
+        assert!(server.wait().success(), "{}", site.read("stderr"));
+    }
 }

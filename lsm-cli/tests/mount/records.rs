@@ -134,3 +134,22 @@ fn a_rename_that_waited_records_only_what_it_found_afterwards() {
     let log = site.read("audit.log");
     assert_eq!(log.matches("nametype=DELETE").count(), 1, "{log}");
 }
+
+#[test]
+#[ignore = "needs root and /dev/fuse"]
+fn a_fatal_loss_stops_requests_while_the_exit_waits_for_the_log() {
+    let site = Site::new();
+    site.sh(&format!(
+        "echo -e '-f 2\n-b 256\n{RULE}' >audit.rules; mkfifo log; mkdir src/busy"
+    ));
+    let server = site.serve(
+        "./lsm mount src mnt --allow-other --audit-rules audit.rules --audit-log log 3<>log",
+    );
+    // A slow reader makes the exit take its longest.
+    site.sh(r#"
+        (while (( $(head -c 4096 | wc -c) )); do sleep 0.3; done <log) &>/dev/null & reader=$!
+        mkdir mnt/busy/{1..5000} &>/dev/null &
+        await grep -q 'as the audit rule -f 2 demands' stderr
+        fails touch mnt/late; [[ ! -e src/late ]]; kill $reader || true"#);
+    assert_eq!(server.wait().code(), Some(1));
+}

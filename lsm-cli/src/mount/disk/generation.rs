@@ -12,6 +12,9 @@ use std::os::fd::{AsFd, AsRawFd};
 use libc::{c_int, c_uint};
 
 const MOST_BYTES: usize = libc::MAX_HANDLE_SZ as usize;
+const FUSE_MAGIC: u32 = 0x6573_5546;
+/// Linux's `OVL_FILEID_V1`.
+const OVERLAY_HANDLE: c_int = 0xf8;
 
 /// The same for an inode throughout its life, and for no later one of its number.
 #[derive(PartialEq)]
@@ -35,13 +38,16 @@ struct FileHandle {
 }
 
 impl Generations {
-    /// `None` if the file system of `root` gives no handles.
-    pub fn of_file_system(root: impl AsFd) -> Option<Self> {
-        // Handles that serve only for comparing are newer, and more file systems give them.
-        [libc::AT_HANDLE_FID, 0]
-            .map(|flags| Self { flags })
-            .into_iter()
-            .find(|generations| generations.read(&root).is_ok())
+    /// `None` unless the file system of `root` gives handles that are known to differ.
+    pub fn of_file_system(root: impl AsFd, fs_magic: u32) -> Option<Self> {
+        let [to_open, to_compare] = [0, libc::AT_HANDLE_FID].map(|flags| Self { flags });
+        if to_open.read(&root).is_ok() {
+            // A FUSE server may leave every generation at 0.
+            return (fs_magic != FUSE_MAGIC).then_some(to_open);
+        }
+        // From Linux 6.7 any file system gives handles for comparing, made of the number and a
+        // generation that it need never set. An overlay's own kind wraps its layers' real handles.
+        (to_compare.read(&root).ok()?.kind == OVERLAY_HANDLE).then_some(to_compare)
     }
 
     pub fn read(self, inode: impl AsFd) -> io::Result<Generation> {
@@ -70,5 +76,16 @@ impl Generations {
             kind: found.kind,
             handle: found.bytes[..found.len as usize].into(),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn handles_that_the_kernel_makes_up_are_not_trusted() {
+        let proc = std::fs::File::open("/proc").unwrap();
+        assert!(Generations::of_file_system(proc, libc::PROC_SUPER_MAGIC as u32).is_none());
     }
 }

@@ -12,6 +12,7 @@ use rustix::fs::{Mode, XattrFlags};
 use rustix::io::Errno;
 use rustix::thread::CapabilitySet;
 
+use super::hidden::Hidden;
 use super::source::Backing;
 
 const TRUSTED: &str = "trusted.lsm.label";
@@ -26,6 +27,7 @@ pub fn is_reserved(name: &[u8]) -> bool {
 /// The extended attribute that holds labels.
 pub struct LabelStore {
     pub attribute: &'static str,
+    pub hidden: Hidden,
     /// Whether a module gives labels.
     is_in_use: bool,
     /// Whether the server needs a file's permission to read its label.
@@ -44,6 +46,7 @@ impl LabelStore {
         let overrides = CapabilitySet::DAC_OVERRIDE | CapabilitySet::DAC_READ_SEARCH;
         Ok(Self {
             attribute: if is_trusted { TRUSTED } else { USER },
+            hidden: Hidden::default(),
             is_in_use,
             obeys_modes: !is_trusted && !caps.intersects(overrides),
         })
@@ -71,7 +74,7 @@ impl LabelStore {
                 let names = backing.xattr_names()?;
                 let mut names = names.split(|&byte| byte == 0);
                 if names.any(|name| name == self.attribute.as_bytes()) {
-                    Err(error)
+                    self.hidden.label(backing).map(Some).ok_or(error)
                 } else {
                     Ok(None)
                 }
@@ -93,16 +96,22 @@ impl LabelStore {
         }
     }
 
-    /// Stores the label of an inode that has just been made, and that nobody can reach yet. So if it
-    /// is read-only it can be writable meanwhile. On an error it must be removed.
+    /// Stores the label of an inode that has just been made, and that nobody can reach yet. So it
+    /// can have another mode meanwhile. On an error it must be removed.
     pub fn write_first(&self, backing: &Backing, label: &[u8]) -> io::Result<()> {
         let refusal = match self.write(backing, label) {
             Err(error) if Errno::from_io_error(&error) == Some(Errno::ACCESS) => error,
             written => return written,
         };
-        let wanted = backing.metadata()?.mode();
+        let made = backing.metadata()?;
+        let wanted = made.mode();
+        // A directory's change time moves with its entries, so its label could not be remembered.
+        let needed = match made.is_file() && self.hidden.has_room() {
+            true => Mode::RUSR | Mode::WUSR,
+            false => Mode::WUSR,
+        };
         let mode = Mode::from_raw_mode(wanted);
-        rustix::fs::chmod(backing.proc_path(), mode | Mode::WUSR)?;
+        rustix::fs::chmod(backing.proc_path(), mode | needed)?;
         self.write(backing, label)?;
         rustix::fs::chmod(backing.proc_path(), mode)?;
         // A set-group-id bit may have gone.

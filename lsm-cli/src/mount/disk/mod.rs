@@ -4,8 +4,10 @@
 //! credentials, and keep labels in its extended attributes. They know nothing of FUSE, and call no hook.
 
 pub mod generation;
+pub mod hidden;
 pub mod identity;
 pub mod labels;
+pub mod links;
 pub mod shortcuts;
 pub mod source;
 pub mod staging;

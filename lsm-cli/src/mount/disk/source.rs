@@ -5,13 +5,14 @@ use std::fs::{self, Metadata};
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 
 use lsm_modules::FileId;
 use nix::sched::{CloneFlags, unshare};
-use rustix::fs::{AtFlags, Mode, OFlags, RawDir, ResolveFlags, StatxAttributes, StatxFlags};
+use rustix::fs::{AtFlags, Dir, Mode, OFlags, RawDir, ResolveFlags, StatxAttributes, StatxFlags};
 use rustix::io::Errno;
 
 use super::generation::{Generation, Generations};
@@ -138,7 +139,7 @@ impl Source {
         let fs_magic = rustix::fs::fstatfs(&root)?.f_type as u32;
         Ok(Self {
             device: root.metadata()?.dev(),
-            generations: Generations::of_file_system(&root),
+            generations: Generations::of_file_system(&root, fs_magic),
             root: Arc::new(root),
             fs_magic,
         })
@@ -162,6 +163,60 @@ impl Source {
     /// `None` on a file system that gives none.
     pub fn generation(&self, inode: &Backing) -> io::Result<Option<Generation>> {
         self.generations.map(|all| all.read(inode)).transpose()
+    }
+
+    /// Where the kernel last saw `inode`, if that was in SOURCE. It may be there no longer.
+    pub fn last_seen(&self, inode: &Backing) -> Option<Vec<u8>> {
+        let [root, path] = [&self.root, inode].map(|it| fs::read_link(it.proc_path()).ok());
+        let path = Path::new("/").join(path?.strip_prefix(root?).ok()?);
+        Some(path.into_os_string().into_vec())
+    }
+
+    /// Calls `visit` with the directory, name and path of each entry below `top`, and enters those
+    /// that it finds to be directories. It goes on past a failure if `on_error` does.
+    pub fn walk(
+        &self,
+        top: &[u8],
+        mut visit: impl FnMut(&Backing, &[u8], &[u8]) -> io::Result<Metadata>,
+        mut on_error: impl FnMut(&[u8], io::Error) -> io::Result<()>,
+    ) -> io::Result<()> {
+        // Each directory to visit is a name after so many bytes of the path last visited.
+        let (mut path, mut pending) = (Vec::new(), vec![(0, top.to_vec())]);
+        while let Some((shared, rest)) = pending.pop() {
+            path.truncate(shared);
+            path.extend(rest);
+            let opened = self.find(&path).and_then(|dir| {
+                let dir = dir.reopen(OFlags::DIRECTORY)?;
+                Ok((Dir::read_from(&dir)?, dir))
+            });
+            let (entries, dir) = match opened {
+                Ok(opened) => opened,
+                Err(error) => {
+                    on_error(&path, error)?;
+                    continue;
+                }
+            };
+            for entry in entries {
+                let entry = match entry {
+                    Ok(entry) => entry,
+                    Err(error) => {
+                        on_error(&path, error.into())?;
+                        break;
+                    }
+                };
+                let name = entry.file_name().to_bytes();
+                if matches!(name, b"." | b"..") {
+                    continue;
+                }
+                let (shared, path) = (path.len(), join(&path, name));
+                match visit(&dir, name, &path) {
+                    Ok(found) if found.is_dir() => pending.push((shared, path[shared..].into())),
+                    Ok(_) => {}
+                    Err(error) => on_error(&path, error)?,
+                }
+            }
+        }
+        Ok(())
     }
 
     pub fn id_of(&self, path: &[u8]) -> Option<FileId> {

@@ -1,7 +1,7 @@
 //! The files and directories that clients have open.
 
 use std::io;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, RwLock};
 
 use foldhash::{HashMap, HashSet};
@@ -11,6 +11,7 @@ use rustix::fs::OFlags;
 
 use super::known::Known;
 use super::tree::Tree;
+use crate::mount::disk::hidden::OwnChange;
 use crate::mount::disk::source::Backing;
 use crate::mount::shares::descriptors::Lease;
 
@@ -30,6 +31,11 @@ impl Handle {
             true => self.file.file.read().expect("a hook panicked").path.clone(),
             false => tree.nodes().last_path(self.number),
         }
+    }
+
+    /// As [`Tree::own_change`].
+    pub fn own_change<'a>(&'a self, tree: &'a Tree) -> Option<OwnChange<'a>> {
+        (tree.labels.hidden).own_change(self.known.key.id, &self.backing)
     }
 
     /// Runs `hook` on the file as the modules see it.
@@ -87,14 +93,15 @@ impl Handles {
         self.open().remove(&key)
     }
 
-    /// The files that a shared mapping can change: those open for both reading and writing.
+    /// The files that a shared mapping may have changed: those open for both reading and writing,
+    /// whose pages the kernel has fetched through any handle.
     pub fn mappable(&self) -> Vec<INodeNo> {
         let open = self.open();
         let is_mappable =
             |flags: OpenFlags| flags.bits() & OFlags::ACCMODE.bits() == OFlags::RDWR.bits();
         let files = open
             .values()
-            .filter(|handle| is_mappable(handle.file.flags));
+            .filter(|handle| is_mappable(handle.file.flags) && handle.known.has_pages.load(SeqCst));
         Vec::from_iter(HashSet::from_iter(files.map(|handle| handle.number)))
     }
 

@@ -2,6 +2,7 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::io;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 
 use lsm_modules::{Errno, FileId, FileType, Inode};
@@ -27,8 +28,10 @@ impl PathHash {
 pub enum Origin {
     Stored(Vec<u8>),
     Path(PathHash),
-    /// Its names may call for different labels, so the first to be used settles it.
-    FirstOfSeveralNames,
+    /// What all its names in SOURCE call for.
+    Names(Arc<str>),
+    /// Its names call for different labels, or cannot all be found. It can only be relabelled.
+    Undecided,
     /// It has no name left, so it keeps the label that it has.
     Nameless,
 }
@@ -48,6 +51,8 @@ pub struct Known {
     pub _held: Option<(Backing, Lease)>,
     pub inode: Arc<Inode>,
     pub seen: Mutex<Seen>,
+    /// Whether the kernel has fetched any of its pages, as it does for a mapping.
+    pub has_pages: AtomicBool,
 }
 
 impl Known {
@@ -57,7 +62,8 @@ impl Known {
 
     /// Has the inode labelled anew when it is next found. Call it with everything claimed.
     pub fn forget_label(&self) {
-        self.seen().origin = None;
+        let mut seen = self.seen();
+        (seen.origin, seen.is_in_doubt) = (None, true);
     }
 }
 
@@ -71,7 +77,9 @@ pub struct Seen {
     origin: Option<Origin>,
     /// What the inode had before `origin` was read.
     stamp: Option<Stamp>,
-    has_failed: bool,
+    is_in_doubt: bool,
+    /// The server removed its only name. An overlay goes on counting that of a lower file.
+    pub is_removed: bool,
 }
 
 impl Seen {
@@ -80,7 +88,7 @@ impl Seen {
         let fits = match &self.origin {
             Some(Origin::Stored(_)) => true,
             Some(Origin::Path(labelled)) => *labelled == PathHash::of(path),
-            Some(Origin::FirstOfSeveralNames | Origin::Nameless) | None => false,
+            Some(Origin::Names(_) | Origin::Undecided | Origin::Nameless) | None => false,
         };
         let holds = fits && stamp.is_some() && stamp == self.stamp;
         if holds {
@@ -99,12 +107,13 @@ impl Seen {
         label: impl FnOnce(&Origin) -> Result<(), Errno>,
     ) -> io::Result<()> {
         if at > self.origin_at {
-            (self.origin_at, self.stamp, self.has_failed) = (at, stamp, true);
+            (self.origin_at, self.stamp, self.is_in_doubt) = (at, stamp, true);
             let (old, new) = (self.origin.take(), origin?);
             if old.as_ref() != Some(&new) {
                 label(&new)?;
             }
-            (self.origin, self.has_failed) = (Some(new), false);
+            self.is_in_doubt = new == Origin::Undecided;
+            self.origin = Some(new);
         }
         match self.origin {
             Some(_) => Ok(()),
@@ -112,13 +121,13 @@ impl Seen {
         }
     }
 
-    /// Whether the latest attempt to read or apply the label failed.
-    pub fn has_failed(&self) -> bool {
-        self.has_failed
+    /// Whether the label must be read again before those who have the file open go on.
+    pub fn is_in_doubt(&self) -> bool {
+        self.is_in_doubt
     }
 
-    pub fn goes_by_first_name(&self) -> bool {
-        self.origin == Some(Origin::FirstOfSeveralNames)
+    pub fn is_undecided(&self) -> bool {
+        self.origin == Some(Origin::Undecided)
     }
 
     pub fn has_stored_label(&self) -> bool {
@@ -162,9 +171,9 @@ mod tests {
                     .is_err()
             );
             assert!(seen.accept(2, OLD, stored("old"), |_| Ok(())).is_err());
-            assert!(seen.has_failed() && !seen.confirm(4, NEW, b"/"));
+            assert!(seen.is_in_doubt() && !seen.confirm(4, NEW, b"/"));
             seen.accept(4, NEW, stored("new"), |_| Ok(())).unwrap();
-            assert!(!seen.has_failed() && seen.confirm(5, NEW, b"/"));
+            assert!(!seen.is_in_doubt() && seen.confirm(5, NEW, b"/"));
         }
     }
 }

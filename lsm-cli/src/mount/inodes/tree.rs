@@ -9,12 +9,14 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use fuser::INodeNo;
 use lsm_core::Stack;
 use lsm_modules::{Dentry, Errno, FileId, Inode, Security, Stat};
-use rustix::fs::{Dir, Mode, OFlags};
+use rustix::fs::{Mode, OFlags};
 
 use super::claims::{Claim, Claims, Scope};
 use super::known::{Key, Known, Origin, PathHash, Seen};
 use super::nodes::{Name, Nodes, Place};
+use crate::mount::disk::hidden::OwnChange;
 use crate::mount::disk::labels::LabelStore;
+use crate::mount::disk::links::Links;
 use crate::mount::disk::shortcuts::Shortcuts;
 use crate::mount::disk::source::{Backing, Source, is_absence, join};
 use crate::mount::disk::staging;
@@ -28,6 +30,8 @@ pub struct Object {
     pub path: Vec<u8>,
     pub known: Arc<Known>,
     has_stored_label: bool,
+    /// See [`Origin::Undecided`].
+    pub is_undecided: bool,
 }
 
 impl Object {
@@ -92,6 +96,7 @@ pub struct Tree {
     stack: &'static Stack<Security>,
     descriptors: &'static Descriptors,
     nodes: Mutex<Nodes>,
+    links: Links,
     looks: AtomicU64,
 }
 
@@ -115,6 +120,7 @@ impl Tree {
             _held: None,
             inode: unlabelled(stack, &source, &metadata)?,
             seen: Mutex::default(),
+            has_pages: false.into(),
         });
         let tree = Self {
             shortcuts: Shortcuts::new(&source.root),
@@ -124,6 +130,7 @@ impl Tree {
             stack,
             descriptors,
             nodes: Mutex::new(Nodes::new(root)),
+            links: Links::default(),
             looks: AtomicU64::new(0),
         };
         tree.locate([Target::Node(INodeNo::ROOT)])?;
@@ -171,6 +178,11 @@ impl Tree {
                 .into_iter()
                 .map_while(|(number, place)| self.find(number, place).transpose())
                 .collect::<io::Result<Vec<_>>>()?;
+            for (target, object) in targets.iter().zip(&found) {
+                if object.is_undecided && !matches!(target, Target::Relabelled(_)) {
+                    return Err(self.refuse_undecided(&object.path));
+                }
+            }
             if let Ok(objects) = found.try_into() {
                 return Ok(Some((claim, objects)));
             }
@@ -202,6 +214,15 @@ impl Tree {
 
     /// The entry `name` of `dir`.
     pub fn child(&self, dir: &Object, name: &[u8]) -> io::Result<Object> {
+        let child = self.child_even_if_undecided(dir, name)?;
+        match child.is_undecided {
+            true => Err(self.refuse_undecided(&child.path)),
+            false => Ok(child),
+        }
+    }
+
+    /// For a lookup, without which nobody could give the file a label.
+    pub fn child_even_if_undecided(&self, dir: &Object, name: &[u8]) -> io::Result<Object> {
         if staging::is_name(name) {
             return Err(Errno::ENOENT.into());
         }
@@ -226,6 +247,7 @@ impl Tree {
             path,
             known,
             has_stored_label: false,
+            is_undecided: false,
         })
     }
 
@@ -269,6 +291,7 @@ impl Tree {
             key,
             inode: unlabelled(self.stack, &self.source, metadata)?,
             seen: Mutex::default(),
+            has_pages: false.into(),
         }))
     }
 
@@ -285,19 +308,31 @@ impl Tree {
         let mut seen = look.update(&known);
         if !seen.confirm(look.at, stamp, &path) {
             // Others may use the inode while the disk is read.
+            let is_removed = !has_name && (seen.is_removed || look.metadata.nlink() == 0);
             drop(seen);
-            let origin = self.origin(&backing, &look.metadata, has_name.then_some(&path));
+            let origin = match is_removed {
+                true => Ok(match self.labels.read(&backing) {
+                    Ok(Some(label)) => Origin::Stored(label),
+                    _ => Origin::Nameless,
+                }),
+                false => self.origin(&backing, &look.metadata, has_name.then_some(&path)),
+            };
             seen = known.seen();
             seen.accept(look.at, stamp, origin, |origin| {
                 let dentry = Dentry::new(&path, &known.inode);
                 match origin {
                     Origin::Stored(label) => Security::d_instantiate(&dentry, Some(label)),
                     Origin::Nameless => Ok(()),
-                    _ => Security::d_instantiate(&dentry, None),
+                    Origin::Path(_) => Security::d_instantiate(&dentry, None),
+                    Origin::Names(label) => {
+                        Security::d_instantiate(&dentry, Some(label.as_bytes()))
+                    }
+                    // No policy knows this label, so a relabel is checked as from an unlabelled file.
+                    Origin::Undecided => Security::d_instantiate(&dentry, Some(b"undecided")),
                 }
             })?;
         }
-        let has_stored_label = seen.has_stored_label();
+        let (has_stored_label, is_undecided) = (seen.has_stored_label(), seen.is_undecided());
         drop(seen);
         Ok(Object {
             backing,
@@ -305,6 +340,7 @@ impl Tree {
             path,
             known,
             has_stored_label,
+            is_undecided,
         })
     }
 
@@ -317,13 +353,35 @@ impl Tree {
         if let Some(label) = self.labels.read(backing)? {
             return Ok(Origin::Stored(label));
         }
-        let Some(path) = path else {
-            return Ok(Origin::Nameless);
+        let can_be_stored = self.labels.holds(Stat::from(metadata).mode.file_type());
+        let has_one_name = metadata.is_dir() || metadata.nlink() < 2;
+        let last_seen;
+        let path = match path {
+            Some(path) if has_one_name || !can_be_stored => {
+                return Ok(Origin::Path(PathHash::of(path)));
+            }
+            Some(path) => Some(path),
+            // Without labels, or as a link or node that nobody can have open here, it has none to lose.
+            None if !can_be_stored => return Ok(Origin::Nameless),
+            None => {
+                last_seen = self.source.last_seen(backing);
+                last_seen.as_deref()
+            }
         };
-        Ok(match metadata.is_dir() || metadata.nlink() < 2 {
-            true => Origin::Path(PathHash::of(path)),
-            false => Origin::FirstOfSeveralNames,
-        })
+        let label_of = |path: &[u8]| self.label_of_path(metadata, path);
+        let label =
+            (self.links).common_label(&self.source, &self.labels, metadata, path, label_of)?;
+        Ok(label.map_or(Origin::Undecided, Origin::Names))
+    }
+
+    fn refuse_undecided(&self, path: &[u8]) -> io::Error {
+        let (path, attribute) = (shown(path), self.labels.attribute);
+        say(format_args!(
+            "denied: \"{path}\" has no stored label, and its names in SOURCE call for different \
+             ones or cannot all be found; label it with `setfattr -n security.selinux -v CONTEXT` \
+             in the mount, or set {attribute} in SOURCE"
+        ));
+        Errno::EACCES.into()
     }
 
     /// Whether `object` would lose its label with its path.
@@ -349,6 +407,21 @@ impl Tree {
         let label = label_of(object.inode())?;
         (self.labels.write_first(&object.backing, label.as_bytes()))
             .inspect_err(|error| self.report_unstored(&object.path, error))
+    }
+
+    /// Call once a new file has its name, in case its mode hides its label.
+    pub fn remember_hidden_label(&self, object: &Object) -> io::Result<()> {
+        let mode = Mode::from_raw_mode(object.metadata.mode());
+        if self.goes_by_path(object) && self.labels.would_hide(&object.metadata, mode) {
+            let label = label_of(object.inode())?;
+            (self.labels.hidden).remember(&object.backing.metadata()?, label.as_bytes());
+        }
+        Ok(())
+    }
+
+    /// Hold the result while changing `object`, so that a label that its mode hides stays known.
+    pub fn own_change<'a>(&'a self, object: &'a Object) -> Option<OwnChange<'a>> {
+        self.labels.hidden.own_change(object.id(), &object.backing)
     }
 
     /// Refuses a mode under which the server could not read the label of `object`, nor undo that.
@@ -383,49 +456,29 @@ impl Tree {
     /// meanwhile gets its label stored by their own request, and so does all of it if they move
     /// a directory above.
     pub fn keep_labels_below(&self, top: &Object) -> io::Result<()> {
-        // Each directory to visit is a name after so many bytes of the path last visited.
-        let (mut path, mut pending) = (Vec::new(), vec![(0, top.path.clone())]);
-        while let Some((shared, rest)) = pending.pop() {
-            path.truncate(shared);
-            path.extend(rest);
-            let opened = self.source.find(&path);
-            let dir = match opened.and_then(|dir| dir.reopen(OFlags::DIRECTORY)) {
-                Err(error) if is_absence(&error) => continue,
-                dir => dir?,
-            };
-            for entry in Dir::read_from(&dir)? {
-                let entry = entry?;
-                let name = entry.file_name().to_bytes();
-                if matches!(name, b"." | b"..") || staging::is_name(name) {
-                    continue;
-                }
-                let (shared, path) = (path.len(), join(&path, name));
-                match self.keep_label_of_entry(&dir, name, &path) {
-                    Ok(metadata) if metadata.is_dir() => {
-                        pending.push((shared, path[shared..].into()))
-                    }
-                    Err(error) if !is_absence(&error) => {
-                        self.report_unstored(&path, &error);
-                        return Err(error);
-                    }
-                    _ => {}
-                }
+        let visit = |dir: &_, name: &_, path: &_| self.keep_label_of_entry(dir, name, path);
+        self.source.walk(&top.path, visit, |path, error| {
+            if is_absence(&error) {
+                return Ok(());
             }
-        }
-        Ok(())
+            self.report_unstored(path, &error);
+            Err(error)
+        })
     }
 
     fn keep_label_of_entry(&self, dir: &Backing, name: &[u8], path: &[u8]) -> io::Result<Metadata> {
+        if staging::is_name(name) {
+            return Err(Errno::ENOENT.into());
+        }
         let _claim = self.claims.take(vec![Scope::Path(path.into())]);
         let backing = dir.below(name)?;
         let metadata = backing.metadata()?;
-        let key = key(&self.source, &backing, &metadata)?;
-        if self.labels.holds(key.kind) && self.labels.read(&backing)?.is_none() {
-            // One with several names may be in use under another's label.
-            let known = self.nodes().known(&key);
-            let label = match known.filter(|known| known.seen().goes_by_first_name()) {
-                Some(known) => label_of(&known.inode)?,
-                None => self.label_of_path(&metadata, path)?,
+        if self.labels.holds(Stat::from(&metadata).mode.file_type()) {
+            let label = match self.origin(&backing, &metadata, Some(path))? {
+                Origin::Stored(_) | Origin::Nameless => return Ok(metadata),
+                Origin::Path(_) => self.label_of_path(&metadata, path)?,
+                Origin::Names(label) => label,
+                Origin::Undecided => return Err(self.refuse_undecided(path)),
             };
             self.labels.keep(&backing, label.as_bytes())?;
         }
@@ -435,9 +488,10 @@ impl Tree {
     /// After a reload, with everything claimed: labels every inode anew, open ones at once and the
     /// rest when next used. Gives the open ones.
     pub fn relabel(&self) -> Vec<INodeNo> {
+        self.links.forget();
         let open = self.nodes().forget_labels();
         for &number in &open {
-            // One that can no longer be found keeps the label that it has.
+            // One that can no longer be found stays in doubt, and so out of reach.
             let place = || self.nodes().place(number);
             while let Some(Ok(None)) = place().map(|place| self.find(number, place)) {}
         }

@@ -268,8 +268,8 @@ impl Op {
     pub fn hold_open(&mut self, handle: &Handle) -> io::Result<()> {
         self.claim = None;
         self.claim = Some(self.server.tree.claims.take(Vec::new()));
-        let has_failed = handle.known.seen().has_failed();
-        if has_failed {
+        let is_in_doubt = handle.known.seen().is_in_doubt();
+        if is_in_doubt {
             self.locate([Target::Node(handle.number)])?;
         }
         Ok(())

@@ -4,6 +4,7 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::{Arc, RwLock};
+use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use foldhash::HashMap;
@@ -21,6 +22,7 @@ use crate::boot_error::for_operators;
 use crate::mount::args::Args;
 use crate::mount::disk::source::Source;
 use crate::mount::messages::say;
+use crate::mount::shares::turns::Turns;
 
 /// The hooks that the server calls.
 #[rustfmt::skip]
@@ -50,7 +52,12 @@ struct InForce {
 }
 
 impl Modules {
-    pub fn boot(args: &Args, source: &Arc<Source>, log: &LogFile) -> anyhow::Result<Self> {
+    pub fn boot(
+        args: &Args,
+        source: &Arc<Source>,
+        log: &LogFile,
+        turns: &'static Turns,
+    ) -> anyhow::Result<Self> {
         let Loaded {
             policy,
             file_contexts,
@@ -82,7 +89,9 @@ impl Modules {
             .rules(rules)
             .locate_with(move |path| source.id_of(path.as_os_str().as_bytes()))
             .on_loss(say)
-            .on_panic(|_| {
+            .on_panic(move |_| {
+                // The exit waits for the log, and other threads run meanwhile.
+                turns.close(Duration::ZERO);
                 say("stopping, as the audit rule -f 2 demands");
                 std::process::exit(1)
             });

@@ -68,12 +68,14 @@ impl Control {
         }
     }
 
-    pub fn stop(self, session: BackgroundSession, was_cut_off: bool) -> anyhow::Result<()> {
+    /// If the session `has_ended` already, a file that is still open was cut off, as by `umount -f`.
+    pub fn stop(self, session: BackgroundSession, has_ended: bool) -> anyhow::Result<()> {
         let (server, log) = (self.server, &self.log.records);
         log.stop_waiting();
         server.mappings.seal();
         let mappable = server.handles.mappable();
-        let is_written_back = mappable.is_empty() || (!was_cut_off && server.write_back(mappable));
+        let is_written_back = mappable.is_empty()
+            || (!has_ended && server.write_back(mappable) && server.kernel().is_listening());
         server.kernel().give_up_dropping();
 
         let (done, outcome) = mpsc::channel();

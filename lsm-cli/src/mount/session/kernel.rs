@@ -30,7 +30,12 @@ impl Kernel {
         })
     }
 
-    pub fn is_mounted(&self) -> bool {
+    /// False once the mount has been cut off, on a kernel that then refuses notices.
+    pub fn is_listening(&self) -> bool {
+        self.notifier.inval_inode(INodeNo::ROOT, -1, 0).is_ok()
+    }
+
+    fn is_mounted(&self) -> bool {
         device_at(&self.mountpoint).is_ok_and(|device| device == self.device)
     }
 

@@ -22,7 +22,7 @@ pub struct Server {
     pub handles: Handles,
     pub mappings: Mappings,
     pub descriptors: &'static Descriptors,
-    pub turns: Turns,
+    pub turns: &'static Turns,
     pub identity: Identity,
     pub proc: Arc<Proc>,
     pub kernel: OnceLock<Kernel>,

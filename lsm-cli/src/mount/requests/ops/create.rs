@@ -270,6 +270,7 @@ impl Op {
         let mut object = made
             .and_then(finish)
             .inspect_err(|_| new.abandon(cradle, kind))?;
+        tree.remember_hidden_label(&object)?;
         if cradle == Cradle::Nameless {
             object.metadata = tree.refresh(&object.backing, &object.known)?;
         }

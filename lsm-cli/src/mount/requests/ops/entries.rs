@@ -19,9 +19,10 @@ impl Op {
         let [dir] = self.locate([Target::Entry(&name)])?;
         self.touch_path(&entry_path(&dir, &name.name)?, None, PathRole::Unknown);
         self.permission(&dir, Access::EXEC)?;
-        let object = self.server.tree.child(&dir, &name.name)?;
+        let object = self.server.tree.child_even_if_undecided(&dir, &name.name)?;
         self.close_later(&object);
         let needs_stand_in = match object.inode().file_type() {
+            FileType::Fifo | FileType::Socket if object.is_undecided => true,
             FileType::Fifo => !self.may_reach(&object, Access::READ | Access::WRITE)?,
             FileType::Socket => !self.may_reach(&object, Access::WRITE)?,
             _ => false,
@@ -74,6 +75,7 @@ impl Op {
         })?;
         let object = self.may_remove(&dir, name, flags)?;
         self.before_unlinking(&object);
+        let _change = self.server.tree.own_change(&object);
         self.act(&[Cap::FOWNER], || {
             Ok(sys::unlinkat(&dir.backing, &name.name[..], flags)?)
         })?;
@@ -118,9 +120,12 @@ impl Op {
     }
 
     pub(super) fn unlinked(&self, object: &Object, name: &Name) {
-        // Its other names may call for another label. The removal stands if this one is not stored.
+        // Whoever has it open may be left with no name for it. The removal stands if this one is not stored.
         if !object.is_dir() && object.metadata.nlink() > 1 {
             let _ = self.server.tree.keep_label(object);
+        } else {
+            object.known.seen().is_removed = true;
+            self.server.tree.labels.hidden.forget(object.id());
         }
         // A directory that lives on, swapped behind the server's back, could yet leave SOURCE.
         let may_hold =

@@ -5,6 +5,7 @@ use std::io::{self, IoSlice};
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 
 use fuser::{FileHandle, INodeNo, ReplyDirectory};
 use lsm_modules::{
@@ -75,6 +76,7 @@ impl Op {
             );
         }
         let backing = self.check_truncation(&object, flags).and_then(|()| {
+            let _change = self.server.tree.own_change(&object);
             self.act(&[Cap::FOWNER], || {
                 object.backing.reopen(backing_flags(flags))
             })
@@ -155,6 +157,8 @@ impl Op {
         if access_mode(handle.file.flags) == OFlags::WRONLY {
             return Err(Errno::EBADF.into());
         }
+        // Noted first: a server that seals after this check must know of the pages.
+        handle.known.has_pages.store(true, SeqCst);
         if self.server.mappings.is_sealed() {
             return Err(Errno::EIO.into());
         }
@@ -200,6 +204,7 @@ impl Op {
             ReadWriteFlags::empty()
         };
         let data = [IoSlice::new(data)];
+        let _change = handle.own_change(&self.server.tree);
         let len = self.act_on_open_file(handle, || {
             Ok(rustix::io::pwritev2(
                 &*handle.backing,
@@ -252,6 +257,7 @@ impl Op {
         len: u64,
     ) -> io::Result<()> {
         self.may_write(handle, FallocateFlags::KEEP_SIZE.contains(mode))?;
+        let _change = handle.own_change(&self.server.tree);
         self.act_on_open_file(handle, || {
             Ok(sys::fallocate(&*handle.backing, mode, offset, len)?)
         })

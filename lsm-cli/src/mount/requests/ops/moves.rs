@@ -264,7 +264,9 @@ impl Op {
         action: impl Fn() -> io::Result<()>,
     ) -> io::Result<()> {
         let (tree, mut kept) = (&self.server.tree, Vec::new());
+        let mut changes = Vec::new();
         let keep = |object: &'a Object| {
+            changes.extend(tree.own_change(object));
             kept.extend(tree.keep_label(object)?.then_some(object));
             Ok(())
         };

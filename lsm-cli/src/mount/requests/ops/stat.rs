@@ -63,6 +63,7 @@ impl Op {
         }
         Security::inode_setattr(&self.task, &object.dentry(), attr)?;
 
+        let _change = self.server.tree.own_change(&object);
         if let Some(size) = attr.size {
             self.truncate(&object, size, handle)?;
         }

@@ -72,6 +72,7 @@ impl Op {
         let checked = self.xattr_permission(&object, name, Access::WRITE)?;
         Security::inode_setxattr(&self.task, &object.dentry(), &checked, value)?;
         if !checked.is_label() {
+            let _change = self.server.tree.own_change(&object);
             if name == ACCESS_ACL {
                 self.keep_set_gid_if_capable(&object, object.inode().mode())?;
                 if let Some(mode) = owners_mode(value) {
@@ -112,6 +113,7 @@ impl Op {
         if checked.is_label() {
             return Err(Errno::EACCES.into());
         }
+        let _change = self.server.tree.own_change(&object);
         self.act(&privileges(name), || {
             Ok(sys::removexattr(object.backing.proc_path(), name)?)
         })
