@@ -145,3 +145,15 @@ fn an_unmount_that_cuts_off_no_mapping_is_clean() {
         assert!(server.wait().success(), "{}", site.read("stderr"));
     }
 }
+
+#[test]
+#[ignore = "needs root, /dev/fuse and cc"]
+fn so_is_one_that_overtakes_the_close() {
+    let (site, server) = site_with_a_mappable_file();
+    // With nothing left to write back, the client ends without waiting for the server.
+    site.sh(&format!(
+        r#"{STORE}reload; kill -STOP $(<server.pid)
+        exec {{COPROC[1]}}>&-; wait; timeout 60 umount -ci mnt; kill -CONT $(<server.pid); is_saved"#
+    ));
+    assert!(server.wait().success(), "{}", site.read("stderr"));
+}

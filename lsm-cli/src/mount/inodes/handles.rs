@@ -1,8 +1,9 @@
 //! The files and directories that clients have open.
 
 use std::io;
+use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, MutexGuard, RwLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, RwLock};
 
 use foldhash::{HashMap, HashSet};
 use fuser::{FileHandle, INodeNo};
@@ -22,6 +23,8 @@ pub struct Handle {
     pub file: OpenFile,
     pub opener: Arc<Task>,
     pub _lease: Lease,
+    /// Set once it is mappable, so that only a forced unmount ends the session before its close.
+    pub session: OnceLock<Option<Arc<OwnedFd>>>,
 }
 
 impl Handle {
@@ -31,6 +34,13 @@ impl Handle {
             true => self.file.file.read().expect("a hook panicked").path.clone(),
             false => tree.nodes().last_path(self.number),
         }
+    }
+
+    /// Whether a shared mapping may change the file through it: it is open for both reading and
+    /// writing, and the kernel has fetched pages through some handle.
+    pub fn is_mappable(&self) -> bool {
+        self.file.flags.bits() & OFlags::ACCMODE.bits() == OFlags::RDWR.bits()
+            && self.known.has_pages.load(SeqCst)
     }
 
     /// As [`Tree::own_change`].
@@ -93,15 +103,10 @@ impl Handles {
         self.open().remove(&key)
     }
 
-    /// The files that a shared mapping may have changed: those open for both reading and writing,
-    /// whose pages the kernel has fetched through any handle.
+    /// The files that a shared mapping may have changed.
     pub fn mappable(&self) -> Vec<INodeNo> {
         let open = self.open();
-        let is_mappable =
-            |flags: OpenFlags| flags.bits() & OFlags::ACCMODE.bits() == OFlags::RDWR.bits();
-        let files = open
-            .values()
-            .filter(|handle| is_mappable(handle.file.flags) && handle.known.has_pages.load(SeqCst));
+        let files = open.values().filter(|handle| handle.is_mappable());
         Vec::from_iter(HashSet::from_iter(files.map(|handle| handle.number)))
     }
 

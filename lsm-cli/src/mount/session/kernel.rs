@@ -1,13 +1,14 @@
 //! What the server tells the kernel unasked.
 
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
-use std::sync::RwLock;
+use std::sync::{Arc, Mutex, RwLock, Weak};
 use std::{io, mem};
 
 use fuser::{INodeNo, Notifier};
 use lsm_modules::Dev;
 use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
-use rustix::mount::{UnmountFlags, unmount};
+use rustix::mount::{OpenTreeFlags, UnmountFlags, open_tree, unmount};
 
 /// The kernel's end of the mount. A notice fails only if its inode or the mount has gone, and then
 /// nothing is left to drop.
@@ -18,15 +19,31 @@ pub struct Kernel {
     mountpoint: PathBuf,
     /// Read by each thread that waits in the kernel for pages to be dropped.
     dropping: RwLock<()>,
+    copy: Mutex<Weak<OwnedFd>>,
 }
 
 impl Kernel {
     pub fn new(notifier: Notifier, mountpoint: &Path) -> io::Result<Self> {
         Ok(Self {
             notifier,
-            device: device_at(mountpoint)?,
+            device: device_at(CWD, mountpoint)?,
             mountpoint: mountpoint.into(),
             dropping: RwLock::default(),
+            copy: Mutex::default(),
+        })
+    }
+
+    /// A detached copy of the mount, if the server may make one. An orderly unmount discards the
+    /// closes that the server has yet to read, unless such a copy keeps the session going.
+    pub fn keep_session(&self) -> Option<Arc<OwnedFd>> {
+        let mut shared = self.copy.lock().expect("a request panicked");
+        shared.upgrade().or_else(|| {
+            let flags = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC;
+            let copy = Arc::new(open_tree(CWD, &self.mountpoint, flags).ok()?);
+            (device_at(&copy, Path::new("")).ok()? == self.device).then(|| {
+                *shared = Arc::downgrade(&copy);
+                copy
+            })
         })
     }
 
@@ -36,7 +53,7 @@ impl Kernel {
     }
 
     fn is_mounted(&self) -> bool {
-        device_at(&self.mountpoint).is_ok_and(|device| device == self.device)
+        device_at(CWD, &self.mountpoint).is_ok_and(|device| device == self.device)
     }
 
     /// Keeps the attributes in replies now under way out of the kernel's own copy. `stat` still
@@ -68,7 +85,12 @@ impl Kernel {
 }
 
 /// This sends no request, so it works while none is served.
-fn device_at(path: &Path) -> io::Result<Dev> {
-    let found = statx(CWD, path, AtFlags::STATX_DONT_SYNC, StatxFlags::empty())?;
+fn device_at(dir: impl AsFd, path: &Path) -> io::Result<Dev> {
+    let found = statx(
+        dir,
+        path,
+        AtFlags::STATX_DONT_SYNC | AtFlags::EMPTY_PATH,
+        StatxFlags::empty(),
+    )?;
     Ok(Dev::new(found.stx_dev_major, found.stx_dev_minor))
 }

@@ -134,14 +134,23 @@ impl Op {
     ) -> io::Result<FileHandle> {
         let backing = backing.inspect_err(|_| Security::file_release(&self.task, &file))?;
         self.server.tree.nodes().opened(number, &backing);
-        Ok(self.server.handles.add(Handle {
+        let handle = Handle {
             number,
             backing,
             known,
             file: file.into(),
             opener: self.task_to_keep(),
             _lease: lease,
-        }))
+            session: Default::default(),
+        };
+        self.keep_session_if_mappable(&handle);
+        Ok(self.server.handles.add(handle))
+    }
+
+    fn keep_session_if_mappable(&self, handle: &Handle) {
+        if handle.is_mappable() {
+            (handle.session).get_or_init(|| self.server.kernel().keep_session());
+        }
     }
 
     pub fn read(&mut self, handle: &Handle, offset: u64, size: u32) -> io::Result<Vec<u8>> {
@@ -162,6 +171,7 @@ impl Op {
         if self.server.mappings.is_sealed() {
             return Err(Errno::EIO.into());
         }
+        self.keep_session_if_mappable(handle);
         self.read_caller();
         self.hold_open(handle)?;
         self.may_read(&self.task, handle)?;
