@@ -2,11 +2,11 @@
 //!
 //! Neither may hang, whatever the sink, standard error or a loss handler does.
 
+use std::io;
 use std::panic::catch_unwind;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, Weak, mpsc};
 use std::time::{Duration, Instant};
-use std::{io, thread};
 
 use super::process::PerProcess;
 use super::progress::Wait;
@@ -51,6 +51,7 @@ pub(super) fn close(log: &Arc<Shared>) {
     if can_wait {
         local.backlog.wait_for_reader_to_close(until(deadline));
     }
+    local.teller.keep_thread(false);
 }
 
 extern "C" fn exit() {
@@ -86,18 +87,18 @@ fn drain(local: &Local, deadline: Instant) -> bool {
     }
 }
 
-/// Counts what is left. Handlers run on a thread that holds `running`, as they may block or exit.
+/// Counts what is left. Handlers run on the teller's thread, holding `running`, as they may block or exit.
 fn give_up(log: &Arc<Shared>, running: mpsc::Sender<()>) {
     let left = log.local().backlog.close_reader(TOO_LATE);
     let Some((auditor, loss)) = log.count(left, TOO_LATE) else {
         return;
     };
     let shared = Arc::clone(log);
-    let thread = thread::Builder::new().spawn(move || {
+    log.local().teller.set_last_job(move || {
         shared.call_handlers(&*auditor, loss);
         drop(running);
     });
-    if thread.is_err() {
+    if log.start_teller().is_err() {
         log.local().teller.add(loss);
     }
 }
@@ -107,8 +108,7 @@ fn tell_the_rest(log: &Arc<Shared>, deadline: Instant) {
     let line = local.teller.hurry();
     match log.start_teller() {
         Ok(_) => local.teller.wait_for(line, left_until(deadline)),
-        // With no thread to spare, the choice is between this and silence.
-        Err(_) => local.teller.run(local.is_forked),
+        Err(_) => local.teller.tell_without_thread(),
     }
 }
 

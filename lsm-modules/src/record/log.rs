@@ -22,7 +22,8 @@ const FLUSH_STALL: Duration = Duration::from_secs(60);
 /// [`flush`](Self::flush) first.
 ///
 /// A loss that no handler hears of is reported on standard error, once a second at most, and by a
-/// [`DAEMON_ERR`](RecordType::DAEMON_ERR) record when the sink takes records again.
+/// [`DAEMON_ERR`](RecordType::DAEMON_ERR) record when the sink takes records again. The thread that
+/// writes that line starts with a log that queues records, and otherwise with a rate limit.
 #[derive(Clone)]
 pub struct Log(Arc<Inlet>);
 
@@ -67,6 +68,7 @@ impl Log {
     /// Queues records for the host to take, with the limits of [`to_writer`](Self::to_writer).
     pub fn to_consumer() -> (Self, Consumer) {
         let shared = Shared::new(None);
+        shared.keep_teller();
         let consumer = Consumer(Arc::clone(&shared));
         (Self::new(shared, Sink::Queue), consumer)
     }
@@ -181,6 +183,10 @@ impl Log {
     }
 
     pub(crate) fn set_limits(&self, limits: Limits) {
+        // Nothing else makes a function lose records.
+        if limits.per_second > 0 {
+            self.0.shared.keep_teller();
+        }
         self.0.shared.local().backlog.set_limits(limits);
     }
 

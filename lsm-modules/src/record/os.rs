@@ -31,27 +31,57 @@ pub(super) fn write_stderr_unlocked(bytes: &[u8]) -> io::Result<()> {
     io::stderr().write_all(bytes)
 }
 
-/// A thread of this process, by the scheduler's number for it if the system tells.
-pub(super) struct Thread(Option<i32>);
+/// Whether standard error is known to have room for a line.
+#[allow(unsafe_code)]
+pub(super) fn stderr_has_room() -> bool {
+    #[cfg(unix)]
+    if !crate::base::stands_in() {
+        let mut stderr = libc::pollfd {
+            fd: libc::STDERR_FILENO,
+            events: libc::POLLOUT,
+            revents: 0,
+        };
+        // SAFETY: `poll` is given one `pollfd`, and does not keep the pointer.
+        unsafe { libc::poll(&raw mut stderr, 1, 0) };
+        return stderr.revents == libc::POLLOUT;
+    }
+    false
+}
+
+/// A thread of this process, by the scheduler's file for it if the system has one.
+pub(super) struct Thread(Option<std::fs::File>);
 
 impl Thread {
+    /// Opens its file now, since whoever asks later may be under a seccomp filter that forbids it.
     pub(super) fn current() -> Self {
         #[cfg(target_os = "linux")]
         if !crate::base::stands_in() {
-            return Self(Some(rustix::thread::gettid().as_raw_nonzero().get()));
+            return Self(std::fs::File::open("/proc/thread-self/stat").ok());
         }
         Self(None)
     }
 
     /// The processor time that it has used, if it is known to be running or ready to run.
     pub(super) fn time_if_runnable(&self) -> Option<Duration> {
-        let stat = std::fs::read_to_string(format!("/proc/self/task/{}/stat", self.0?)).ok()?;
+        let stat = read_start(self.0.as_ref()?)?;
         // After the name come the state, ten other fields, and two times in hundredths of a second.
         let mut fields = stat.rsplit_once(") ")?.1.strip_prefix("R ")?.split(' ');
         let (user, system) = (fields.nth(10)?, fields.next()?);
         let hundredths = user.parse::<u64>().ok()? + system.parse::<u64>().ok()?;
         Some(Duration::from_millis(10 * hundredths))
     }
+}
+
+/// The start of a file that several threads may read at once.
+fn read_start(_file: &std::fs::File) -> Option<String> {
+    #[cfg(unix)]
+    {
+        let mut start = [0; 512];
+        let len = std::os::unix::fs::FileExt::read_at(_file, &mut start, 0).ok()?;
+        Some(String::from_utf8_lossy(&start[..len]).into_owned())
+    }
+    #[cfg(not(unix))]
+    None
 }
 
 #[cfg(all(test, target_os = "linux"))]

@@ -127,7 +127,7 @@ impl Shared {
 
 /// Writing the backlog out.
 impl Shared {
-    /// Starts this process's thread, if the log has a writer.
+    /// Starts this process's threads, if the log has a writer.
     pub(super) fn start_writer(self: &Arc<Self>) -> io::Result<()> {
         if self.local().writer.is_some() {
             let (shared, (begin, begun)) = (Arc::clone(self), mpsc::channel::<()>());
@@ -139,6 +139,7 @@ impl Shared {
                     shared.write_until_closed();
                 })?;
             let _ = begun.recv_timeout(THREAD_START);
+            self.keep_teller();
         }
         Ok(())
     }
@@ -248,7 +249,9 @@ impl Shared {
             let local = self.local();
             local.backlog.owe_note(loss);
             let line = local.teller.add(loss);
-            if self.start_teller().unwrap_or(false) {
+            if self.start_teller().is_ok()
+                && let Some(line) = line
+            {
                 local.teller.wait_for(line, FIRST_LINE);
             }
         }
@@ -262,19 +265,30 @@ impl Shared {
         outcome.unwrap_or_else(|payload| resume_unwind(payload));
     }
 
-    /// Returns false if no new thread is needed.
-    pub(super) fn start_teller(self: &Arc<Self>) -> io::Result<bool> {
+    /// Starts the thread that tells of losses now, to stay until the log is closed. If that fails,
+    /// each loss tries again.
+    pub(super) fn keep_teller(self: &Arc<Self>) {
+        self.local().teller.keep_thread(true);
+        if let Ok(Some(begun)) = self.start_teller() {
+            let _ = begun.recv_timeout(THREAD_START);
+        }
+    }
+
+    /// If a new thread is needed, gives a channel that closes once it runs.
+    pub(super) fn start_teller(self: &Arc<Self>) -> io::Result<Option<mpsc::Receiver<()>>> {
         let teller = &self.local().teller;
         if !teller.claim_thread() {
-            return Ok(false);
+            return Ok(None);
         }
-        let shared = Arc::clone(self);
-        let tell = move || shared.local().teller.run(shared.local().is_forked);
+        let (shared, (begin, begun)) = (Arc::clone(self), mpsc::channel());
         let thread = thread::Builder::new()
             .name("audit-losses".into())
-            .spawn(tell);
+            .spawn(move || {
+                drop(begin);
+                shared.local().teller.run(shared.local().is_forked);
+            });
         thread
-            .map(|_| true)
+            .map(|_| Some(begun))
             .inspect_err(|_| teller.release_thread())
     }
 }

@@ -195,3 +195,37 @@ fn a_stalled_standard_error_holds_up_neither_callers_nor_the_exit() {
         assert_eq!(ended.outcome(), (Some(0), 0, 0));
     }
 }
+
+#[test]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+fn nor_does_it_when_no_thread_can_start() {
+    use rustix::process::{Resource, Rlimit, setrlimit};
+
+    let main = |_: &Path| {
+        let (locked, is_locked) = std::sync::mpsc::channel();
+        thread::spawn(move || {
+            let _lock = (io::stderr().lock(), locked.send(()));
+            thread::sleep(Duration::MAX);
+        });
+        is_locked.recv().unwrap();
+        // Too little room for another stack.
+        let sizes = fs::read_to_string("/proc/self/statm").unwrap();
+        let pages: u64 = sizes.split(' ').next().unwrap().parse().unwrap();
+        let most = Some(pages * 4096 + (1 << 20));
+        setrlimit(
+            Resource::As,
+            Rlimit {
+                current: most,
+                maximum: most,
+            },
+        )
+        .unwrap();
+        assert!(thread::Builder::new().spawn(|| ()).is_err());
+        let unread = Log::to_consumer();
+        write(&unread.0, 20);
+        process::exit(0)
+    };
+    if let Some(ended) = run(main) {
+        assert_eq!(ended.outcome(), (Some(0), 0, 20));
+    }
+}

@@ -1,4 +1,5 @@
-//! Stands in for a seccomp filter that kills for `membarrier` and for executable memory.
+//! Stands in for a seccomp filter that kills for `membarrier` and for executable memory, and if the
+//! argument is [`LOGGING`], for opening a file or starting a thread.
 //!
 //! The parent traces the child, so it sees raw system calls too and installs nothing in the kernel.
 
@@ -13,9 +14,16 @@ use libc::{c_int, c_uint, pid_t};
 /// Set in the child, to the argument of [`run`].
 const VARIABLE: &str = "LSM_TEST_FILTERED";
 
+pub const LOGGING: &str = "logging";
+
 /// In the child, gives its argument. The filter is in force from here on, on every thread.
 pub fn enter() -> Option<String> {
-    let argument = env::var(VARIABLE).ok()?;
+    enter_after(|| ()).map(|(argument, ())| argument)
+}
+
+/// As [`enter`], with the result of `set_up`, which the child runs first.
+pub fn enter_after<T>(set_up: impl FnOnce() -> T) -> Option<(String, T)> {
+    let argument = (env::var(VARIABLE).ok()?, set_up());
     // SAFETY: the call takes no argument and changes nothing. It is only a mark for the parent.
     unsafe { libc::syscall(libc::SYS_getpgrp) };
     Some(argument)
@@ -63,6 +71,10 @@ pub fn run(argument: &str) -> Result<(), &'static str> {
         match registers.orig_rax as i64 {
             libc::SYS_getpgrp => in_force = true,
             libc::SYS_membarrier if in_force => verdict = Err("membarrier"),
+            libc::SYS_openat if in_force && argument == LOGGING => verdict = Err("openat"),
+            libc::SYS_clone | libc::SYS_clone3 if in_force && argument == LOGGING => {
+                verdict = Err("clone")
+            }
             libc::SYS_mmap | libc::SYS_mprotect | libc::SYS_pkey_mprotect
                 if in_force && executable =>
             {

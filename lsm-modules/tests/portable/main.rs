@@ -13,7 +13,7 @@ use std::{io, thread};
 use lsm_core::Stack;
 use lsm_modules::audit::{self, Audit};
 use lsm_modules::bpf::{self, Engine, Object};
-use lsm_modules::record::Log;
+use lsm_modules::record::{Log, Message, Outcome};
 use lsm_modules::selinux::{self, FileContexts, Policy, Selinux, Server};
 use lsm_modules::{Errno, Security};
 
@@ -104,4 +104,22 @@ fn an_object_that_was_loaded_before_an_ordinary_boot_is_compiled() {
     let object = load();
     enforce(boot(false), &object);
     assert_eq!(object.programs()[0].engine(), Engine::Jit);
+}
+
+#[test]
+fn a_log_that_stalls_and_loses_records_opens_no_file_and_starts_no_thread() {
+    let set_up = || {
+        let (reader, writer) = io::pipe().unwrap();
+        (Log::to_writer(writer).unwrap(), Log::to_consumer(), reader)
+    };
+    let Some((_, logs)) = filter::enter_after(set_up) else {
+        return assert_eq!(filter::run(filter::LOGGING), Ok(()));
+    };
+    for log in [&logs.0, &logs.1.0] {
+        while log.lost() == 0 {
+            log.write(None, &Message::new(Outcome::Failure));
+        }
+    }
+    // The exit has records to give up on, too.
+    std::process::exit(0)
 }
