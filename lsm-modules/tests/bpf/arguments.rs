@@ -137,7 +137,6 @@ fn strings_and_paths() {
     let (task, file) = (task(), file("/a", 5));
     let mut bprm = Binprm::new(&task, crate::host::file("/usr/bin/true", 0), Blobs::empty());
     (bprm.filename, bprm.argv) = (b"./true".to_vec(), vec![Vec::new(); 2]);
-    bprm.secure_exec = true;
     for object in objects() {
         let values = seen(&object, "setting", |s| {
             let name = XattrName::new(s, b"user.note");
@@ -150,7 +149,7 @@ fn strings_and_paths() {
         let values = seen(&object, "executing", |s| {
             s.hooks().bprm_check_security(&task, &bprm)
         });
-        assert_eq!(values, [2, 1, 1000, 14, -36]);
+        assert_eq!(values, [2, 0, 1000, 14, -36]);
         assert_eq!(texts(&object), ["./true", "/usr/bin/true", "", ""]);
     }
 }

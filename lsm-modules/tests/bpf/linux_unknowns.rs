@@ -123,6 +123,20 @@ fn what_a_set_id_bit_grants_is_not_seen_before_linux_grants_it() {
 }
 
 #[test]
+fn nor_is_a_secure_exec() {
+    let task = task();
+    let mut bprm = Binprm::new(&task, file("/bin/su", 0), Blobs::empty());
+    for (is_set, expected) in [(false, [ALLOWED; 2]), (true, [UNKNOWN, DENIED])] {
+        bprm.secure_exec = is_set;
+        let exec = |s: &Stack<Security>| s.hooks().bprm_check_security(&task, &bprm);
+        for object in on_each_engine("linux_unknowns") {
+            let outcomes = ["early_secure", "late_secure"].map(|name| run(&object, name, exec));
+            assert_eq!(outcomes, expected);
+        }
+    }
+}
+
+#[test]
 fn a_names_directory_is_the_one_that_the_hook_was_given() {
     let (bare, mut task, old) = (task(), task(), file("/etc/motd", 0));
     task.details = Details::of(None, 0o40_755);

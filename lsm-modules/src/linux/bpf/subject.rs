@@ -130,6 +130,12 @@ impl<'a> Subject<'a> {
         }
     }
 
+    /// Early in an exec, Linux has yet to set it for a program that gains privileges.
+    pub fn secure_exec(&self) -> Option<bool> {
+        let is_set = self.exec()?.bprm.secure_exec;
+        (!is_set || !matches!(self, Self::EarlyExec(_))).then_some(is_set)
+    }
+
     pub fn detail<T>(
         &self,
         ask: impl FnOnce(&'a dyn TaskDetails, &'a Task) -> Option<T>,

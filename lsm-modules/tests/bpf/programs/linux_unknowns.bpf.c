@@ -66,6 +66,13 @@ ON(task_alloc, newborn, struct task_struct *task)
 ON(bprm_check_security, early, struct linux_binprm *bprm) { DENY_IF(bprm->cred->euid.val); }
 ON(bprm_creds_from_file, late, struct linux_binprm *bprm) { DENY_IF(bprm->cred->euid.val); }
 
+struct linux_binprm___linux {
+	unsigned int have_execfd : 1, secureexec : 1;
+} __attribute__((preserve_access_index));
+
+ON(bprm_check_security, early_secure, struct linux_binprm___linux *bprm) { DENY_IF(BPF_CORE_READ_BITFIELD_PROBED(bprm, secureexec)); }
+ON(bprm_creds_from_file, late_secure, struct linux_binprm___linux *bprm) { DENY_IF(BPF_CORE_READ_BITFIELD_PROBED(bprm, secureexec)); }
+
 ON(inode_link, link_beside, struct dentry *old, struct inode *dir) { DENY_IF(old->d_parent->d_inode == dir); }
 
 ON(path_rename, move_beside, void *from, void *old, const struct path *to, struct dentry *new)

@@ -77,7 +77,7 @@ pub static BINPRM: Record = record("linux_binprm", &[
     link("interp", Type::STRING, Kind::Interp),
     int("argc", Type::INT, |s| Some(s.exec()?.argc()? as u64))
         .doubt("is known only once the host has filled in the arguments"),
-    int("secureexec", Type::UINT, |s| Some(s.exec()?.bprm.secure_exec.into())),
+    int("secureexec", Type::UINT, |s| s.secure_exec().map(u64::from)),
 ]);
 
 #[rustfmt::skip]
