@@ -15,8 +15,8 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
+use std::thread;
 use std::time::Duration;
-use std::{process, thread};
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
@@ -24,8 +24,10 @@ use lsm_core::Stack;
 use lsm_modules::bpf::{self, Interface, Link, Loader};
 use lsm_modules::record::Log;
 use rustix::fs::{Mode, OFlags, fcntl_setfl, open};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
 use tokio::net::TcpListener;
-use tokio::runtime::{self, Runtime};
+use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::hooks::{Denied, Security};
@@ -33,6 +35,7 @@ use crate::hooks::{Denied, Security};
 /// How long the end waits for the audit log, and for everything.
 const FLUSH_TIME: Duration = Duration::from_secs(2);
 const STOP_TIME: Duration = Duration::from_secs(3);
+const LAST_WORDS: Duration = Duration::from_millis(200);
 
 /// A key-value server for redis-cli, with AUTH, GET, SET and DEL, on 127.0.0.1
 #[derive(Parser)]
@@ -96,19 +99,16 @@ fn main() -> Result<()> {
 
 /// Ends the process soon after SIGTERM or SIGINT, even if `main` is stuck on a pipe or a disk.
 fn limit_stop_time() -> Result<()> {
-    let runtime = runtime::Builder::new_current_thread().enable_io().build()?;
-    let _context = runtime.enter();
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
+    let mut signals = Signals::new([SIGINT, SIGTERM])?;
     thread::Builder::new().spawn(move || {
-        runtime.block_on(async {
-            tokio::select! {
-                _ = interrupt.recv() => {}
-                _ = terminate.recv() => {}
-            }
-        });
-        thread::sleep(STOP_TIME);
-        process::exit(1)
+        signals.forever().next();
+        thread::sleep(STOP_TIME - LAST_WORDS);
+        // Standard error may be what is stuck.
+        let _ = thread::Builder::new()
+            .spawn(|| eprintln!("stopping takes too long; any queued audit records will be lost"));
+        thread::sleep(LAST_WORDS);
+        // `process::exit` would wait for the log again.
+        signal_hook::low_level::exit(1)
     })?;
     Ok(())
 }
