@@ -3,7 +3,7 @@
 #![forbid(unsafe_code)]
 
 use alloc::boxed::Box;
-use alloc::collections::BTreeMap;
+use alloc::collections::btree_map::{BTreeMap, Entry};
 use alloc::format;
 use alloc::vec::Vec;
 use core::error::Error;
@@ -12,7 +12,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use lsm_modules::selinux::Server;
 
 use crate::security::Security;
-use crate::selinux::{DENIALS, QUIET};
+use crate::selinux::QUIET;
 
 /// Each line has two contexts, a class and some permissions. Its answer is those that are allowed,
 /// and those that are denied with no report.
@@ -32,19 +32,23 @@ pub fn answer(server: &Server, queries: &str) -> Result<(), Box<dyn Error>> {
             println!("answer: unknown-class");
             continue;
         }
-        if !known.contains_key(&(class, names)) {
+        if let Entry::Vacant(entry) = known.entry((class, names)) {
             let find = |name| Ok((name, server.permissions(class, &[name])?));
             let found: Result<Vec<_>, Box<dyn Error>> =
                 names.split_terminator(',').map(find).collect();
-            known.insert((class, names), found?);
+            entry.insert(found?);
         }
         let (mut allowed, mut hidden) = (Vec::new(), Vec::new());
-        for &(name, wanted) in &known[&(class, names)] {
-            let reported = DENIALS.load(Relaxed);
-            match Security::access(source, target, wanted) {
-                Ok(()) => allowed.push(name),
-                Err(_) if DENIALS.load(Relaxed) == reported => hidden.push(name),
-                Err(_) => {}
+        for (index, &(name, wanted)) in known[&(class, names)].iter().enumerate() {
+            // The first call fills the cache for the class. From then on it has no answer only for
+            // a denial that would be reported, and those are slow under emulation.
+            let is_quiet = || server.check_cached(source, target, wanted).is_some();
+            if index == 0 || is_quiet() {
+                match Security::access(source, target, wanted) {
+                    Ok(()) => allowed.push(name),
+                    Err(_) if is_quiet() => hidden.push(name),
+                    Err(_) => {}
+                }
             }
         }
         println!("answer: {}\t{}", allowed.join(","), hidden.join(","));

@@ -2,7 +2,7 @@
 
 #![forbid(unsafe_code)]
 
-use core::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use lsm_core::module;
 use lsm_modules::selinux::{Error, Permissions, Policy, Server, Sid};
@@ -10,9 +10,7 @@ use lsm_modules::selinux::{Error, Permissions, Policy, Server, Sid};
 use crate::machine::measure_stack;
 use crate::security::{Access, File, Hooks, Task, Verdict};
 
-/// How many denials the policy has had reported.
-pub static DENIALS: AtomicU32 = AtomicU32::new(0);
-/// Keeps them off the console.
+/// Keeps denials off the console.
 pub static QUIET: AtomicBool = AtomicBool::new(false);
 
 /// The labels are those of Debian's policies.
@@ -34,7 +32,6 @@ impl Selinux {
         let (server, stack) = measure_stack(|| Policy::from_bytes(policy).map(Server::new));
         println!("selinux: loading took {stack} bytes of stack");
         let server = server?.on_denial(|denial| {
-            DENIALS.fetch_add(1, Relaxed);
             if !QUIET.load(Relaxed) {
                 println!("{denial}");
             }

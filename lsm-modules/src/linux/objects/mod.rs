@@ -1,4 +1,5 @@
-//! The objects that a host keeps and hooks receive.
+//! The objects that a host keeps and hooks receive: tasks, inodes, files and sockets. Each holds
+//! what the host knows of it, and room for the modules' own state.
 
 mod binprm;
 mod described;
