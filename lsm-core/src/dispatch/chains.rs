@@ -66,6 +66,7 @@ impl<S: Declared> Chains<S> {
     }
 
     /// Calls each of `links` that is on, until one stops the chain and that is enforced.
+    #[inline(never)]
     pub(super) fn run<'m, C: PlainCall<'m, Set = S> + Observed>(
         &self,
         call: &mut C,

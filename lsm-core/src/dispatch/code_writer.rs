@@ -5,16 +5,17 @@
 /// Writes the running program's code, for a host that is not a Linux process. Give it to
 /// [`Builder::code_writer`](crate::Builder::code_writer).
 ///
-/// It is called only during a boot, on the booting thread. Boot reads the code before each write and
-/// after it, so the code must be readable.
+/// It is called only during a boot, on the booting thread.
 ///
 /// # Safety
 ///
+/// - The program's code can be read: boot checks it before each write and after.
 /// - [`write`](Self::write) changes no byte but those that it is given. If it fails, each of them is
 ///   as it was or as asked.
 /// - It stores one byte, or on aarch64 one aligned instruction, in a single store: other processors
 ///   may be running those. Longer writes are to code that nothing can reach yet.
-/// - Once [`sync`](Self::sync) returns, every processor runs the code as written so far.
+/// - Once [`sync`](Self::sync) returns, every processor runs the code as written so far, and sees
+///   the caller's earlier stores.
 /// - Both are sound when several hook sets boot at once.
 #[allow(dead_code, reason = "only where code is patched")]
 pub unsafe trait CodeWriter: Sync {

@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 use alloc::vec::Vec;
+use core::mem::MaybeUninit;
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicBool, Ordering};
 
@@ -96,9 +97,21 @@ impl<S: Declared> Link<S> {
         self.module
     }
 
-    #[inline(always)]
+    #[allow(dead_code, reason = "only where code is patched")]
     pub(super) fn shim(&self) -> Shim {
         self.shim
+    }
+
+    /// Calls the module through its shim. True if the call goes on.
+    ///
+    /// # Safety
+    ///
+    /// `frame` must be a frame for this hook's call, which nothing else is using.
+    #[inline(always)]
+    pub(super) unsafe fn shim_passes(&self, frame: *mut ()) -> bool {
+        // SAFETY: the caller's promise, and the shim was made for this module's type.
+        let next = unsafe { (self.shim)(self.module, MaybeUninit::uninit(), frame) };
+        !next.frame.is_null()
     }
 
     #[inline]

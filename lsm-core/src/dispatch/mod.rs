@@ -20,7 +20,6 @@ pub(crate) mod chains;
 pub(crate) mod code_writer;
 #[cfg(feature = "std")]
 pub(crate) mod entered;
-mod hops;
 mod in_line;
 pub(crate) mod instance;
 pub(crate) mod link;

@@ -12,14 +12,12 @@ use core::any::TypeId;
 use core::cell::UnsafeCell;
 use core::marker::PhantomData;
 use core::ops::Deref;
-use core::ptr::{self, NonNull};
-use core::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
+use core::ptr;
+use core::sync::atomic::{AtomicBool, Ordering};
 
 use super::builtin::List;
 use super::chains::Chains;
-use super::hops::Hop;
 use super::link::Link;
-use super::patch;
 use super::switch::Follower;
 use super::word::{AtomicWord, Entry, Wire, Word};
 use crate::set::hook::Declared;
@@ -39,8 +37,6 @@ pub struct Route<S: Declared, Modules: ?Sized = [Once<*const ()>]> {
     watched: AtomicBool,
     /// If the word says that they are all on, the first link that follows those in line.
     rest: Once<*const Link<S>>,
-    /// Always a `&'static Hop`, for the modules that follow those in line.
-    hops: AtomicPtr<Hop>,
     /// If the word says that an entry runs, its module, which has the entry's type in the list.
     modules: Modules,
 }
@@ -55,6 +51,15 @@ unsafe impl<T> Sync for Once<T> {}
 unsafe impl<T> Send for Once<T> {}
 
 impl<S: Declared> Route<S> {
+    /// # Safety
+    ///
+    /// This route's word must have said that the entry at `index` runs.
+    #[inline(always)]
+    pub(super) unsafe fn module(&self, index: usize) -> *const () {
+        // SAFETY: the cell was written before that word, and never again.
+        unsafe { *self.modules[index].0.get() }
+    }
+
     #[inline(always)]
     pub(super) fn word(&self) -> Word {
         self.word.load()
@@ -63,15 +68,6 @@ impl<S: Declared> Route<S> {
     #[inline(always)]
     pub(super) fn is_watched(&self) -> bool {
         self.watched.load(Ordering::Relaxed)
-    }
-
-    /// # Safety
-    ///
-    /// This route's word must have said that the entry at `index` runs.
-    #[inline(always)]
-    pub(super) unsafe fn module(&self, index: usize) -> *const () {
-        // SAFETY: the cell was written before that word, and never again.
-        unsafe { *self.modules[index].0.get() }
     }
 
     /// The first link that is not in line.
@@ -83,15 +79,6 @@ impl<S: Declared> Route<S> {
     pub(super) unsafe fn rest(&self) -> *const Link<S> {
         // SAFETY: the cell was written before that word, and never again.
         unsafe { *self.rest.0.get() }
-    }
-
-    /// What an unpatched site calls once it has run the modules in line. None if nothing else is on.
-    #[inline(always)]
-    pub(super) fn hops(&self) -> Option<&'static Hop> {
-        // SAFETY: only such references are stored here.
-        let hops = unsafe { NonNull::new_unchecked(self.hops.load(Ordering::Acquire)).as_ref() };
-        // Stored first and loaded second, so a lone module comes with a word that knows its switch.
-        (!self.word().is_settled()).then_some(hops)
     }
 }
 
@@ -111,7 +98,6 @@ impl<S: Declared, L: List, const HOOKS: usize, const ENTRIES: usize> Routes<S, L
                     word: AtomicWord::unconnected(),
                     watched: AtomicBool::new(true),
                     rest: Once(UnsafeCell::new(ptr::null())),
-                    hops: AtomicPtr::new(ptr::from_ref(Hop::UNROUTED).cast_mut()),
                     modules: [const { Once(UnsafeCell::new(ptr::null())) }; ENTRIES],
                 }
             }; HOOKS],
@@ -210,18 +196,4 @@ pub(super) unsafe fn connect<S: Declared>(
         table.route(hook).word.refresh(&wiring[hook], flags);
     });
     chains.switchboard().add(follower, S::HOOKS.len());
-}
-
-impl<S: Declared> SiteRoutes<S> {
-    /// Lets the set's own functions call the modules of `chains` without looking for them.
-    pub(super) fn connect(self, chains: &'static Chains<S>) {
-        // SAFETY: the chains are borrowed for ever.
-        unsafe { connect(self.0, chains) };
-        for hook in (0..S::HOOKS.len()).filter(|_| patch::PATCHES) {
-            if let Some(hops) = Hop::list(chains.rest(hook)) {
-                let hops = ptr::from_ref(hops).cast_mut();
-                self.0.route(hook).hops.store(hops, Ordering::Release);
-            }
-        }
-    }
 }

@@ -10,20 +10,18 @@ use super::stack::HookSet;
 use crate::set::call::{Call, PlainCall};
 use crate::set::module::{Implementation, Module};
 use crate::set::outcome::{Outcome, unlikely};
-use crate::set::shim::{self, Next, Shim, UNROUTED};
+use crate::set::shim::{self, Next, Shim};
 
 /// What a site shares with the shims.
-#[repr(C)]
 pub(super) struct Frame<C: Call> {
-    /// Written by the shim that ends the chain early, and only then.
+    /// Written when a call does not simply pass through the slots, and only then.
     pub(super) end: MaybeUninit<End<C::Output>>,
     pub(super) call: C,
 }
 
-#[repr(u8)]
 pub(super) enum End<T> {
-    /// No module has been called. A shim that serves every hook writes this as a bare tag.
-    Unrouted = UNROUTED,
+    /// The site was not patched, and has called no module.
+    NotPatched,
     /// With a result that the site need only return.
     Stopped(T),
     /// By the module at this address, which may be observed or permissive.

@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use core::hint::assert_unchecked;
+use core::hint::{assert_unchecked, unreachable_unchecked};
 use core::mem::MaybeUninit;
 use core::ops::ControlFlow;
 
@@ -28,16 +28,15 @@ pub fn call<'m, C: SiteCall<'m>, L: InLine<'m, C>, const HOOKS: usize, const ENT
     routes: &'static Routes<C::Set, L, HOOKS, ENTRIES>,
     call: C,
 ) -> C::Output {
-    let route = &routes.hooks[C::INDEX];
+    let route: &Route<_> = &routes.hooks[C::INDEX];
     if const { patch::PATCHES && L::LAST.is_none() } {
         // Once patched, a hook with no module ends here, after one instruction.
         if patch::is_bypassed::<C>() {
             return C::Output::proceed();
         }
-        // SAFETY: static routes lead only to the booted stack, which is never dropped.
-        return unsafe { through_slots(route, call) };
+        return through_slots::<C, true>(route, call);
     }
-    // SAFETY: as above, and the list is `L`.
+    // SAFETY: static routes lead only to the booted stack, which is never dropped, and the list is `L`.
     unsafe { by_the_word::<C, L, _>(InForce, route, call) }
 }
 
@@ -66,48 +65,49 @@ unsafe fn by_the_word<'m, C: SiteCall<'m>, L: InLine<'m, C>, K: Source<'m, C::Se
 ) -> C::Output {
     // One load decides everything. Two could fall on either side of boot, and skip a module.
     let word = route.word();
-    macro_rules! run_in_line {
-        ($word:expr) => {
-            // SAFETY: this word runs no entry that the route's own does not.
-            let ran = unsafe { L::run(&mut call, $word, route, 0) };
-            if let ControlFlow::Break((module, outcome)) = ran {
-                return stop(source, route.is_watched(), call, module, outcome);
+    let (module, outcome) = 'watched: {
+        macro_rules! run_in_line {
+            ($word:expr) => {
+                // SAFETY: this word runs no entry that the route's own does not.
+                match unsafe { L::run(&mut call, $word, route, 0) } {
+                    ControlFlow::Continue(()) => {}
+                    ControlFlow::Break(stop) if route.is_watched() => break 'watched stop,
+                    ControlFlow::Break((_, outcome)) => return outcome,
+                }
+            };
+        }
+        // A small module's time goes on branches, so the last entry shares one with the test for the rest.
+        if let Some(last) = const { Entry::at_some(L::LAST) } {
+            run_in_line!(word.without(last));
+            match word.ending(last) {
+                Ending::Last => {
+                    run_in_line!(Word::only(last));
+                    return C::Output::proceed();
+                }
+                Ending::Nothing => return C::Output::proceed(),
+                Ending::Unsettled if word.runs(last) => run_in_line!(Word::only(last)),
+                Ending::Unsettled => {}
             }
-        };
-    }
-    // A small module's time goes on branches, so the last entry shares one with the test for the rest.
-    if let Some(last) = const { Entry::at_some(L::LAST) } {
-        run_in_line!(word.without(last));
-        match word.ending(last) {
-            Ending::Last => {
-                run_in_line!(Word::only(last));
+            unlikely();
+        } else {
+            run_in_line!(word);
+            if word.is_settled() {
                 return C::Output::proceed();
             }
-            Ending::Nothing => return C::Output::proceed(),
-            Ending::Unsettled if word.runs(last) => {
-                run_in_line!(Word::only(last));
-            }
-            Ending::Unsettled => {}
         }
-        unlikely();
-    } else {
-        run_in_line!(word);
-        if word.is_settled() {
-            return C::Output::proceed();
-        }
-    }
 
-    if const { patch::PATCHES && K::HAS_SLOTS } {
-        if word.is_connected() {
-            // SAFETY: the caller's promise.
-            return unsafe { through_slots(route, call) };
+        if const { patch::PATCHES && K::HAS_SLOTS } {
+            if word.is_connected() {
+                return through_slots::<C, false>(route, call);
+            }
+        } else if word.rest_is_on() {
+            // SAFETY: the word says so, and the caller promises that the links live.
+            return unsafe { through_objects(source, route, call) };
         }
-    } else if word.rest_is_on() {
-        // SAFETY: the word says so, and the caller promises that the links live.
-        return unsafe { through_objects(source, route, call) };
-    }
-    // Moved, so that the arguments are put in memory only on this path.
-    through_chains(source, word, &mut { call })
+        // Moved, so that the arguments are put in memory only on this path.
+        return through_chains(source, word, &mut { call });
+    };
+    watched_stop(source, module, &mut { call }, outcome)
 }
 
 /// Calls the modules that follow those in line, as a `Vec<Box<dyn>>` would.
@@ -128,7 +128,10 @@ unsafe fn through_objects<'m, C: SiteCall<'m>>(
         let link: &'m Link<C::Set> = unsafe { &*at };
         let outcome = call.invoke(link.hooks());
         if outcome.stops() {
-            return stop(source, link.watched, call, link.module(), outcome);
+            return match link.watched {
+                true => watched_stop(source, link.module(), &mut { call }, outcome),
+                false => outcome,
+            };
         }
         // SAFETY: as above, and the route's pointer is to the whole chain.
         next = unsafe { Link::next(at) };
@@ -137,60 +140,41 @@ unsafe fn through_objects<'m, C: SiteCall<'m>>(
 }
 
 /// Calls the modules that follow those in line, through the code that boot has patched in.
-///
-/// # Safety
-///
-/// `route` must be that of `C`, and lead only to modules that are never dropped.
 #[inline(always)]
-unsafe fn through_slots<'m, C: SiteCall<'m>>(route: &Route<C::Set>, call: C) -> C::Output {
+fn through_slots<'m, C: SiteCall<'m>, const MAY_BE_IDLE: bool>(
+    route: &Route<C::Set>,
+    call: C,
+) -> C::Output {
     let mut frame = Frame {
-        call,
         end: MaybeUninit::uninit(),
+        call,
     };
-    let lent = (&raw mut frame).cast();
     // SAFETY: this is the frame for `C`, and it is ours alone.
-    match unsafe { patch::call_slots::<C>(lent) } {
+    match unsafe { patch::call_slots::<C>((&raw mut frame).cast()) } {
         Path::Passed => return C::Output::proceed(),
         Path::Stopped => {}
-        Path::NotPatched if !patch::owns_its_index::<C>() => _ = frame.end.write(End::Unrouted),
-        Path::NotPatched => {
-            // SAFETY: the shims on this hook are for `C`.
-            if route
-                .hops()
-                .is_none_or(|hops| unsafe { hops.all_pass(lent) })
-            {
-                return C::Output::proceed();
-            }
+        Path::NotPatched if MAY_BE_IDLE && route.word().is_settled() => {
+            return C::Output::proceed();
         }
+        Path::NotPatched => _ = frame.end.write(End::NotPatched),
     }
-    // SAFETY: `end` was written when the chain stopped. It is moved out once, on either path, and
-    // holds only an outcome that stops.
+    // Every way to stop leaves its result in the frame, since each copy of this code would be in
+    // every site.
+    // SAFETY: `end` has been written. It is `Stopped` unless `finish` says that the
+    // call passed, and then holds an outcome that stops, which is moved out once.
     unsafe {
-        match frame.end.assume_init_ref() {
-            End::Stopped(outcome) => {
-                assert_unchecked(outcome.stops());
-                core::ptr::read(outcome)
-            }
-            _ => finish(&mut frame),
+        if !matches!(frame.end.assume_init_ref(), End::Stopped(_)) && finish(&mut frame) {
+            return C::Output::proceed();
         }
+        let End::Stopped(outcome) = frame.end.assume_init_ref() else {
+            unreachable_unchecked()
+        };
+        assert_unchecked(outcome.stops());
+        core::ptr::read(outcome)
     }
 }
 
-/// Ends a call that the module at `module` has stopped.
-#[inline(always)]
-fn stop<'m, C: SiteCall<'m>>(
-    source: impl Source<'m, C::Set>,
-    watched: bool,
-    call: C,
-    module: *const (),
-    outcome: C::Output,
-) -> C::Output {
-    if !watched {
-        return outcome;
-    }
-    watched_stop(source, module, &mut { call }, outcome)
-}
-
+/// Ends a call that the module at `module` has stopped, if that may be observed or permissive.
 #[cold]
 #[inline(never)]
 fn watched_stop<'m, C: SiteCall<'m>>(
@@ -202,28 +186,62 @@ fn watched_stop<'m, C: SiteCall<'m>>(
     source.connected().chains.stopped(call, module, outcome)
 }
 
-/// Ends a call that a shim has stopped, if that takes more than returning.
+/// Does what is left of a call that the slots did not settle. True if it passed, and otherwise
+/// `frame.end` is now [`End::Stopped`].
+///
+/// A site that was not patched calls its shims from here. In line, that loop would make every site a
+/// third larger.
 ///
 /// # Safety
 ///
-/// `frame.end` must be initialised, and must not be read again.
+/// `frame.end` must be initialised. It is moved out.
 #[cold]
 #[inline(never)]
-unsafe fn finish<'m, C: SiteCall<'m>>(frame: &mut Frame<C>) -> C::Output {
+unsafe fn finish<'m, C: SiteCall<'m>>(frame: &mut Frame<C>) -> bool {
+    let route = C::Set::__routes().0.route(C::INDEX);
+    // SAFETY: the caller's promise. The shims are for `C`, and one that returns null has written
+    // `end`. The word says that the rest are on, and static routes lead only to the booted stack.
+    unsafe {
+        if matches!(frame.end.assume_init_ref(), End::NotPatched)
+            && route.word().rest_is_on()
+            && patch::owns_its_index::<C>()
+        {
+            let mut link = route.rest();
+            while (*link).shim_passes((&raw mut *frame).cast()) {
+                let Some(next) = Link::next(link) else {
+                    return true;
+                };
+                link = next;
+            }
+            if let End::Stopped(_) = frame.end.assume_init_ref() {
+                return false;
+            }
+        }
+        finish_in_chains(frame)
+    }
+}
+
+/// [`finish`], for all that is rare.
+#[cold]
+#[inline(never)]
+unsafe fn finish_in_chains<'m, C: SiteCall<'m>>(frame: &mut Frame<C>) -> bool {
     // SAFETY: the caller's promise.
-    match unsafe { frame.end.assume_init_read() } {
+    let outcome = match unsafe { frame.end.assume_init_read() } {
         End::Stopped(outcome) => outcome,
+        End::Watched(outcome, module) => watched_stop(InForce, module, &mut frame.call, outcome),
         // A site gets here with nothing left to run in line, in a scope too.
-        End::Unrouted => match Stack::<C::Set>::booted() {
+        End::NotPatched => match Stack::<C::Set>::booted() {
             Some(stack) => stack
                 .chains
                 .run(&mut frame.call, stack.chains.rest(C::INDEX)),
             None => before_boot::<C>(),
         },
-        End::Watched(outcome, module) => watched_stop(InForce, module, &mut frame.call, outcome),
         #[cfg(feature = "std")]
         End::Panicked(payload) => std::panic::resume_unwind(payload),
-    }
+    };
+    let passed = !outcome.stops();
+    frame.end.write(End::Stopped(outcome));
+    passed
 }
 
 /// The general loop: before boot, in a scope, and while only some of the modules are switched on.

@@ -125,7 +125,8 @@ impl<S: HookSet> Stack<S> {
 
     /// Lets the set's own functions call this stack's modules without looking it up.
     pub(crate) fn connect_sites(&'static self) {
-        S::__routes().connect(&self.chains);
+        // SAFETY: the chains are borrowed for ever.
+        unsafe { routes::connect(S::__routes().0, &self.chains) };
     }
 
     /// This stack's hooks, as methods: `stack.hooks().file_open(..)`. These calls run built-in

@@ -1,7 +1,5 @@
 //! The one shape of function through which machine code enters any module on any hook.
 
-#![allow(unsafe_code)]
-
 use core::mem::MaybeUninit;
 
 /// A shim's result. The unused word, like the unused argument, puts the frame in the register where
@@ -34,24 +32,7 @@ pub(crate) extern "C" fn absent(_: *const (), _: MaybeUninit<usize>, _: *mut ())
 
 /// Calls no module, and returns the frame as it came.
 #[allow(dead_code, reason = "only where code is patched")]
+#[inline]
 pub(crate) extern "C" fn pass(_: *const (), _: MaybeUninit<usize>, frame: *mut ()) -> Next {
     Next::with(frame)
-}
-
-/// The first byte of a frame whose call no module has seen.
-pub(crate) const UNROUTED: u8 = 0;
-
-/// Hands the call back to its site, which must take the general loop.
-///
-/// # Safety
-///
-/// `frame` must be a site's.
-pub(crate) unsafe extern "C" fn unrouted(
-    _: *const (),
-    _: MaybeUninit<usize>,
-    frame: *mut (),
-) -> Next {
-    // SAFETY: every frame starts with a byte that says why the call ended.
-    unsafe { frame.cast::<u8>().write(UNROUTED) };
-    Next::with(core::ptr::null_mut())
 }

@@ -21,6 +21,8 @@ pub(super) unsafe fn write(
     edits: &[Edit],
     direction: Direction,
 ) -> Result<(), Fallback> {
+    // A processor that passes an opened gate must see the stack that was published before it.
+    writer.sync();
     // SAFETY: the caller's promise.
     let applied = unsafe { edit::apply(&mut Host(writer), edits, direction) };
     writer.sync();

@@ -43,7 +43,7 @@ pub(crate) unsafe fn stage<S: Declared>(
     };
     // SAFETY: the linker puts these bounds around the section.
     let jumps = unsafe { records::jumps(Native::records()) }?;
-    let probe = Probe::find::<S>(&jumps, exit)?;
+    let probe = Probe::find::<S>(&jumps)?;
     let plan = |switching| {
         let hooks = plan::plan(links, &jumps, switching, exit)?;
         let fatal = first_fallback(&hooks).filter(|_| options.require_patched);

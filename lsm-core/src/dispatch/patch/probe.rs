@@ -15,6 +15,7 @@ use super::records::Jump;
 use super::system::Session;
 use crate::report::Fallback;
 use crate::set::hook::Declared;
+use crate::set::shim;
 
 /// Stands for the hook of the probe of `S`.
 struct Identity<S>(PhantomData<S>);
@@ -39,10 +40,12 @@ pub(super) struct Probe {
 
 impl Probe {
     /// The probe's site is in whatever program calls this, which so always has a table of sites.
-    pub(super) fn find<S: Declared>(jumps: &[Jump], exit: Op) -> Result<Self, Fallback> {
+    pub(super) fn find<S: Declared>(jumps: &[Jump]) -> Result<Self, Fallback> {
         let slots = Native::slot_space::<S>().add(S::HOOKS.len() * Native::BYTES_PER_HOOK);
         let mut code = Vec::new();
-        Native::encode(exit, slots, &mut code)?;
+        // The same with every writer, since a boot that fails leaves the probe patched for the next.
+        let through = Some(Address::of(shim::pass as *const ()));
+        Native::encode(Op::Return { through }, slots, &mut code)?;
         let (mut fills, mut opening) = (Vec::from([Edit::fill(slots, code)]), Vec::new());
         let identity = TypeId::of::<Identity<S>>();
         for gate in jumps.iter().filter(|jump| jump.hook == identity) {
