@@ -17,6 +17,12 @@ macro_rules! loader_flags {
             /// Accept a program that reads a struct by positions that nothing checks
             #[arg(long = concat!($prefix, "allow-fixed-offsets"))]
             allow_fixed_offsets: bool,
+            /// Accept a program whose result may depend on bits that only Linux sets
+            #[arg(long = concat!($prefix, "allow-missing-bits"))]
+            allow_missing_bits: bool,
+            /// Give the object an empty copy of its own of each map that it pins
+            #[arg(long = concat!($prefix, "allow-private-maps"))]
+            allow_private_maps: bool,
         }
 
         impl $name {
@@ -30,6 +36,12 @@ macro_rules! loader_flags {
                 }
                 if self.allow_fixed_offsets {
                     loader = loader.allow_fixed_offsets();
+                }
+                if self.allow_missing_bits {
+                    loader = loader.allow_missing_bits();
+                }
+                if self.allow_private_maps {
+                    loader = loader.allow_private_maps();
                 }
                 loader
             }

@@ -47,6 +47,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let loader = loader
         .allow_addresses()
         .allow_fixed_offsets()
+        .allow_missing_bits()
+        .allow_private_maps()
         .allow_no_header();
     if bytes.starts_with(&BTF_MAGIC) {
         drop(loader.check_against(bytes, OWN_OBJECT));

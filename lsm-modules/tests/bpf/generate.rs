@@ -375,7 +375,10 @@ pub fn compare_in_hook(choose: Choose<'_>, canvas: &[u8], stack: &Stack<Security
     let (task, file) = (task(), file("/usr/lib/libc.so", 5));
     let outcome = same_on_both(&[program, callback].concat(), |loader| {
         let entries = ["table[1]=a", "array[2]=b", "recent[3]=c", "wide[{4}]=d"];
-        let loader = loader.allow_addresses().allow_fixed_offsets();
+        let loader = loader
+            .allow_addresses()
+            .allow_fixed_offsets()
+            .allow_missing_bits();
         let loader = entries.into_iter().fold(loader, Loader::assign);
         // The analysis may have lost sight of the callback.
         let object = loader.load(&bytes).map_err(|error| error.to_string())?;

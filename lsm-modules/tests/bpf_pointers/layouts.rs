@@ -63,7 +63,7 @@ fn a_read_by_a_position_that_nothing_checks_is_refused() {
     check_all(cases, |(options, program)| {
         let object = build(options, &[PRELUDE, program].concat());
         // A kernel's offset may be that of a pointer here, which is a second obstacle.
-        let loader = loader().allow_addresses();
+        let loader = loader().allow_addresses().allow_missing_bits();
         let found =
             [loader.clone(), loader.allow_fixed_offsets()].map(|loader| refusal(&loader, &object));
         (

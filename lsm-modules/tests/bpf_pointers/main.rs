@@ -9,6 +9,7 @@ mod clang;
 mod layouts;
 mod limits;
 mod own;
+mod partial;
 
 use lsm_modules::bpf::{self, Engine, Loader};
 

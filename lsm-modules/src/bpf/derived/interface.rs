@@ -119,7 +119,7 @@ fn describe(signatures: &[Signature]) -> Result<Described, Error> {
         return Err(Error::Limit { what, limit });
     }
     Ok(Described {
-        schema: Schema::new(encoded, hooks.collect()),
+        schema: Schema::new(encoded, hooks.collect(), None),
         declarations,
     })
 }

@@ -119,11 +119,3 @@ pub fn member_doubt(record: &str, offset: usize) -> Option<String> {
 fn about_member(Leaf { name, within, .. }: &Leaf, doubt: &str) -> String {
     format!("`{name}` of `struct {within}` {doubt}")
 }
-
-/// The name of the struct that a view is, unless programs may take it for another.
-pub fn record(view: u32) -> Option<&'static str> {
-    match Id::decode(view)?.kind {
-        Kind::Address => None,
-        kind => Some(KINDS[kind as usize].1?.name),
-    }
-}

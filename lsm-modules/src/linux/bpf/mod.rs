@@ -2,6 +2,7 @@
 //! that Linux gives them, so that a program written for the kernel reads the same fields here.
 
 mod argument;
+mod conventions;
 mod encoding;
 mod fields;
 mod helpers;

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use lsm_core::Init;
 
+use super::conventions::Linux;
 use super::hooks::Bpf;
 use super::signature::{HOOKS, Returns, Signature, hosts};
 use super::source::Source;
@@ -57,6 +58,7 @@ pub fn schema() -> &'static Schema {
         Schema::new(
             btf::encode(&declarations()),
             HOOKS.iter().map(hook).collect(),
+            Some(&Linux),
         )
     });
     &SCHEMA

@@ -71,10 +71,6 @@ unsafe impl Views for HookViews {
         helpers::doubt(self.0, number)
     }
 
-    fn record(&self, view: u32) -> Option<&'static str> {
-        fields::record(view)
-    }
-
     unsafe fn owner(&self, args: Args<'_>, view: u32, kind: Owner) -> Result<Arc<()>, Fault> {
         // SAFETY: the caller's promise.
         let call = unsafe { Call::new(self.0, args) };

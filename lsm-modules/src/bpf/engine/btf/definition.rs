@@ -12,6 +12,8 @@ pub struct Definition {
     pub kind: u32,
     pub flags: u32,
     pub max_entries: u32,
+    /// It is meant to be shared with other objects, by its name.
+    pub is_pinned: bool,
     pub key: Part,
     pub value: Part,
     /// For a map of maps: the definition of those, and where the list of the first ones starts.
@@ -60,6 +62,7 @@ impl Definition {
                 "type" => map.kind = number()?,
                 "map_flags" => map.flags = number()?,
                 "max_entries" => map.max_entries = number()?,
+                "pinning" => map.is_pinned = number()? != 0,
                 "key" => map.key = typed()?,
                 "value" => map.value = typed()?,
                 "key_size" => map.key.resize(number()?),

@@ -30,6 +30,8 @@ pub struct Data {
     pub addresses: Addresses,
     /// Each map that cannot be made. It has a stand-in, so that programs can still be examined.
     pub obstacles: Vec<Error>,
+    /// The names of the maps that are meant to be shared.
+    pub pinned: Vec<String>,
     bytes: u64,
 }
 
@@ -77,6 +79,8 @@ impl Data {
             let storage = match made {
                 Ok((storage, definition)) => {
                     self.maps.push(Map::new(name, storage.clone()));
+                    self.pinned
+                        .extend(definition.is_pinned.then(|| name.into()));
                     outer.extend(definition.inner.map(|(_, at)| (section, symbol, index, at)));
                     storage
                 }

@@ -7,35 +7,24 @@ use object::Endianness;
 use crate::bpf::engine::btf::Btf;
 use crate::bpf::engine::error::Error;
 use crate::bpf::engine::limits;
-use crate::bpf::engine::schema::{NoViews, Schema, Views};
-
-/// The hooks of Linux 6.12.
-const LINUX_HOOKS: &str = include_str!("linux_hooks.txt");
+use crate::bpf::engine::schema::{Conventions, NoViews, Schema, Views};
 
 pub struct Host<'a> {
     pub btf: Btf<'a>,
     /// The same, for CO-RE relocations to be resolved against.
     pub types: &'a aya_obj::btf::Btf,
     pub hooks: Vec<(&'a str, &'a dyn Views)>,
-    /// Its hooks are Linux's. A host's own may change, so its header puts checks into each object.
-    pub is_standard: bool,
+    pub conventions: Option<&'a dyn Conventions>,
 }
 
 impl<'a> Host<'a> {
-    pub fn standard(schema: &'a Schema) -> Self {
-        Self {
-            is_standard: true,
-            ..Self::own(schema)
-        }
-    }
-
-    pub fn own(schema: &'a Schema) -> Self {
+    pub fn new(schema: &'a Schema) -> Self {
         let hooks = schema.hooks().iter();
         Self {
             btf: Btf::parse(schema.btf()).expect("`encode` writes valid BTF"),
             types: schema.types(),
             hooks: hooks.map(|hook| (hook.name, &*hook.views)).collect(),
-            is_standard: false,
+            conventions: schema.conventions(),
         }
     }
 
@@ -51,7 +40,7 @@ impl<'a> Host<'a> {
                 btf,
                 types,
                 hooks,
-                is_standard: false,
+                conventions: None,
             })),
             _ => Err(Error::HostTypes),
         }
@@ -60,11 +49,10 @@ impl<'a> Host<'a> {
     /// A hook's place, or why there is none.
     pub fn find(&self, name: &str) -> Result<usize, Error> {
         let ours = self.hooks.iter().map(|&(name, _)| name);
-        let linux = LINUX_HOOKS.split_ascii_whitespace();
         if let Some(index) = ours.clone().position(|hook| hook == name) {
             return Ok(index);
         }
-        if linux.clone().any(|hook| hook == name) {
+        if self.conventions.is_some_and(|kernel| kernel.has_hook(name)) {
             let reason = format!("Linux has a hook `{name}`, but this host does not");
             return Err(Error::Unsupported(reason));
         }

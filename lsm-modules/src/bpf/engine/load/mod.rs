@@ -6,7 +6,6 @@ mod elf;
 mod fields;
 mod host;
 mod link;
-mod linux;
 mod relocate;
 mod review;
 mod survey;
@@ -110,6 +109,20 @@ impl Loader {
         self
     }
 
+    /// Loads a program whose result may depend on bits that Linux sets and this host may not, such
+    /// as `FMODE_CREATED`, instead of refusing it. It finds them clear.
+    pub fn allow_missing_bits(mut self) -> Self {
+        self.choices.allow_missing_bits = true;
+        self
+    }
+
+    /// Gives the object a copy of its own of each map that it pins, instead of refusing it. The
+    /// copy starts empty, and no other object sees it.
+    pub fn allow_private_maps(mut self) -> Self {
+        self.choices.allow_private_maps = true;
+        self
+    }
+
     /// Has `observer` told of each run that denies or faults: which program it was, and why.
     ///
     /// It is called on the thread that called the hook, before the hook returns.
@@ -120,7 +133,7 @@ impl Loader {
 
     /// For the standard hooks.
     pub(crate) fn load_for(&self, schema: &'static Schema, elf: &[u8]) -> Result<Object, Error> {
-        self.load_on(schema, &Host::standard(schema), elf)
+        self.load_on(schema, &Host::new(schema), elf)
     }
 
     /// For a host's own hooks.
@@ -129,7 +142,7 @@ impl Loader {
         schema: &'static Schema,
         elf: &[u8],
     ) -> Result<Object, Error> {
-        self.load_on(schema, &Host::own(schema), elf)
+        self.load_on(schema, &Host::new(schema), elf)
     }
 
     fn load_on(
@@ -176,7 +189,7 @@ impl Loader {
         schema: &Schema,
         path: impl AsRef<Path>,
     ) -> Result<Report, Error> {
-        self.report(&Host::standard(schema), &read(path.as_ref())?)
+        self.report(&Host::new(schema), &read(path.as_ref())?)
     }
 
     /// [Checks](Self::check) an object file against the BTF that a host exports for its own hooks.

@@ -34,6 +34,8 @@ pub struct Choices {
     pub allow_addresses: bool,
     pub allow_fixed_offsets: bool,
     pub allow_no_header: bool,
+    pub allow_missing_bits: bool,
+    pub allow_private_maps: bool,
 }
 
 pub struct Survey {
@@ -105,7 +107,7 @@ impl Survey {
 
         let mut findings = Findings::default();
         let mut entries = findings.entry_points(&elf, host, choices);
-        if !host.is_standard && pins.is_none() && !choices.allow_no_header {
+        if host.conventions.is_none() && pins.is_none() && !choices.allow_no_header {
             findings.obstruct(Error::Unsupported(
                 "the object was built without the host's header, so nothing checks its parameters \
                  and types: include that, or choose `allow_no_header`"
@@ -137,6 +139,7 @@ impl Survey {
             errors.for_each(|error| findings.obstruct(error));
         }
         (data.obstacles.into_iter()).for_each(|error| findings.obstruct(error));
+        (data.pinned.iter()).for_each(|map| findings.pinned(map, choices));
 
         let linker = Linker {
             elf: &elf,
@@ -195,6 +198,7 @@ impl Setting<'_> {
             env: self.env,
             globals: self.globals,
             host,
+            hook,
             prototype,
             views,
             layouts: self.layouts,
@@ -220,6 +224,18 @@ impl Findings {
         if self.warnings.len() < limits::FINDINGS {
             let (program, text) = (Printable(program), Printable(text));
             self.warnings.push(format!("program `{program}`: {text}"));
+        }
+    }
+
+    fn pinned(&mut self, map: &str, choices: &Choices) {
+        let what = "is pinned, but objects share no maps here";
+        if choices.allow_private_maps {
+            (self.warnings).push(format!("map `{}` {what}", Printable(map)));
+        } else {
+            self.obstruct(Error::Unsupported(format!(
+                "map `{map}` {what}: put its programs in one object and remove `pinning`, \
+                 or choose `allow_private_maps`"
+            )));
         }
     }
 
@@ -306,11 +322,16 @@ impl Findings {
             has_moved_structs,
         } = traced;
         let (whose, Setting { host, choices, .. }) = ((key, &*program.name), setting);
-        for (place, pc) in std::mem::take(&mut found.kept) {
+        for ((place, kind), pc) in std::mem::take(&mut found.kept) {
             if reads.may_see(&place, |map| setting.globals.contains_key(&map)) {
-                let reason = "it keeps an address outside its stack, where a program may read it";
-                found.object(pc, Objection::Address, || reason.into());
-            } else if place.0 != Store::Records {
+                let what = match kind {
+                    Objection::Missing => "bits that the host may leave out",
+                    _ => "an address",
+                };
+                found.object(pc, kind, || {
+                    format!("it keeps {what} outside its stack, where a program may read it")
+                });
+            } else if kind == Objection::Address && place.0 != Store::Records {
                 let text = "it gives the host an address in a map, and addresses here are made up";
                 self.warn_once(whose, text.into());
             }
@@ -339,6 +360,10 @@ impl Findings {
                 Objection::Position => (
                     choices.allow_fixed_offsets,
                     ": name each field and build with CO-RE, or choose `allow_fixed_offsets`",
+                ),
+                Objection::Missing => (
+                    choices.allow_missing_bits,
+                    ": mask the value with known bits, or choose `allow_missing_bits`",
                 ),
                 Objection::Lost => (
                     choices.allow_addresses && choices.allow_fixed_offsets,

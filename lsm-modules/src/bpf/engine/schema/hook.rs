@@ -5,6 +5,7 @@ use std::sync::{LazyLock, OnceLock};
 
 use object::Endianness;
 
+use super::conventions::Conventions;
 use super::views::{NoViews, Views};
 use crate::Errno;
 
@@ -13,13 +14,23 @@ pub struct Schema {
     btf: Vec<u8>,
     parsed: OnceLock<aya_obj::btf::Btf>,
     hooks: Vec<Hook>,
+    conventions: Option<&'static dyn Conventions>,
 }
 
 impl Schema {
     /// `btf` comes from [`btf::encode`](crate::bpf::engine::btf::encode).
-    pub fn new(btf: Vec<u8>, hooks: Vec<Hook>) -> Self {
+    pub fn new(
+        btf: Vec<u8>,
+        hooks: Vec<Hook>,
+        conventions: Option<&'static dyn Conventions>,
+    ) -> Self {
         let parsed = OnceLock::new();
-        Self { btf, parsed, hooks }
+        Self {
+            btf,
+            parsed,
+            hooks,
+            conventions,
+        }
     }
 
     pub fn btf(&self) -> &[u8] {
@@ -28,6 +39,10 @@ impl Schema {
 
     pub fn hooks(&self) -> &[Hook] {
         &self.hooks
+    }
+
+    pub fn conventions(&self) -> Option<&'static dyn Conventions> {
+        self.conventions
     }
 
     /// What CO-RE relocations are resolved against.

@@ -102,11 +102,6 @@ pub unsafe trait Views: Send + Sync {
         None
     }
 
-    /// The name of the struct that a view is, unless programs cast it to others.
-    fn record(&self, _view: u32) -> Option<&'static str> {
-        None
-    }
-
     /// The identity of the object that a view shows. What programs store for the object lasts
     /// until the last clone is dropped.
     ///

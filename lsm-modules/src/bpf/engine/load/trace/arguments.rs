@@ -5,11 +5,12 @@ use std::ops::Range;
 use super::Tracer;
 use super::budget::Followed;
 use super::findings::Objection;
+use super::missing::Missing;
 use super::routes::Routes;
 use super::state::{Cell, Cells};
 use super::value::{Number, Pointer, Region, RouteId, Span, Taint, Value};
 use crate::bpf::engine::load::fields::NamedField;
-use crate::bpf::engine::load::linux;
+use crate::bpf::engine::schema::Partial;
 
 impl<'a> Tracer<'a> {
     pub(super) fn field(&self, pointer: Pointer) -> Option<&'a NamedField> {
@@ -86,7 +87,8 @@ impl<'a> Tracer<'a> {
 
     /// Whether a struct is laid out in one way everywhere.
     pub(super) fn is_fixed(&self, record: u32) -> bool {
-        self.of.host.is_standard && linux::has_fixed_layout(self.of.host.btf.name(record))
+        let host = self.of.host;
+        (host.conventions).is_some_and(|kernel| kernel.has_fixed_layout(host.btf.name(record)))
     }
 
     /// The `bytes` that a read at `pointer` may cover.
@@ -124,7 +126,25 @@ impl<'a> Tracer<'a> {
             bytes: tainted,
             value,
         });
+        cells.extend(self.partial(id));
         Ok(cells.into_iter().collect())
+    }
+
+    /// The integers at the end of a route that are only partly filled.
+    fn partial(&self, id: RouteId) -> impl Iterator<Item = Cell> {
+        let partial = match (self.of.host.conventions, self.routes.get(id).record) {
+            (Some(kernel), _) if id == Routes::CONTEXT => kernel.partial_parameters(self.of.hook),
+            (Some(kernel), Some(record)) => kernel.partial_members(self.of.host.btf.name(record)),
+            _ => Vec::new(),
+        };
+        partial.into_iter().map(|Partial { bytes, missing }| {
+            let taint = Taint {
+                missing: Missing(missing),
+                ..Taint::default()
+            };
+            let value = Value::tainted(Number::ANY, taint);
+            Cell { bytes, value }
+        })
     }
 
     /// Where the part of a read ends that is sure to find what the program was built for.

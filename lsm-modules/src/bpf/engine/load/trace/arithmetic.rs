@@ -2,9 +2,9 @@
 
 use super::Tracer;
 use super::budget::Followed;
+use super::missing::Missing;
 use super::value::{Join, Number, Pointer, Region, Span, Value};
 use crate::bpf::engine::isa::insn::{AluOp, Condition};
-use crate::bpf::engine::load::linux;
 use crate::bpf::engine::size::Size;
 
 /// `IS_ERR` looks for a pointer this far below zero, at most. No address is there.
@@ -12,6 +12,12 @@ const ERRORS: i64 = 4096;
 
 impl Tracer<'_> {
     pub(super) fn alu(&mut self, op: AluOp, size: Size, a: &Value, b: &Value) -> Followed<Value> {
+        let mut result = self.compute(op, size, a, b)?;
+        result.taint.missing = Missing::alu(op, size, a.bits(), b.bits());
+        Ok(result)
+    }
+
+    fn compute(&mut self, op: AluOp, size: Size, a: &Value, b: &Value) -> Followed<Value> {
         let is_move = matches!(op, AluOp::Mov | AluOp::MovSigned(_));
         let (a, is_wide) = (if is_move { &Value::ZERO } else { a }, size == Size::Double);
         let number = a.number.alu(op, size, b.number);
@@ -83,6 +89,11 @@ impl Tracer<'_> {
         self.budget.spend(a.pointers().len() * b.pointers().len())?;
         self.take_as_checked(a);
         self.take_as_checked(b);
+        let op = match test {
+            Condition::AnyBit => AluOp::And,
+            _ => AluOp::Xor,
+        };
+        self.take_as_known(Missing::alu(op, size, a.bits(), b.bits()));
         if !a.shows_address() && !b.shows_address() {
             return Ok(());
         }
@@ -131,9 +142,9 @@ impl Tracer<'_> {
             (Some(one), _) if p.region == q.region && one.is_single() => true,
             (Some(one), Some(other)) => {
                 is_equality
-                    && self.of.host.is_standard
                     && [p, q].iter().all(|pointer| pointer.span == Span::at(0))
-                    && linux::are_comparable(&one.names, &other.names)
+                    && (self.of.host.conventions)
+                        .is_some_and(|kernel| kernel.are_comparable(&one.names, &other.names))
             }
             _ => is_equality,
         };

@@ -13,6 +13,8 @@ pub enum Objection {
     Address,
     /// It reads by a position that nothing checks.
     Position,
+    /// Its result may depend on bits that the kernel sets and the host does not.
+    Missing,
     /// Its pointers could not be followed to the end.
     Lost,
 }
@@ -35,8 +37,8 @@ pub struct Findings {
     pub objections: BTreeMap<(usize, Objection), String>,
     /// How far into its context it may read.
     pub context_bytes: i32,
-    /// Where it may leave an address, and the first instruction that does.
-    pub kept: BTreeMap<Bytes, usize>,
+    /// Where it may leave an address or missing bits, and the first instruction that does.
+    pub kept: BTreeMap<(Bytes, Objection), usize>,
     /// What it may read, for anything but output.
     pub read: BTreeSet<Bytes>,
 }

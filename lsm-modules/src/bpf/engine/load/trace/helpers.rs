@@ -8,7 +8,6 @@ use super::value::{Join, MapId, Number, Pointer, Region, Value};
 use crate::bpf::engine::isa::helper::{Helper, Iteration};
 use crate::bpf::engine::isa::insn::{Condition, Reg};
 use crate::bpf::engine::limits;
-use crate::bpf::engine::load::linux;
 use crate::bpf::engine::maps::Shape;
 use crate::bpf::engine::schema::HostHelper;
 use crate::bpf::engine::size::Size;
@@ -23,6 +22,7 @@ impl Tracer<'_> {
                 let key = self.read(state, &b, self.length(&a, |shape| shape.key_size))?;
                 let key = key.scrambled();
                 self.take_as_checked(&key);
+                self.take_as_known(key.taint.missing);
                 if key.shows_address() {
                     self.object_to_address(|| "it uses an address as a map's key".into());
                 }
@@ -98,7 +98,8 @@ impl Tracer<'_> {
                 .for_each(|from| self.take_as_pointer(from));
             let len = self.number(&arguments[size]);
             self.write(state, &arguments[buffer], len, &Cells::default())?;
-        } else if let Some((name, record)) = linux::result_of(number)
+        } else if let Some(kernel) = self.of.host.conventions
+            && let Some((name, record)) = kernel.result_of(number)
             && let Some(record) = self.of.layouts.host_record(record)
         {
             let route = self.routes.root(name, record, self.budget)?;

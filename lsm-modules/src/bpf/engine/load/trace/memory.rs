@@ -134,7 +134,7 @@ impl Tracer<'_> {
         Ok(())
     }
 
-    /// Notes the addresses that a write leaves outside the stack.
+    /// Notes the addresses and missing bits that a write leaves outside the stack.
     fn keep(&mut self, to: &Value, len: Number, cells: &Cells) -> Followed {
         // What is in a map stays where it is from run to run.
         let is_passing = |p: Pointer| matches!(p.region, Region::Argument(_) | Region::Frame(_));
@@ -142,14 +142,16 @@ impl Tracer<'_> {
             self.budget.spend(cells.weight())?;
             for Cell { bytes: at, value } in cells.iter() {
                 self.take_as_checked(value);
-                if value.addresses().any(is_passing)
+                let is_address = value.addresses().any(is_passing)
                     || value.taint.address_bits
-                    || value.taint.nullness
-                {
+                    || value.taint.nullness;
+                let address = is_address.then_some(Objection::Address);
+                let missing = value.taint.missing.any().then_some(Objection::Missing);
+                for kind in address.into_iter().chain(missing) {
                     // An index may put it anywhere between its first place and its last.
                     let start = bytes.start.saturating_add(at.start);
                     let end = bytes.end.saturating_sub(most(len).saturating_sub(at.end));
-                    let place = (store, start, end.max(start.saturating_add(1)));
+                    let place = ((store, start, end.max(start.saturating_add(1))), kind);
                     if !self.found.kept.contains_key(&place) {
                         self.found.kept.insert(place, self.pc);
                         self.budget.keep()?;
@@ -234,6 +236,7 @@ impl Tracer<'_> {
     /// Objects unless `value` leads where the program means it to.
     pub(super) fn take_as_pointer(&mut self, value: &Value) {
         self.take_as_checked(value);
+        self.take_as_known(value.taint.missing);
         if value.taint.address_bits || value.taint.nullness {
             self.object_to_address(|| "it computes a pointer from the bits of an address".into());
         } else if value.taint.parameter && !value.is_address() {

@@ -1,8 +1,9 @@
 //! Follows every pointer through a program, to find what the loader cannot vouch for.
 //!
-//! Two things are different here from what a program was compiled for. Addresses are made up, so
-//! nothing may depend on their numbers. And fields are where the host has them, so a read must name
-//! its field, as CO-RE does, or rest on a layout that the object declares.
+//! Three things are different here from what a program was compiled for. Addresses are made up, so
+//! nothing may depend on their numbers. A few fields lack some bits, so nothing may depend on those.
+//! And fields are where the host has them, so a read must name its field, as CO-RE does, or rest on
+//! a layout that the object declares.
 //!
 //! The program is run on [`Value`]s, each of which stands for all that a register may hold. A
 //! function is run anew for each call. The VM keeps the host safe whatever is found here, so this
@@ -14,6 +15,7 @@ mod budget;
 mod findings;
 mod helpers;
 mod memory;
+mod missing;
 mod outline;
 mod routes;
 mod state;
@@ -24,6 +26,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 pub use self::budget::Budget;
 use self::budget::{Followed, TooComplex};
 pub use self::findings::{Findings, Objection, Reads, Store};
+use self::missing::Missing;
 use self::outline::Outline;
 use self::routes::Routes;
 use self::state::{Cells, State};
@@ -56,6 +59,7 @@ pub struct Subject<'a> {
     /// Where the variables in each section of global data start, in order.
     pub globals: &'a HashMap<u8, Vec<i32>>,
     pub host: &'a Host<'a>,
+    pub hook: &'a str,
     pub prototype: Type<'a>,
     pub views: &'a dyn Views,
     pub layouts: &'a Layouts<'a>,
@@ -266,6 +270,10 @@ impl Tracer<'_> {
                     Fact::Gives(Field::Const(number)) => Number::Exactly(number).cut_to(from.size),
                     _ => value.number.cut_to(from.size),
                 };
+                value.taint.missing = match signed {
+                    true => value.taint.missing.sign_extended(from.size),
+                    false => value.taint.missing.cut_to(from.size),
+                };
                 state[dst] = value;
             }
             Insn::Store { to, src } => {
@@ -357,6 +365,7 @@ impl Tracer<'_> {
         if size != Size::Double && value.shows_address() {
             value = value.scrambled();
         }
+        value.taint.missing = value.taint.missing.cut_to(size);
         // The bytes of a text are many, and are no index.
         value.number = match size {
             Size::Byte | Size::Half => Number::ANY,
@@ -369,6 +378,7 @@ impl Tracer<'_> {
     /// Objects unless `value` is an ordinary number. The program `uses` it.
     fn take_as_number(&mut self, value: &Value, uses: &str) {
         self.take_as_checked(value);
+        self.take_as_known(value.taint.missing);
         if value.shows_address() {
             self.object_to_address(|| format!("it {uses} a number that comes from an address"));
         }
@@ -378,6 +388,14 @@ impl Tracer<'_> {
         if let Some(pc) = value.taint.unchecked {
             self.found.object(pc as usize, Objection::Position, || {
 "it reads a struct by position, and nothing checks that against the host's layout".into()
+            });
+        }
+    }
+
+    fn take_as_known(&mut self, missing: Missing) {
+        if missing.any() {
+            self.found.object(self.pc, Objection::Missing, || {
+                "it depends on bits that Linux sets and the host may leave out".into()
             });
         }
     }

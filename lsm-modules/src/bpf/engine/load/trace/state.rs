@@ -26,10 +26,7 @@ impl Cell {
     pub fn within(&self, bytes: &Range<i32>) -> Option<Self> {
         let part = self.bytes.start.max(bytes.start)..self.bytes.end.min(bytes.end);
         (!part.is_empty()).then(|| Self {
-            value: match part == self.bytes {
-                true => self.value.clone(),
-                false => self.value.scrambled(),
-            },
+            value: self.value.seen(&self.bytes, &part),
             bytes: part,
         })
     }
@@ -57,10 +54,7 @@ impl Cells {
 
     /// What a load of the first `len` bytes gives.
     pub fn value(&self, len: i32) -> Value {
-        let value = |cell: &Cell| match cell.bytes == (0..len) {
-            true => cell.value.clone(),
-            false => cell.value.scrambled(),
-        };
+        let value = |cell: &Cell| cell.value.seen(&cell.bytes, &(0..len));
         let joined = (self.iter().map(value)).reduce(|a, b| a.join(&b, Join::Exactly));
         joined.unwrap_or(Value::ANY)
     }

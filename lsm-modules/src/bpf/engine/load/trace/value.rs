@@ -1,7 +1,9 @@
 //! What a register may hold.
 
+use std::ops::Range;
 use std::rc::Rc;
 
+use super::missing::{Bits, Missing};
 use crate::bpf::engine::isa::insn::AluOp;
 use crate::bpf::engine::size::Size;
 
@@ -228,6 +230,7 @@ pub struct Taint {
     pub temporary: bool,
     /// The instruction read it by a position that nothing has checked.
     pub unchecked: Option<u32>,
+    pub missing: Missing,
 }
 
 impl Taint {
@@ -238,6 +241,7 @@ impl Taint {
             parameter: self.parameter || other.parameter,
             temporary: self.temporary || other.temporary,
             unchecked: self.unchecked.or(other.unchecked),
+            missing: self.missing | other.missing,
         }
     }
 }
@@ -265,6 +269,7 @@ impl Value {
                 parameter: false,
                 temporary: false,
                 unchecked: None,
+                missing: Missing::NONE,
             },
         )
     }
@@ -323,9 +328,29 @@ impl Value {
             address_bits: self.shows_address(),
             temporary: self.taint.temporary,
             unchecked: self.taint.unchecked,
+            missing: self.taint.missing.scrambled(),
             ..Taint::default()
         };
         Self::tainted(Number::ANY, taint)
+    }
+
+    /// What a read of `read` finds of it, when it is stored at `whole`.
+    pub fn seen(&self, whole: &Range<i32>, read: &Range<i32>) -> Self {
+        if whole == read {
+            return self.clone();
+        }
+        let mut part = self.scrambled();
+        part.taint.missing = self.taint.missing.seen(whole, read);
+        part
+    }
+
+    pub fn bits(&self) -> Bits {
+        let exactly = match self.number {
+            Number::Exactly(number) if !self.taint.missing.any() => Some(number),
+            _ => None,
+        };
+        let missing = self.taint.missing;
+        Bits { missing, exactly }
     }
 
     pub fn blurred(mut self) -> Self {
