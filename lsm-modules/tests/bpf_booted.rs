@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::{fs, thread};
 
 use lsm_core::Stack;
-use lsm_modules::bpf::{Config, Object};
+use lsm_modules::bpf::{Config, Loader};
 use lsm_modules::{Errno, Security};
 
 /// Ends the callers, also when the main thread panics.
@@ -66,7 +66,7 @@ fn cycle(cycles: u32, reload_every: u32) -> u64 {
     builder.boot().unwrap();
     let stack = Stack::<Security>::booted().unwrap();
     let (bytes, phase) = (host::object_file("eperm.v3"), Phase(AtomicU64::new(0)));
-    let mut object = Object::load(&bytes).unwrap();
+    let mut object = Loader::new().load(&bytes).unwrap();
     thread::scope(|scope| {
         let finish = Finish(&phase);
         let callers = [(); 4].map(|()| scope.spawn(|| call(&phase)));
@@ -82,7 +82,7 @@ fn cycle(cycles: u32, reload_every: u32) -> u64 {
             assert_eq!(host::open(stack), Err(Errno::EPERM));
             // The link, and then any call in progress, now own the old code.
             if cycle % reload_every == 0 {
-                object = Object::load(&bytes).unwrap();
+                object = Loader::new().load(&bytes).unwrap();
             }
             advance();
             drop(link);

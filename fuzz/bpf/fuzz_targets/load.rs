@@ -83,7 +83,7 @@ fn call(object: &Object) {
     let hooks = stack.hooks();
     // One at a time, or the first denial would hide the rest.
     for program in object.programs().iter().take(12) {
-        let _link = program.attach(&stack).unwrap();
+        let _link = object.only(program.name()).unwrap().attach(&stack).unwrap();
         let _ = hooks.file_open(&task, &file);
         let _ = hooks.capable(&task, Cap::KILL);
         let _ = hooks.mmap_file(&task, None, Prot::READ, MapFlags::SHARED);

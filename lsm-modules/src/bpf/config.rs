@@ -7,16 +7,16 @@ use std::sync::Arc;
 use lsm_core::inspect::{InspectedSet, Inspecting};
 use lsm_core::{HookId, HookSet, Init};
 
-use super::derived::Programs;
-use super::engine::called::{Calls, Reporter};
-use super::engine::error::Error;
-use super::engine::program::Program;
-use crate::linux::bpf::Bpf;
-use crate::{Errno, Security};
+use super::DefaultHooks;
+use super::error::Error;
+use super::loaded::called::{Calls, Reporter};
+use super::loaded::program::Program;
+use super::own::Programs;
+use crate::Errno;
 
 /// The settings of the `bpf` module, for the hooks `S`.
-pub struct Config<S = Security> {
-    calls: Calls,
+pub struct Config<S = DefaultHooks> {
+    pub(crate) calls: Calls,
     set: PhantomData<fn() -> S>,
 }
 
@@ -43,18 +43,6 @@ impl<S: HookSet> Config<S> {
     pub fn on_uncalled(mut self, report: impl Fn(&Program) + Send + Sync + 'static) -> Self {
         self.calls.reporter = Some(Reporter(Arc::new(report)));
         self
-    }
-}
-
-impl Config {
-    /// Makes the module, with every hook switched off. Use it as
-    /// `.module_with(|cx| Config::new().init(cx))`.
-    ///
-    /// # Errors
-    ///
-    /// None at present.
-    pub fn init(self, cx: &mut Init<Security>) -> Result<Bpf, Error> {
-        Ok(Bpf::new(cx, self.calls))
     }
 }
 

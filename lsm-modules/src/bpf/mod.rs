@@ -1,4 +1,5 @@
-//! BPF programs, written as for Linux and attached to the standard hooks at run time.
+//! BPF programs, written as for Linux and attached at run time to the standard hooks or, through
+//! an [`Interface`], to a host's own.
 //!
 //! The module costs nothing until a program is attached. Programs need not be trusted: every access
 //! is checked, fuel bounds every run, and a [`Fault`] denies.
@@ -17,21 +18,46 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+// Each module imports only from those in its own group and the groups above it.
+pub(crate) mod address;
+pub(crate) mod error;
+mod limits;
+mod size;
+
+mod isa;
+mod maps;
+pub(crate) mod types;
+
+pub(crate) mod schema;
+
+mod check;
+
+mod run;
+
+pub(crate) mod loaded;
+
+pub(crate) mod load;
+
+mod own;
+
 mod config;
-mod derived;
-// Each host uses a different part of the description.
-#[allow(dead_code, unused_imports)]
-pub(crate) mod engine;
 
 pub use self::config::Config;
-pub use self::derived::{Interface, Programs};
-pub use self::engine::Engine;
-pub use self::engine::attach::Link;
-pub use self::engine::error::{Error, Fault};
-pub use self::engine::load::Loader;
-pub use self::engine::map::Map;
-pub use self::engine::maps::MapKind;
-pub use self::engine::object::Object;
-pub use self::engine::program::{Bytecode, Denial, Program};
-pub use self::engine::report::{Listing, Report};
+pub use self::error::{Error, Fault};
+pub use self::load::Loader;
+pub use self::load::report::{Listing, Report};
+pub use self::loaded::attach::Link;
+pub use self::loaded::map::Map;
+pub use self::loaded::object::{Object, Standard};
+pub use self::loaded::program::{Bytecode, Denial, Program};
+pub use self::maps::MapKind;
+pub use self::own::{Interface, Programs};
+pub use self::run::executable::Engine;
+#[cfg(target_os = "linux")]
 pub use crate::linux::bpf::{Bpf, header};
+
+/// What [`Config`] is for, unless it says: the standard hooks, where they exist.
+#[cfg(target_os = "linux")]
+type DefaultHooks = crate::Security;
+#[cfg(not(target_os = "linux"))]
+type DefaultHooks = ();

@@ -18,24 +18,22 @@ const _: &(dyn Send + Sync) =
 fn attaching_needs_bpf_in_the_order() {
     let builder = Stack::<Security>::builder().module_with(|cx| Config::new().init(cx));
     let stack = builder.order("none").build().unwrap();
-    let object = Object::load(&object_file("eperm.v3")).unwrap();
+    let object = Loader::new().load(&object_file("eperm.v3")).unwrap();
     assert!(matches!(object.attach(&stack), Err(Error::Inactive)));
 }
 
 #[test]
 fn one_of_two_instances_must_be_named() {
-    let object = Object::load(&object_file("eperm.v3")).unwrap();
+    let object = Loader::new().load(&object_file("eperm.v3")).unwrap();
     for order in ["trial,bpf", "bpf,trial"] {
         let builder = Stack::<Security>::builder().module_with(|cx| Config::new().init(cx));
         let builder = builder.module_with_as("trial", |cx| Config::new().init(cx));
         let stack = builder.permissive("trial").order(order).build().unwrap();
-        let program = &object.programs()[0];
-        for unnamed in [object.attach(&stack), program.attach(&stack)] {
-            assert!(matches!(unnamed, Err(Error::Ambiguous(names)) if names.join(",") == order));
-        }
+        let unnamed = object.attach(&stack);
+        assert!(matches!(unnamed, Err(Error::Ambiguous(names)) if names.join(",") == order));
         let misspelt = object.attach_named(&stack, "trail");
         assert!(matches!(misspelt, Err(Error::NoSuchModule(_))));
-        let _trial = program.attach_named(&stack, "trial").unwrap();
+        let _trial = object.attach_named(&stack, "trial").unwrap();
         assert_eq!(open(&stack), Ok(()));
         let _enforced = object.attach_named(&stack, "bpf").unwrap();
         assert_eq!(open(&stack), Err(Errno::EPERM));
@@ -46,7 +44,8 @@ fn one_of_two_instances_must_be_named() {
 fn a_link_outlives_its_object_and_its_stack() {
     let (stack, other) = (stack(), stack());
     let attach = || {
-        Object::load(&object_file("eperm.v3"))
+        Loader::new()
+            .load(&object_file("eperm.v3"))
             .unwrap()
             .attach(&stack)
             .unwrap()
@@ -66,7 +65,7 @@ fn an_observer_may_own_another_link() {
     let (done, finished) = mpsc::channel();
     thread::spawn(move || {
         let (stack, bytes) = (stack(), object_file("eperm.v3"));
-        let owned = Object::load(&bytes).unwrap().attach(&stack).unwrap();
+        let owned = Loader::new().load(&bytes).unwrap().attach(&stack).unwrap();
         let loader = Loader::new().on_denial(move |_| _ = std::hint::black_box(&owned));
         let link = loader.load(&bytes).unwrap().attach(&stack).unwrap();
         drop(loader);

@@ -25,7 +25,7 @@ fn a_callback_is_held_to_every_limit() {
             ("strays", Fault::OutOfBounds),
         ] {
             let (stack, program) = (stack(), object.program(name).unwrap());
-            let _link = program.attach(&stack).unwrap();
+            let _link = object.only(program.name()).unwrap().attach(&stack).unwrap();
             assert_eq!(open(&stack), Err(Errno::EPERM));
             assert_eq!(program.faults().collect::<Vec<_>>(), [(fault, 1)]);
         }
@@ -69,7 +69,7 @@ fn the_host_learns_which_program_faulted_and_why() {
     let told = lines.clone();
     let loader = Loader::new().on_denial(move |why| told.lock().unwrap().push(why.to_string()));
     let (object, stack) = (loader.load(&object_file("helpers")).unwrap(), stack());
-    let _link = object.program("unset_buffer").unwrap().attach(&stack);
+    let _link = object.only("unset_buffer").unwrap().attach(&stack);
     let file = file("/etc/motd", 0);
     let verdict = (stack.hooks()).inode_getattr(&task(), &Dentry::new(b"/etc/motd", &file.inode));
     assert_eq!(verdict, Err(Errno::EPERM));

@@ -71,7 +71,7 @@ pub fn seen(
 ) -> Vec<i64> {
     let (stack, program) = (stack(), object.program(program).unwrap());
     object.set_global("count", &[0; 4]).unwrap();
-    let _link = program.attach(&stack).unwrap();
+    let _link = object.only(program.name()).unwrap().attach(&stack).unwrap();
     let verdict = call(&stack);
     assert_eq!(verdict, Ok(()), "{:?}", program.faults().next());
     let bytes = object.global("seen").unwrap();

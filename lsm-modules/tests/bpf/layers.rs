@@ -80,22 +80,33 @@ fn imports() -> BTreeMap<String, BTreeSet<String>> {
     sources.iter().map(imports).collect()
 }
 
+/// As in `bpf/mod.rs`, from the bottom.
+const LAYERS: [&[&str]; 9] = [
+    &["address", "error", "limits", "size"],
+    &["isa", "maps", "types"],
+    &["schema"],
+    &["check"],
+    &["run"],
+    &["loaded"],
+    &["load"],
+    &["own"],
+    &["config"],
+];
+
 #[test]
 fn no_import_runs_back_up() {
-    let imports = imports();
-    assert!(imports["bpf::config"].contains("Security"));
+    let layer = |module: &str| {
+        let name = module.strip_prefix("bpf::")?.split("::").next()?;
+        LAYERS.iter().position(|layer| layer.contains(&name))
+    };
+    let mut imports = imports();
+    // The root puts the adapter's names where users look for them, and gives `Config` its default.
+    assert!(imports.remove("bpf").unwrap().contains("linux"));
+    assert!(imports.get_mut("bpf::config").unwrap().remove("bpf"));
     for (module, used) in &imports {
-        let allowed = |used: &&String| match module.split("::").nth(1) {
-            Some("engine") => {
-                used.starts_with("bpf::engine") || ["Errno", "base"].contains(&&used[..])
-            }
-            Some(host @ "derived") => {
-                let layer = used.split("::").nth(1);
-                ["Errno", "base"].contains(&&used[..])
-                    || layer == Some("engine")
-                    || layer == Some(host)
-            }
-            _ => true,
+        let own = layer(module).unwrap();
+        let allowed = |used: &&String| {
+            ["Errno", "base"].contains(&&used[..]) || layer(used).is_some_and(|other| other <= own)
         };
         assert_eq!(used.iter().find(|used| !allowed(used)), None, "in {module}");
     }
@@ -104,8 +115,8 @@ fn no_import_runs_back_up() {
 #[test]
 fn the_engine_has_no_circle() {
     let mut imports = imports();
-    imports.retain(|module, _| module.starts_with("bpf::engine"));
-    assert!(imports["bpf::engine::jit::translate"].contains("bpf::engine::jit::runtime"));
+    imports.retain(|module, _| module.starts_with("bpf::"));
+    assert!(imports["bpf::run::jit::translate"].contains("bpf::run::jit::runtime"));
     let is_leaf = |used: &BTreeSet<_>, all: &BTreeMap<_, _>| {
         !used.iter().any(|m: &String| all.contains_key(m))
     };

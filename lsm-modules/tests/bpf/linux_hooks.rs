@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use lsm_core::{Blobs, HookId, Stack};
-use lsm_modules::bpf::{Config, Fault, Object};
+use lsm_modules::bpf::{Config, Fault, Loader, Object};
 use lsm_modules::*;
 
 use crate::arguments::texts;
@@ -35,7 +35,7 @@ fn change(set: impl FnOnce(&mut Iattr)) -> Iattr {
 /// The verdict when `program` returns `-errno`.
 fn verdict(object: &Object, program: &str, errno: Errno, call: Call<'_>) -> Result<(), Errno> {
     let stack = stack();
-    let _link = object.program(program).unwrap().attach(&stack).unwrap();
+    let _link = object.only(program).unwrap().attach(&stack).unwrap();
     (object.set_global("result", &(-errno.get()).to_le_bytes())).unwrap();
     let verdict = call(&stack);
     object.set_global("result", &[0; 4]).unwrap();
@@ -263,12 +263,12 @@ fn linuxs_other_hooks_ride_on_the_standard_ones() {
 #[test]
 fn detaching_one_rider_leaves_the_others_on() {
     let (task, dir) = (task(), inode(0o40_755, 3));
-    let object = Object::load(&object_file("linux_hooks")).unwrap();
+    let object = Loader::new().load(&object_file("linux_hooks")).unwrap();
     object
         .set_global("result", &(-1_i32).to_le_bytes())
         .unwrap();
     let stack = stack();
-    let attach = |name| object.program(name).unwrap().attach(&stack).unwrap();
+    let attach = |name| object.only(name).unwrap().attach(&stack).unwrap();
     let mknod = || (stack.hooks()).inode_mknod(&task, &dir, b"/a", Mode(0o10_600), Dev(0));
     for names in [["path_mknod", "inode_mknod"], ["inode_mknod", "path_mknod"]] {
         let [first, second] = names.map(attach);
@@ -317,13 +317,13 @@ fn an_exec_goes_through_the_script_and_then_its_interpreter() {
 
 #[test]
 fn a_program_that_the_host_would_never_run_is_reported() {
-    let object = Object::load(&object_file("linux_hooks")).unwrap();
+    let object = Loader::new().load(&object_file("linux_hooks")).unwrap();
     let calls = ["file_open", "inode_mknod"].map(|name| HookId::from_name(name).unwrap());
     let build = |config: Config| {
         let builder = Stack::<Security>::builder().module_with(|cx| config.init(cx));
         builder.build().unwrap()
     };
-    let attach = |stack, name| object.program(name).unwrap().attach(stack).map(drop);
+    let attach = |stack, name| object.only(name).unwrap().attach(stack).map(drop);
 
     let strict = build(Config::new().calls(calls));
     attach(&strict, "file_open").unwrap();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use lsm_core::{Blobs, Stack};
-use lsm_modules::bpf::{Link, Object};
+use lsm_modules::bpf::{Link, Loader, Object};
 use lsm_modules::*;
 
 use crate::host::*;
@@ -14,7 +14,7 @@ const FAULTED: Result<(), Errno> = Err(Errno::EPERM);
 
 fn under(object: &Object, program: &str) -> (Stack<Security>, Link) {
     let stack = stack();
-    let link = object.program(program).unwrap().attach(&stack).unwrap();
+    let link = object.only(program).unwrap().attach(&stack).unwrap();
     (stack, link)
 }
 
@@ -108,7 +108,7 @@ fn task_storage_follows_the_identity_that_the_host_gives() {
 
 #[test]
 fn each_read_that_may_be_unknown_has_a_warning_and_no_other_does() {
-    let object = Object::load(&object_file("linux_policies")).unwrap();
+    let object = Loader::new().load(&object_file("linux_policies")).unwrap();
     let expected = [
         ("roots_programs", "`exe_file` of `struct mm_struct`"),
         ("by_parent", "`d_parent` of `struct dentry`"),
@@ -139,7 +139,8 @@ fn each_read_that_may_be_unknown_has_a_warning_and_no_other_does() {
 
 #[test]
 fn a_program_for_an_older_kernels_parameters_is_refused() {
-    let error = Object::load(&object_file("linux_old"))
+    let error = Loader::new()
+        .load(&object_file("linux_old"))
         .unwrap_err()
         .to_string();
     assert!(

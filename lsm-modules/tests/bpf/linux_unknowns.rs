@@ -22,7 +22,7 @@ fn run(
 ) -> Outcome {
     let (stack, program) = (stack(), object.program(program).unwrap());
     let before: Vec<_> = program.faults().collect();
-    let _link = program.attach(&stack).unwrap();
+    let _link = object.only(program.name()).unwrap().attach(&stack).unwrap();
     let verdict = call(&stack);
     let counted = program.faults().find(|count| !before.contains(count));
     (verdict, counted.map(|(fault, _)| fault))

@@ -22,7 +22,7 @@ pub fn fault(
 ) -> Option<Fault> {
     let (stack, program) = (stack(), object.program(program).unwrap());
     let before: Vec<_> = program.faults().collect();
-    let _link = program.attach(&stack).unwrap();
+    let _link = object.only(program.name()).unwrap().attach(&stack).unwrap();
     assert_eq!(call(&stack), Err(Errno::EPERM), "{program:?}");
     let counted = program.faults().find(|count| !before.contains(count));
     counted.map(|(fault, _)| fault)
@@ -179,7 +179,7 @@ fn a_hook_with_no_task_makes_none_up() {
         for which in 0..4 {
             pick(&object, which);
             let (stack, program) = (stack(), object.program("nobody").unwrap());
-            let _link = program.attach(&stack).unwrap();
+            let _link = object.only(program.name()).unwrap().attach(&stack).unwrap();
             assert_eq!(stack.hooks().d_instantiate(&file.dentry(), None), Ok(()));
             let faults = Vec::from_iter(program.faults());
             assert_eq!(faults, [(Fault::Unknown, which as u64 + 1)]);

@@ -8,7 +8,7 @@ use lsm_modules::bpf::{Engine, Loader, Object};
 use crate::host::*;
 
 fn refusal(bytes: &[u8]) -> String {
-    Object::load(bytes).unwrap_err().to_string()
+    Loader::new().load(bytes).unwrap_err().to_string()
 }
 
 #[test]
@@ -116,7 +116,7 @@ fn what_rests_on_an_address_or_an_offset_loads_only_on_request() {
 
 #[test]
 fn an_address_that_only_the_host_can_see_is_warned_of() {
-    let object = Object::load(&object_file("warned.pointers")).unwrap();
+    let object = Loader::new().load(&object_file("warned.pointers")).unwrap();
     let [warning] = object.warnings() else {
         panic!("{:?}", object.warnings());
     };

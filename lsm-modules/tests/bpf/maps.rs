@@ -5,7 +5,7 @@ use std::thread;
 use std::time::Duration;
 
 use lsm_modules::Pid;
-use lsm_modules::bpf::{Error, Loader, Object};
+use lsm_modules::bpf::{Error, Loader};
 
 use crate::host::*;
 
@@ -85,7 +85,7 @@ fn the_ring_buffer_keeps_order_and_counts_what_it_loses() {
 
 #[test]
 fn a_hash_map_behaves_as_a_model_does() {
-    let object = Object::load(&object_file("deny_connect")).unwrap();
+    let object = Loader::new().load(&object_file("deny_connect")).unwrap();
     let (map, mut model) = (object.map("denied").unwrap(), BTreeMap::new());
     let (mut rng, mut refusals) = (fastrand::Rng::with_seed(1), 0);
     for step in 0..20_000_u64 {
@@ -111,7 +111,7 @@ fn a_hash_map_behaves_as_a_model_does() {
 
 #[test]
 fn the_host_is_told_of_a_wrong_size_or_kind() {
-    let object = Object::load(&object_file("maps")).unwrap();
+    let object = Loader::new().load(&object_file("maps")).unwrap();
     let map = |name| object.map(name).unwrap();
     let error = map("names").insert(b"short", &key(0)).unwrap_err();
     assert_eq!(error.to_string(), "the key must be 16 bytes long, not 5");
@@ -141,7 +141,7 @@ fn threads_share_maps_while_the_host_changes_them() {
     const CALLS: u64 = 5000;
     for object in on_each_engine("maps") {
         let (stack, table) = (stack(), object.map("table").unwrap());
-        let _link = object.program("contend").unwrap().attach(&stack).unwrap();
+        let _link = object.only("contend").unwrap().attach(&stack).unwrap();
         table.insert(&key(0), &pair(0, 0)).unwrap();
         thread::scope(|scope| {
             let callers = [1, 2, 3, 4].map(|pid| {

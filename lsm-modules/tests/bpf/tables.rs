@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 
 use lsm_modules::Errno;
-use lsm_modules::bpf::{Error, Fault, Object};
+use lsm_modules::bpf::{Error, Fault, Loader, Object};
 
 use crate::host::*;
 
 fn run(object: &Object, program: &str, wanted: u32) -> Result<(), Errno> {
     object.set_global("wanted", &wanted.to_le_bytes()).unwrap();
     let stack = stack();
-    let _link = object.program(program).unwrap().attach(&stack).unwrap();
+    let _link = object.only(program).unwrap().attach(&stack).unwrap();
     open(&stack)
 }
 
@@ -37,7 +37,7 @@ fn a_full_lru_map_keeps_the_key_in_use() {
 
 #[test]
 fn a_trie_agrees_with_a_search_of_every_prefix() {
-    let object = Object::load(&object_file("tables")).unwrap();
+    let object = Loader::new().load(&object_file("tables")).unwrap();
     let (trie, mut model) = (object.map("networks").unwrap(), HashMap::new());
     let key = |bits: u32, address: u32| [bits.to_le_bytes(), address.to_be_bytes()].concat();
     let prefix = |bits: u32, address: u32| (bits, address.checked_shr(32 - bits).unwrap_or(0));
@@ -145,7 +145,7 @@ fn storage_belongs_to_one_task() {
 fn storage_ends_with_its_inode_and_denies_when_full() {
     for object in on_each_engine("tables") {
         let (stack, task) = (stack(), task());
-        let _link = object.program("per_inode").unwrap().attach(&stack);
+        let _link = object.only("per_inode").unwrap().attach(&stack);
         let open = |file| stack.hooks().file_open(&task, file);
         // There is room for 512.
         let kept: Vec<_> = (0..513).map(|_| file("/a", 0)).collect();

@@ -6,7 +6,7 @@ use lsm_modules::bpf::{Error, Loader, Object};
 use crate::host::*;
 
 fn tables() -> Object {
-    Object::load(&object_file("tables")).unwrap()
+    Loader::new().load(&object_file("tables")).unwrap()
 }
 
 #[test]
@@ -75,7 +75,7 @@ fn a_mistake_is_named_and_changes_nothing() {
 fn only_the_loader_sets_a_constant() {
     let loader = Loader::new().assign("verdict=-13").assign("wanted=3");
     let (object, stack) = (loader.load(&object_file("tables")).unwrap(), stack());
-    let _link = object.program("constant").unwrap().attach(&stack);
+    let _link = object.only("constant").unwrap().attach(&stack);
     assert_eq!(
         (open(&stack), int(&object, "wanted")),
         (Err(Errno::EACCES), 3)

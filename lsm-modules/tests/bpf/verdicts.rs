@@ -22,7 +22,7 @@ fn minus_eperm_denies_at_every_cpu_version() {
 fn only_zero_allows() {
     for object in on_each_engine("verdicts") {
         let (stack, program) = (stack(), object.program("chosen").unwrap());
-        let _link = program.attach(&stack).unwrap();
+        let _link = object.only(program.name()).unwrap().attach(&stack).unwrap();
         for (result, errno) in [
             (0, 0),
             (-13, 13),
@@ -42,7 +42,7 @@ fn only_zero_allows() {
 fn programs_run_in_order_and_the_first_denial_stands() {
     for object in on_each_engine("verdicts") {
         let stack = stack();
-        let attach = |name| object.program(name).unwrap().attach(&stack).unwrap();
+        let attach = |name| object.only(name).unwrap().attach(&stack).unwrap();
         object
             .set_global("result", &(-13_i32).to_le_bytes())
             .unwrap();
@@ -83,7 +83,7 @@ fn a_fault_denies_and_is_counted_with_its_cause() {
             ("recurses", Fault::CallDepth),
         ] {
             let program = object.program(name).unwrap();
-            let _link = program.attach(&stack).unwrap();
+            let _link = object.only(program.name()).unwrap().attach(&stack).unwrap();
             assert_eq!(
                 [open(&stack), open(&stack)],
                 [Err(Errno::EPERM); 2],
@@ -92,7 +92,7 @@ fn a_fault_denies_and_is_counted_with_its_cause() {
             assert_eq!(program.faults().collect::<Vec<_>>(), [(cause, 2)], "{name}");
         }
         object.set_global("knob", &7_u64.to_le_bytes()).unwrap();
-        let _link = object.program("recurses").unwrap().attach(&stack).unwrap();
+        let _link = object.only("recurses").unwrap().attach(&stack).unwrap();
         assert_eq!(open(&stack), Ok(()));
     }
 }

@@ -16,7 +16,7 @@ use crate::asm::*;
 use crate::{ENGINES, canvas, stack};
 
 /// A program for `S` that returns its first argument.
-fn echo<S: lsm_core::inspect::InspectedSet>(engine: Engine) -> Object {
+fn echo<S: lsm_core::inspect::InspectedSet>(engine: Engine) -> Object<S> {
     canvas::program_for::<S>(&[load(0, 1, 0), EXIT], engine)
 }
 
@@ -123,19 +123,10 @@ fn programs_only_observe_a_query() {
 }
 
 #[test]
-fn an_object_attaches_only_where_it_was_loaded_for() {
-    #[hooks(Security, inspect)]
-    trait Hooks {
-        fn mmap_file(&self) -> Result<(), Errno>;
-    }
-    let foreign = echo::<canvas::Security>(Engine::Interpreter);
-    let standard = Loader::new().load(canvas::OBJECT).unwrap();
-    for object in [&foreign, &standard] {
-        let refused = object.attach_to(&stack::<Security>());
-        assert!(matches!(refused, Err(Error::OtherHooks)));
-    }
+fn attaching_needs_bpf_in_the_order() {
+    let object = echo::<canvas::Security>(Engine::Interpreter);
     let bare = Stack::<canvas::Security>::builder().build().unwrap();
-    assert!(matches!(foreign.attach_to(&bare), Err(Error::Inactive)));
+    assert!(matches!(object.attach_to(&bare), Err(Error::Inactive)));
 }
 
 #[test]
@@ -150,15 +141,13 @@ fn one_of_two_instances_must_be_named() {
             .module_with(|cx| Config::new().init_for(cx, |errno| errno))
             .module_with_as("trial", |cx| Config::new().init_for(cx, |errno| errno));
         let stack = builder.permissive("trial").order(order).build().unwrap();
-        let program = &object.programs()[0];
-        for unnamed in [object.attach_to(&stack), program.attach_to(&stack)] {
-            assert!(matches!(unnamed, Err(Error::Ambiguous(names)) if names.join(",") == order));
-        }
-        let misspelt = object.attach_to_named(&stack, "trail");
+        let unnamed = object.attach_to(&stack);
+        assert!(matches!(unnamed, Err(Error::Ambiguous(names)) if names.join(",") == order));
+        let misspelt = object.attach_named(&stack, "trail");
         assert!(matches!(misspelt, Err(Error::NoSuchModule(_))));
-        let _trial = program.attach_to_named(&stack, "trial").unwrap();
+        let _trial = object.attach_named(&stack, "trial").unwrap();
         assert_eq!(stack.hooks().mmap_file(-13), Ok(()));
-        let _enforced = object.attach_to_named(&stack, "bpf").unwrap();
+        let _enforced = object.attach_named(&stack, "bpf").unwrap();
         assert_eq!(stack.hooks().mmap_file(-13), Err(Errno::EACCES));
     }
 }

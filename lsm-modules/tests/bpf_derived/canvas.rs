@@ -71,7 +71,7 @@ pub fn requests() -> [(Request<'static>, &'static str); 3] {
 
 /// `code` starts with the context in r1, a hash map with 4-byte keys in r2, and the 32 bytes of the
 /// global `data` in r6.
-pub fn program_for<S: InspectedSet>(code: &[Insn], engine: Engine) -> Object {
+pub fn program_for<S: InspectedSet>(code: &[Insn], engine: Engine) -> Object<S> {
     const BLANK: Insn = insn(0xb7, 0, 0, 0, 0x0c0f_fee0);
     let mut bytes = OBJECT.to_vec();
     let start = bytes.windows(8).position(|insn| insn == BLANK).unwrap();

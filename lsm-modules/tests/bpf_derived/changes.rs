@@ -50,7 +50,7 @@ host!(retyped, { Guest, Admin }, { id: u64, role: Role, quota: Option<String> },
 host!(signed, { Guest, Admin }, { id: i64, role: Role, quota: Option<u64> },
     (client: &Client, size: u64, age: u64));
 
-fn load<S: InspectedSet>(loader: &Loader) -> Result<Object, Error> {
+fn load<S: InspectedSet>(loader: &Loader) -> Result<Object<S>, Error> {
     static BUILT: LazyLock<Vec<u8>> = LazyLock::new(|| {
         let source = r#"SEC("lsm/set") int BPF_PROG(p, struct client *c, __u64 size) {
             return c->id > 1 && c->role == ROLE_GUEST && c->quota && size > *c->quota ? -EACCES : 0;

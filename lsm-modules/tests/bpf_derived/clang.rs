@@ -37,7 +37,7 @@ pub fn compile_against(header: &str, options: &str, source: &str) -> Result<Vec<
 }
 
 /// Takes what programs have passed to `SEE`.
-pub fn seen(object: &Object) -> Vec<i64> {
+pub fn seen<S>(object: &Object<S>) -> Vec<i64> {
     let count = u32::from_le_bytes(object.global("count").unwrap().try_into().unwrap());
     object.set_global("count", &[0; 4]).unwrap();
     let bytes = object.global("seen").unwrap();

@@ -10,7 +10,7 @@ fn build(declarations: &str) -> Vec<u8> {
     compile::<Security>(&[declarations, program].join("\n")).unwrap()
 }
 
-fn load(object: &[u8]) -> Object {
+fn load(object: &[u8]) -> Object<Security> {
     let host = Interface::of::<Security>().unwrap();
     host.load(&Loader::new(), object).unwrap()
 }

@@ -68,23 +68,25 @@ fn build(options: &str, body: &str) -> Vec<u8> {
 
 /// Whether it loads in `first`, `appended`, `outer` and `inner`. `lsm bpf check` must agree.
 fn loads(loader: &Loader, object: &[u8]) -> [bool; 4] {
+    [
+        loads_in::<first::Security>(loader, object),
+        loads_in::<appended::Security>(loader, object),
+        loads_in::<outer::Security>(loader, object),
+        loads_in::<inner::Security>(loader, object),
+    ]
+}
+
+fn loads_in<S: lsm_core::inspect::InspectedSet>(loader: &Loader, object: &[u8]) -> bool {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, object).unwrap();
-    let hosts = [
-        Interface::of::<first::Security>(),
-        Interface::of::<appended::Security>(),
-        Interface::of::<outer::Security>(),
-        Interface::of::<inner::Security>(),
-    ];
-    hosts.map(Result::unwrap).map(|host| {
-        let error = host.load(loader, object).err();
-        if let Some(error) = &error {
-            assert!(error.to_string().contains("by position"), "{error}");
-        }
-        let report = loader.check_against(host.btf(), &file).unwrap();
-        assert_eq!(report.obstacles.is_empty(), error.is_none());
-        error.is_none()
-    })
+    let host = Interface::of::<S>().unwrap();
+    let error = host.load(loader, object).err();
+    if let Some(error) = &error {
+        assert!(error.to_string().contains("by position"), "{error}");
+    }
+    let report = loader.check_against(host.btf(), &file).unwrap();
+    assert_eq!(report.obstacles.is_empty(), error.is_none());
+    error.is_none()
 }
 
 #[test]

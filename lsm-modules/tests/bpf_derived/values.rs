@@ -54,7 +54,7 @@ trait Hooks {
     fn many(&self, all: &Four<Four<Four<u32>>>, last: u8) -> Result<(), Errno>;
 }
 
-fn with_program(source: &str, check: impl Fn(&Stack<Security>, &Object)) {
+fn with_program(source: &str, check: impl Fn(&Stack<Security>, &Object<Security>)) {
     let bytes = compile::<Security>(&format!("WITNESS;\n{source}"));
     let bytes = bytes.unwrap_or_else(|complaint| panic!("{complaint}"));
     let (stack, interface) = (stack(), Interface::of::<Security>().unwrap());

@@ -184,7 +184,7 @@ fn pointers_that_are_only_followed_tested_or_reported_load() {
         [
             "return !f->f_inode && !TASK->mm ? -1 : 0;",
             "return !f || (unsigned long)f >= (unsigned long)-4095 ? -1 : 0;",
-            "return same(f->f_flags) > 64 && ((struct file *)same((__u64)f))->f_mode ? -1 : 0;",
+            "return same(f->f_inode->i_ino) > 64 && ((struct file *)same((__u64)f))->f_mode & 2 ? -1 : 0;",
             "struct walk w = { f->f_path.dentry }; bpf_loop(9, up, &w, 0);
             return w.sum > 9 || (w.before && w.before->d_name.len) ? -1 : 0;",
             "const unsigned char *name = f->f_path.dentry->d_name.name, *at = name;

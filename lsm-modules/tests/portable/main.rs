@@ -12,7 +12,7 @@ use std::{io, thread};
 
 use lsm_core::Stack;
 use lsm_modules::audit::{self, Audit};
-use lsm_modules::bpf::{self, Engine, Object};
+use lsm_modules::bpf::{self, Engine, Loader, Object};
 use lsm_modules::record::{Log, Message, Outcome};
 use lsm_modules::selinux::{self, FileContexts, Policy, Selinux, Server};
 use lsm_modules::{Errno, Security};
@@ -31,7 +31,7 @@ fn boot(portable: bool) -> &'static Stack<Security> {
 }
 
 fn load() -> Object {
-    Object::load(&host::object_file("eperm.v3")).unwrap()
+    Loader::new().load(&host::object_file("eperm.v3")).unwrap()
 }
 
 fn enforce(stack: &Stack<Security>, object: &Object) {

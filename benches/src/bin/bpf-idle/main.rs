@@ -94,7 +94,7 @@ fn count(order: &str, attach_first: bool) -> Result<()> {
     ];
     if attach_first {
         let stack = Stack::<Security>::booted().context("not booted")?;
-        let _link = bpf::Object::load(POLICIES)?.attach(stack)?;
+        let _link = bpf::Loader::new().load(POLICIES)?.attach(stack)?;
         ensure!(
             open(&other).is_err() && read(&own).is_err(),
             "the programs did not run"

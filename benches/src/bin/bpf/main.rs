@@ -15,7 +15,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use benches::{Case, Table, callgrind, machine, timing};
 use lsm_core::Stack;
-use lsm_modules::bpf::{self, Engine, Interface, Link, Loader, Object, Program};
+use lsm_modules::bpf::{self, Engine, Interface, Link, Loader, Object};
 use lsm_modules::{Errno, Security};
 
 use native::{Native, Policies};
@@ -169,11 +169,11 @@ fn engine_case<'a>(name: &str, run: impl Fn(&mut [u8]) -> Option<u64> + 'a) -> R
     }))
 }
 
-fn program(object: &Object, name: &str) -> Result<Program> {
+fn program<S>(object: &Object<S>, name: &str) -> Result<Object<S>> {
     OWNERS
         .into_iter()
         .try_for_each(|owner| object.assign(&format!("owners[{owner}]=0")))?;
-    Ok(object.program(name).context("no program")?.clone())
+    object.only(name).context("no program")
 }
 
 fn standard_case(name: &str, engine: Engine, policy: &str) -> Result<Case<'static>> {

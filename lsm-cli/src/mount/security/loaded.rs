@@ -117,11 +117,12 @@ impl Loaded {
 fn load_programs(args: &Args) -> anyhow::Result<Vec<(PathBuf, Object)>> {
     let (mut objects, mut unused) = (Vec::new(), Vec::from_iter(&args.bpf_set));
     for path in &args.bpf {
+        let elf = crate::bpf::read_file(path).with_context(cannot_load(path))?;
         let name = path.clone();
         let mut loader =
             (args.bpf_flags.loader()).on_denial(move |run| denials::note_program(&name, run));
         // A constant can be set only while loading, so a first load tells whose each name is.
-        let first = (args.bpf.len() > 1 && !args.bpf_set.is_empty()).then(|| loader.open(path));
+        let first = (args.bpf.len() > 1 && !args.bpf_set.is_empty()).then(|| loader.load(&elf));
         let first = first.transpose().with_context(cannot_load(path))?;
         for setting in &args.bpf_set {
             let name = setting.split(['[', '=']).next().unwrap_or_default().trim();
@@ -132,7 +133,7 @@ fn load_programs(args: &Args) -> anyhow::Result<Vec<(PathBuf, Object)>> {
                 unused.retain(|other| *other != setting);
             }
         }
-        let object = loader.open(path).with_context(cannot_load(path))?;
+        let object = loader.load(&elf).with_context(cannot_load(path))?;
         // The server is a host that gives those values.
         for warning in object
             .warnings()

@@ -4,7 +4,7 @@ use rustix::fs::OFlags;
 
 use super::signature::HOOKS;
 use super::structs::files::FILE;
-use crate::bpf::engine::schema::{Conventions, Partial};
+use crate::bpf::schema::{Conventions, Partial};
 use crate::{Access, OpenFlags};
 
 /// The hooks of Linux 6.12.

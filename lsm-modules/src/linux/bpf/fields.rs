@@ -6,7 +6,7 @@ use super::layout::{KINDS, LAYOUTS, Leaf};
 use super::signature::Signature;
 use super::slot::{Slot, Want};
 use super::source::{Kind, Link, Step, Value};
-use crate::bpf::engine::schema::{Field, Size, UNKNOWN};
+use crate::bpf::schema::{Field, Size, UNKNOWN};
 
 /// One member of a view.
 pub struct Place {

@@ -6,8 +6,8 @@ use super::signature::Signature;
 use super::slot::Want;
 use super::source::Kind;
 use super::view::Call;
-use crate::bpf::engine::error::Fault;
-use crate::bpf::engine::schema::{Caller, Field, HostHelper, UNKNOWN, view_at};
+use crate::bpf::error::Fault;
+use crate::bpf::schema::{Caller, Field, HostHelper, UNKNOWN, view_at};
 use crate::{Errno, TaskDetails};
 
 const GET_CURRENT_PID_TGID: u32 = 14;

@@ -10,8 +10,8 @@ use super::argument::{Granted, Opening, Received, Sent, Shared, Through, Unknown
 use super::encoding::{self, NO_ID, int_size};
 use super::signature::{self as linux, Block};
 use super::subject::Exec;
-use crate::bpf::engine::attach::Attachments;
-use crate::bpf::engine::schema::Args;
+use crate::bpf::loaded::attach::Attachments;
+use crate::bpf::schema::Args;
 use crate::{
     Access, Binprm, Cap, Dentry, Dev, Errno, File, Hooks, Iattr, Inode, MapFlags, Mode, Prot,
     Signal, SockAddr, Socket, Syscall, Task, XattrName,
@@ -19,8 +19,7 @@ use crate::{
 
 /// The module that runs attached programs. A hook with none is switched off.
 ///
-/// Attach with [`Object::attach`](crate::bpf::Object::attach) or
-/// [`Program::attach`](crate::bpf::Program::attach).
+/// Attach with [`Object::attach`](crate::bpf::Object::attach).
 pub struct Bpf {
     /// For the schema that is made from `HOOKS`.
     pub(super) attachments: Attachments,

@@ -2,7 +2,7 @@
 
 use super::layout::KINDS;
 use super::source::{Kind, Step};
-use crate::bpf::engine::{address, schema};
+use crate::bpf::{address, schema};
 
 const ARG_BITS: u32 = 3;
 const KIND_BITS: u32 = 5;

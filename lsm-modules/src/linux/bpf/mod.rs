@@ -22,4 +22,4 @@ mod view;
 mod views;
 
 pub use self::hooks::Bpf;
-pub use self::module::{header, schema};
+pub use self::module::header;

@@ -12,12 +12,12 @@ use super::source::Source;
 use super::structs::{scalars::TYPEDEFS, sockets::CAST_TARGETS};
 use super::views::HookViews;
 use crate::Security;
-use crate::bpf::engine::attach::Attachments;
-use crate::bpf::engine::btf;
-use crate::bpf::engine::called::Calls;
-use crate::bpf::engine::ctype::{Declarations, Prototype};
-use crate::bpf::engine::header::{self, Style};
-use crate::bpf::engine::schema::{Hook, Schema};
+use crate::bpf::loaded::attach::Attachments;
+use crate::bpf::schema::{Hook, Schema};
+use crate::bpf::types::btf;
+use crate::bpf::types::ctype::{Declarations, Prototype};
+use crate::bpf::types::header::{self, Style};
+use crate::bpf::{Config, Error};
 
 fn declarations() -> Declarations<Source> {
     let prototype = |hook: &Signature| Prototype {
@@ -64,14 +64,16 @@ pub fn schema() -> &'static Schema {
     &SCHEMA
 }
 
-impl Bpf {
-    pub(crate) fn new(cx: &mut Init<Security>, calls: Calls) -> Self {
-        let attachments = Attachments::new(schema(), cx, hosts(), calls);
-        Self { attachments }
-    }
-
-    pub(crate) fn attachments(&self) -> &Attachments {
-        &self.attachments
+impl Config<Security> {
+    /// Makes the module, with every hook switched off. Use it as
+    /// `.module_with(|cx| Config::new().init(cx))`.
+    ///
+    /// # Errors
+    ///
+    /// None at present.
+    pub fn init(self, cx: &mut Init<Security>) -> Result<Bpf, Error> {
+        let attachments = Attachments::new(schema(), cx, hosts(), self.calls);
+        Ok(Bpf { attachments })
     }
 }
 

@@ -8,8 +8,8 @@ use super::argument::{Argument, Facts};
 use super::layout::LAYOUTS;
 use super::source::{Holder, Stored, is_aligned};
 use super::subject::Subject;
-use crate::bpf::engine::error::Fault;
-use crate::bpf::engine::schema::{self, Args, Fetched, Field, Known, Size, Within};
+use crate::bpf::error::Fault;
+use crate::bpf::schema::{self, Args, Fetched, Field, Known, Size, Within};
 
 /// What a getter that compiled code calls is to fetch.
 #[derive(Clone, Copy)]

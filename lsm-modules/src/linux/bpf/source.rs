@@ -6,8 +6,8 @@ use std::mem::offset_of;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use super::subject::Subject;
-use crate::bpf::engine::ctype;
-use crate::bpf::engine::schema::{self, Known, Size};
+use crate::bpf::schema::{self, Known, Size};
+use crate::bpf::types::ctype;
 use crate::{CapSet, Gid, Inode, Pid, Task, Uid};
 
 pub type Type = ctype::Type<Source>;

@@ -15,7 +15,7 @@ use super::signature::{self as linux, Block, HOOKS};
 use super::subject::Exec;
 use super::view::Call;
 use super::{fields, id::Id};
-use crate::bpf::engine::schema::{Args, Size, view_at};
+use crate::bpf::schema::{Args, Size, view_at};
 use crate::*;
 
 fn compare<B: Block>(block: B) {

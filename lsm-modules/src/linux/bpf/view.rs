@@ -15,8 +15,8 @@ use super::layout::LAYOUTS;
 use super::signature::Signature;
 use super::source::{Kind, Link, Step, Value};
 use super::subject::{Node, Subject, parent};
-use crate::bpf::engine::error::Fault;
-use crate::bpf::engine::schema::{Args, Bytes, Contents, Field, Nul, Owner};
+use crate::bpf::error::Fault;
+use crate::bpf::schema::{Args, Bytes, Contents, Field, Nul, Owner};
 use crate::{FileType, Inode, TaskDetails};
 
 /// Programs copy fixed amounts from strings, so zeros can be read this far past the end of one.

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use super::signature::Signature;
 use super::view::Call;
 use super::{fields, helpers};
-use crate::bpf::engine::error::Fault;
-use crate::bpf::engine::schema::{Args, Caller, Contents, Field, HostHelper, Owner};
-use crate::bpf::engine::schema::{Size, Views};
+use crate::bpf::error::Fault;
+use crate::bpf::schema::{Args, Caller, Contents, Field, HostHelper, Owner};
+use crate::bpf::schema::{Size, Views};
 
 /// The hook's block is the one that its signature's slots were made for.
 pub struct HookViews(pub &'static Signature);

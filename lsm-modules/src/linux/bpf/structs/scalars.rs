@@ -1,6 +1,6 @@
 //! Linux's names for integers.
 
-use crate::bpf::engine::size::word;
+use crate::bpf::size::word;
 use crate::linux::bpf::source::{Type, part, record};
 
 macro_rules! typedefs {

@@ -1,0 +1,223 @@
+//! What helpers do with their arguments.
+
+use super::Tracer;
+use super::budget::Followed;
+use super::findings::Objection;
+use super::state::{Cells, State};
+use super::value::{Join, MapId, Number, Pointer, Region, Value};
+use crate::bpf::isa::helper::{Helper, Iteration};
+use crate::bpf::isa::insn::{Condition, Reg};
+use crate::bpf::limits;
+use crate::bpf::maps::Shape;
+use crate::bpf::schema::HostHelper;
+use crate::bpf::size::Size;
+
+impl Tracer<'_> {
+    pub(super) fn helper(&mut self, helper: Helper, state: &mut State) -> Followed {
+        use Helper::*;
+        let [a, b, c, d, e] = state.arguments();
+        let mut result = Value::ANY;
+        match helper {
+            Lookup | Update | Delete => {
+                let key = self.read(state, &b, self.length(&a, |shape| shape.key_size))?;
+                let key = key.scrambled();
+                self.take_as_checked(&key);
+                self.take_as_known(key.taint.missing);
+                if key.shows_address() {
+                    self.object_to_address(|| "it uses an address as a map's key".into());
+                }
+                if helper == Update {
+                    self.number(&d);
+                    self.insert(state, &a, &c)?;
+                } else if helper == Lookup {
+                    result = self.found_in(&a);
+                }
+            }
+            TaskStorageGet | InodeStorageGet => {
+                self.take_as_pointer(&b);
+                self.number(&d);
+                self.insert(state, &a, &c)?;
+                result = self.found_in(&a);
+            }
+            TaskStorageDelete | InodeStorageDelete => self.take_as_pointer(&b),
+            ProbeRead => {
+                let len = self.number(&b);
+                let mut cells = self.read(state, &c, len)?;
+                // The first byte of a copy must be that of a struct, for names to find its fields.
+                if c.addresses().any(|from| {
+                    from.span.first != from.anchor && matches!(from.region, Region::Argument(_))
+                }) {
+                    self.take_as_checked(&cells.scrambled());
+                }
+                if len == Number::Exactly(8) && cells.value(8).is_address() {
+                    let mut pointer = cells.value(8);
+                    pointer.taint.temporary = true;
+                    cells = Cells::one(8, pointer);
+                }
+                self.write(state, &a, len, &cells)?;
+            }
+            ProbeReadStr => {
+                let len = self.number(&b);
+                let text = self.read(state, &c, Number::AtMost(len.most()))?;
+                self.take_as_number(&text.scrambled(), "reads as text");
+                self.write(state, &a, len, &Cells::default())?;
+            }
+            Compare => {
+                let len = Number::AtMost(self.number(&b).most());
+                for text in [&a, &c] {
+                    let text = self.read(state, text, len)?;
+                    self.take_as_number(&text.scrambled(), "compares");
+                }
+            }
+            Length => self.take_as_pointer(&a),
+            Output => self.output(state, &b, &c)?,
+            PerfOutput => self.output(state, &d, &e)?,
+            Printk => self.output(state, &a, &b)?,
+            PrintkMany => {
+                self.output(state, &a, &b)?;
+                self.output(state, &c, &d)?;
+            }
+            Reserve => {
+                self.number(&b);
+                result = Value::pointer(Pointer::to(Region::Record, 0));
+            }
+            Identity | Time | BootTime | Submit | Discard => {}
+        }
+        state.returned(result);
+        Ok(())
+    }
+
+    pub(super) fn host_helper(&mut self, number: u32, state: &mut State) -> Followed {
+        let (arguments, mut result) = (state.arguments(), Value::ANY);
+        if let Some(HostHelper::Runs {
+            writes: Some((buffer, size)),
+        }) = self.of.views.helper(number)
+        {
+            arguments[..buffer]
+                .iter()
+                .for_each(|from| self.take_as_pointer(from));
+            let len = self.number(&arguments[size]);
+            self.write(state, &arguments[buffer], len, &Cells::default())?;
+        } else if let Some(kernel) = self.of.host.conventions
+            && let Some((name, record)) = kernel.result_of(number)
+            && let Some(record) = self.of.layouts.host_record(record)
+        {
+            let route = self.routes.root(name, record, self.budget)?;
+            result = Value::pointer(Pointer::to(Region::Argument(route), 0));
+        }
+        state.returned(result);
+        Ok(())
+    }
+
+    pub(super) fn helper_in(&mut self, register: Reg, state: &mut State) -> Followed {
+        if let Number::Exactly(number) = state[register].number {
+            return match Helper::new(number, true) {
+                Some(helper) => self.helper(helper, state),
+                None => self.host_helper(number as u32, state),
+            };
+        }
+        let reason = "its pointers cannot be followed through a helper that it chooses as it runs";
+        self.found
+            .object(self.pc, Objection::Lost, || reason.into());
+        state.returned(Value::ANY);
+        Ok(())
+    }
+
+    /// Runs a callback until another run would find nothing new.
+    pub(super) fn iterate(
+        &mut self,
+        iteration: Iteration,
+        function: usize,
+        state: &mut State,
+    ) -> Followed {
+        let [over, _, context, flags, _] = state.arguments();
+        self.number(&flags);
+        let arguments = match iteration {
+            Iteration::Loop => {
+                let last = self.number(&over).most().saturating_sub(1);
+                vec![Value::number(Number::AtMost(last)), context]
+            }
+            Iteration::ForEach => vec![over.clone(), over.clone(), self.found_in(&over), context],
+        };
+        state.returned(Value::ANY);
+        loop {
+            let mut next = state.clone();
+            if !self.call(function, &arguments, &mut next)? {
+                return Ok(());
+            }
+            self.compare(
+                Condition::Equal,
+                Size::Double,
+                &next[Reg::RESULT],
+                &Value::ZERO,
+            )?;
+            next.returned(Value::ANY);
+            self.budget.spend(state.weight() + next.weight())?;
+            next = state.join(&next, Join::Widely);
+            if next == *state {
+                return Ok(());
+            }
+            *state = next;
+        }
+    }
+
+    /// A size, a count or flags.
+    fn number(&mut self, value: &Value) -> Number {
+        self.take_as_number(value, "gives a helper");
+        value.number.cut_to(Size::Word)
+    }
+
+    fn output(&mut self, state: &State, from: &Value, size: &Value) -> Followed {
+        let len = self.number(size);
+        let record = self.peek(state, from, len)?;
+        self.take_as_checked(&record.scrambled());
+        Ok(())
+    }
+
+    /// Copies what is at `value` into a map.
+    fn insert(&mut self, state: &mut State, map: &Value, value: &Value) -> Followed {
+        let len = self.length(map, |shape| shape.value_size);
+        let cells = self.read(state, value, len)?;
+        self.write(state, &self.found_in(map), len, &cells)
+    }
+
+    /// The maps that a value may name.
+    fn maps(&self, value: &Value) -> impl Iterator<Item = (MapId, Shape)> {
+        value.addresses().filter_map(|pointer| {
+            let Region::Map(id) = pointer.region else {
+                return None;
+            };
+            let map = self.of.env.maps.get(usize::from(id.index))?;
+            Some((
+                id,
+                if id.inner {
+                    map.nested()?.template
+                } else {
+                    map.shape
+                },
+            ))
+        })
+    }
+
+    fn length(&self, map: &Value, of: impl Fn(Shape) -> u32) -> Number {
+        let lengths: Vec<_> = self
+            .maps(map)
+            .map(|(_, shape)| u64::from(of(shape)))
+            .collect();
+        match (lengths.iter().min(), lengths.iter().max()) {
+            (least, Some(&most)) if least == Some(&most) => Number::Exactly(most),
+            (_, most) => Number::AtMost(*most.unwrap_or(&limits::MAP_BYTES)),
+        }
+    }
+
+    /// What a look-up gives.
+    fn found_in(&self, map: &Value) -> Value {
+        let found = self
+            .maps(map)
+            .map(|(id, shape)| match shape.kind.holds_maps() {
+                true => Pointer::to(Region::Map(MapId { inner: true, ..id }), 0),
+                false => Pointer::to(Region::Value(id), 0),
+            });
+        Value::ANY.pointing(found.collect(), Join::Exactly)
+    }
+}
