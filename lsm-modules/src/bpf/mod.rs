@@ -22,7 +22,7 @@
 pub(crate) mod address;
 pub(crate) mod error;
 mod limits;
-mod size;
+pub(crate) mod size;
 
 mod isa;
 mod maps;

@@ -10,7 +10,7 @@ use std::{io, thread};
 use lsm_core::inspect::{Inspecting, Type, Visitor};
 use lsm_core::{Inspect, Stack, hooks};
 use lsm_modules::Errno;
-use lsm_modules::bpf::{Config, Engine, Error, Interface, Loader, Object, Programs};
+use lsm_modules::bpf::{Config, Engine, Error, Interface, Object, Programs};
 
 use crate::asm::*;
 use crate::{ENGINES, canvas, stack};

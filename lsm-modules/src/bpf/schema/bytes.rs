@@ -1,7 +1,6 @@
 //! Strings and byte slices, as programs read them.
 
 use crate::bpf::error::Fault;
-use crate::bpf::size::Size;
 
 #[derive(Clone, Copy)]
 pub struct Bytes<'a> {
@@ -48,13 +47,6 @@ impl<'a> Bytes<'a> {
         start.copy_from_slice(part);
         rest.fill(0);
         Ok(())
-    }
-
-    #[inline]
-    pub fn load(&self, offset: usize, size: Size) -> Result<u64, Fault> {
-        let mut bytes = [0; 8];
-        self.read(offset, &mut bytes[..size.bytes()])?;
-        Ok(u64::from_le_bytes(bytes))
     }
 
     /// The string at `offset`, cut to `most` bytes.

@@ -110,7 +110,6 @@ pub enum Within {
 #[derive(Clone, Copy)]
 pub enum Known {
     Always,
-    Unless(u64),
     /// When the byte at `offset` in the same object has a bit of `mask`.
     Flag {
         offset: u32,
@@ -170,7 +169,6 @@ impl Stored {
         let value = load(self.offset, self.size);
         let known = match self.known {
             Known::Always => true,
-            Known::Unless(unknown) => value != unknown,
             Known::Flag { offset, mask } => load(offset, Size::Byte) & u64::from(mask) != 0,
         };
         known.then_some(value).ok_or(Fault::Unknown)

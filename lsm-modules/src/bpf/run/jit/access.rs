@@ -178,7 +178,6 @@ impl<'a> Translator<'a> {
         let value = self.load_at(object, stored.offset, stored.size);
         match stored.known {
             schema::Known::Always => {}
-            schema::Known::Unless(unknown) => self.unknown_if(value, unknown),
             schema::Known::Flag { offset, mask } => {
                 let flags = self.load_at(object, offset, Size::Byte);
                 let flag = self.b.ins().band_imm_u(flags, i64::from(mask));
