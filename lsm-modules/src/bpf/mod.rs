@@ -28,6 +28,8 @@ mod isa;
 mod maps;
 pub(crate) mod types;
 
+// Some kinds of field are used only by the standard hooks.
+#[cfg_attr(not(target_os = "linux"), expect(dead_code, unused_imports))]
 pub(crate) mod schema;
 
 mod check;

@@ -4,6 +4,8 @@
 //! what an operator types.
 
 pub mod btf;
+// Some types are used only by the standard hooks.
+#[cfg_attr(not(target_os = "linux"), expect(dead_code))]
 pub mod ctype;
 pub mod header;
 pub mod pins;

@@ -171,7 +171,7 @@ impl<'a> Translator<'a> {
             schema::Within::Reference(at) => self.load_at(block, at, Size::Double),
             schema::Within::Optional(at) => {
                 let object = self.load_at(block, at, Size::Double);
-                self.unknown_if(object, 0);
+                self.unknown_if_zero(object);
                 object
             }
         };
@@ -181,7 +181,7 @@ impl<'a> Translator<'a> {
             schema::Known::Flag { offset, mask } => {
                 let flags = self.load_at(object, offset, Size::Byte);
                 let flag = self.b.ins().band_imm_u(flags, i64::from(mask));
-                self.unknown_if(flag, 0);
+                self.unknown_if_zero(flag);
             }
         }
         value
@@ -193,8 +193,8 @@ impl<'a> Translator<'a> {
         widen(&mut self.b, size, false, value)
     }
 
-    fn unknown_if(&mut self, value: Value, unknown: u64) {
-        let is_unknown = self.b.ins().icmp_imm_u(IntCC::Equal, value, unknown as i64);
+    fn unknown_if_zero(&mut self, value: Value) {
+        let is_unknown = self.b.ins().icmp_imm_u(IntCC::Equal, value, 0);
         self.exit_if(is_unknown, Fault::Unknown);
     }
 
