@@ -214,3 +214,48 @@ fn pointers_that_are_only_followed_tested_or_reported_load() {
         .map(on_open),
     );
 }
+
+#[test]
+#[ignore = "needs clang"]
+fn a_pointer_that_a_helper_copied_stays_an_address() {
+    let program = |then| {
+        on_open(&format!(
+            "struct {{ struct inode *inode; char text[16]; }} id = {{}};
+            BPF_CORE_READ_INTO(&id.inode, f, f_inode); {then};
+            __u64 key = hash((char *)&id, sizeof(id));
+            return bpf_map_lookup_elem(&set, &key) ? 0 : -1;"
+        ))
+    };
+    all_refused(
+        [
+            "",
+            "if (!id.inode) return 0",
+            "if (!id.inode) return 0; id.text[n & 15] = 1",
+            "if (!id.inode) return 0; for (char *at = id.text + 15; n; at--) *at = n",
+            "if (!id.inode) return 0; ((__u64 *)&id)[n & 1] = 0",
+            "bpf_probe_read_kernel(&id, n & 15, row)",
+        ]
+        .map(program),
+    );
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn a_buffer_may_take_the_slot_of_a_temporary() {
+    let program = |fill| {
+        on_open(&format!(
+            "const unsigned char *name = BPF_CORE_READ(f, f_path.dentry, d_name.name);
+            __u32 len = BPF_CORE_READ(f, f_path.dentry, d_name.len);
+            {{ char text[32]; if (len > 31) return 0; {fill} ? -1 : 0; }}"
+        ))
+    };
+    all_load(
+        [
+            "if (len < 4) return 0; bpf_probe_read_kernel(text, len, name);
+            return text[0] == '.' && text[3] == 'h'",
+            "bpf_probe_read_kernel_str(text, len + 1, name); return !bpf_strncmp(text, 32, \"a\")",
+            "for (int i = 0; i < len; i++) text[i] = name[i] | 32; return hash(text, len) == 9",
+        ]
+        .map(program),
+    );
+}

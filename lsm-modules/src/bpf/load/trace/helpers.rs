@@ -6,7 +6,7 @@ use super::findings::Objection;
 use super::state::{Cells, State};
 use super::value::{Join, MapId, Number, Pointer, Region, Value};
 use crate::bpf::isa::helper::{Helper, Iteration};
-use crate::bpf::isa::insn::{Condition, Reg};
+use crate::bpf::isa::insn::{Condition, Insn, Reg};
 use crate::bpf::limits;
 use crate::bpf::maps::Shape;
 use crate::bpf::schema::HostHelper;
@@ -49,7 +49,10 @@ impl Tracer<'_> {
                 }) {
                     self.take_as_checked(&cells.scrambled());
                 }
-                if len == Number::Exactly(8) && cells.value(8).is_address() {
+                if len == Number::Exactly(8)
+                    && cells.value(8).is_address()
+                    && self.is_loaded_next(&a)
+                {
                     let mut pointer = cells.value(8);
                     pointer.taint.temporary = true;
                     cells = Cells::one(8, pointer);
@@ -159,6 +162,21 @@ impl Tracer<'_> {
             }
             *state = next;
         }
+    }
+
+    /// Whether the instructions after the current one go straight on to load the word at `slot`.
+    fn is_loaded_next(&self, slot: &Value) -> bool {
+        let [slot] = slot.pointers() else {
+            return false;
+        };
+        let is_load = |pc: usize| {
+            matches!(self.of.examined.code.insns[pc], Insn::Load { from, .. }
+                if from.base == Reg::FRAME
+                    && from.size == Size::Double
+                    && Some(from.offset.into()) == slot.span.exact())
+        };
+        slot.region == Region::Frame(self.calls.len() as u8 - 1)
+            && (self.pc + 1..self.straight_line(16).end).any(is_load)
     }
 
     /// A size, a count or flags.

@@ -58,36 +58,21 @@ impl Tracer<'_> {
                 && self
                     .field(pointer)
                     .is_some_and(|field| field.record.is_none());
-            // A compiler gives a buffer the bytes of a temporary that is no longer in use.
-            let variable = self.variable(pointer);
-            let is_by_bytes = match exact(pointer, len) {
-                Some(_) => len == Number::Exactly(1) && pointer.anchor != 0,
-                None => len != WHOLE,
-            };
-            let is_buffer = is_by_bytes && variable.len() > WORD as usize;
-            let is_stale = |cell: &&Cell| {
-                is_buffer
-                    && cell.value.taint.temporary
-                    && cell.bytes.end == variable.start.saturating_add(WORD)
-            };
-            let found = cells
-                .iter()
-                .filter(|cell| !is_stale(cell))
-                .filter_map(|cell| {
-                    let mut cell = cell.within(&bytes)?;
-                    cell.value.taint.temporary = false;
-                    cell.value.taint.unchecked = cell.value.taint.unchecked.filter(|_| !is_named);
-                    Some(match exact(pointer, len) {
-                        Some(start) => cell.moved(start.saturating_neg()),
-                        None => Cell {
-                            value: match cell.bytes.len() as u64 == len.most() {
-                                true => cell.value.blurred(),
-                                false => cell.value.scrambled(),
-                            },
-                            bytes: 0..most(len),
+            let found = cells.iter().filter_map(|cell| {
+                let mut cell = cell.within(&bytes)?;
+                (cell.value.taint.temporary, cell.value.taint.reused) = (false, false);
+                cell.value.taint.unchecked = cell.value.taint.unchecked.filter(|_| !is_named);
+                Some(match exact(pointer, len) {
+                    Some(start) => cell.moved(start.saturating_neg()),
+                    None => Cell {
+                        value: match cell.bytes.len() as u64 == len.most() {
+                            true => cell.value.blurred(),
+                            false => cell.value.scrambled(),
                         },
-                    })
-                });
+                        bytes: 0..most(len),
+                    },
+                })
+            });
             let found: Cells = found.collect();
             all = Some(match all {
                 Some(all) => all.join(&found, Join::Exactly),
@@ -120,7 +105,11 @@ impl Tracer<'_> {
                     let new = cells.iter().map(|cell| cell.clone().moved(start));
                     frame.without(&bytes).chain(new).collect()
                 }
-                None => indexed_write(frame, bytes, len, cells),
+                None => {
+                    let old = frame.iter().map(|cell| self.reused(cell, pointer, len));
+                    let bytes = bytes.start.max(FRAME.start)..bytes.end.min(FRAME.end);
+                    indexed_write(old.collect(), bytes, len, cells)
+                }
             };
             self.budget
                 .spend(written.iter().map(|cell| cell.value.weight()).sum())?;
@@ -132,6 +121,23 @@ impl Tracer<'_> {
             });
         }
         Ok(())
+    }
+
+    /// A compiler gives a buffer the slot of a temporary that is no longer in use. That shows when
+    /// the buffer is filled from the same place, to a length that is not known.
+    fn reused(&self, cell: &Cell, to: Pointer, len: Number) -> Cell {
+        let mut cell = cell.clone();
+        // Words may be pointers, in an array whose first element is in use.
+        if cell.value.taint.temporary
+            && len != WHOLE
+            && to.span.first <= cell.bytes.start
+            && cell.bytes.end <= self.covered(to, len).end
+            && cell.bytes.end <= self.variable(to).start.saturating_add(WORD)
+        {
+            cell.value = Value::ANY;
+            cell.value.taint.reused = true;
+        }
+        cell
     }
 
     /// Notes the addresses and missing bits that a write leaves outside the stack.
@@ -247,19 +253,20 @@ impl Tracer<'_> {
     }
 }
 
-/// A frame after `cells` were written somewhere among `bytes`.
-fn indexed_write(frame: &Cells, bytes: Range<i32>, len: Number, cells: &Cells) -> Vec<Cell> {
-    let mut written: Vec<_> = frame.iter().cloned().collect();
+/// What is `written` already, after `cells` were written somewhere among `bytes`.
+pub(super) fn indexed_write(
+    mut written: Vec<Cell>,
+    bytes: Range<i32>,
+    len: Number,
+    cells: &Cells,
+) -> Vec<Cell> {
     for cell in written.iter_mut().filter(|cell| cell.overlaps(&bytes)) {
         cell.value.number = Number::ANY;
     }
     if len == WHOLE {
-        let (value, starts) = (
-            cells.value(WORD).blurred(),
-            bytes.start.max(FRAME.start)..bytes.end.min(FRAME.end),
-        );
-        written.extend(starts.step_by(WORD as usize).map(|start| Cell {
-            bytes: start..start + WORD,
+        let value = cells.value(WORD).blurred();
+        written.extend(bytes.step_by(WORD as usize).map(|start| Cell {
+            bytes: start..start.saturating_add(WORD),
             value: value.clone(),
         }));
     } else {

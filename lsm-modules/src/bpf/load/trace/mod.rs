@@ -22,6 +22,7 @@ mod state;
 mod value;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ops::Range;
 
 pub use self::budget::Budget;
 use self::budget::{Followed, TooComplex};
@@ -311,6 +312,28 @@ impl Tracer<'_> {
             Insn::Filler | Insn::Jump { .. } | Insn::Branch { .. } | Insn::Exit => {}
         }
         Ok(true)
+    }
+
+    /// The instructions within `reach` of the current one that no label, jump or call parts from it.
+    fn straight_line(&self, reach: usize) -> Range<usize> {
+        let Examined { code, analysis } = self.of.examined;
+        let is_plain = |pc: usize| {
+            matches!(
+                code.insns.get(pc),
+                Some(
+                    Insn::Alu { .. }
+                        | Insn::Const { .. }
+                        | Insn::Filler
+                        | Insn::Load { .. }
+                        | Insn::Store { .. }
+                )
+            )
+        };
+        let before = (0..self.pc).rev().take(reach);
+        let before = before.take_while(|&pc| is_plain(pc) && !analysis.leaders[pc + 1]);
+        let after = (self.pc + 1..).take(reach);
+        let after = after.take_while(|&pc| is_plain(pc) && !analysis.leaders[pc]);
+        self.pc - before.count()..self.pc + 1 + after.count()
     }
 
     /// The field's offset that the current instruction holds.

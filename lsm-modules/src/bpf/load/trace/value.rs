@@ -226,8 +226,10 @@ pub struct Taint {
     pub nullness: bool,
     /// One of the hook's integer parameters.
     pub parameter: bool,
-    /// It is in memory, where a helper copied it alone, as `BPF_CORE_READ` does for each step.
+    /// It is on the stack, where a helper copied it to be loaded at once, as `BPF_CORE_READ` does.
     pub temporary: bool,
+    /// It is in the slot of such a temporary, which has since become part of a buffer.
+    pub reused: bool,
     /// The instruction read it by a position that nothing has checked.
     pub unchecked: Option<u32>,
     pub missing: Missing,
@@ -240,6 +242,7 @@ impl Taint {
             nullness: self.nullness || other.nullness,
             parameter: self.parameter || other.parameter,
             temporary: self.temporary || other.temporary,
+            reused: self.reused || other.reused,
             unchecked: self.unchecked.or(other.unchecked),
             missing: self.missing | other.missing,
         }
@@ -268,6 +271,7 @@ impl Value {
                 nullness: false,
                 parameter: false,
                 temporary: false,
+                reused: false,
                 unchecked: None,
                 missing: Missing::NONE,
             },
@@ -327,6 +331,7 @@ impl Value {
         let taint = Taint {
             address_bits: self.shows_address(),
             temporary: self.taint.temporary,
+            reused: self.taint.reused,
             unchecked: self.taint.unchecked,
             missing: self.taint.missing.scrambled(),
             ..Taint::default()
@@ -359,8 +364,17 @@ impl Value {
     }
 
     pub fn join(&self, other: &Self, how: Join) -> Self {
+        // A slot is a buffer's even on a path that skips the loop which fills it.
+        for (buffer, stale) in [(self, other), (other, self)] {
+            if buffer.taint.reused && stale.taint.temporary {
+                return buffer.clone();
+            }
+        }
         let number = self.number.join(other.number, how);
         let mut joined = Self::tainted(number, self.taint.or(other.taint));
+        let is_live = |value: &Self| value.shows_address() && !value.taint.temporary;
+        joined.taint.temporary &= !is_live(self) && !is_live(other);
+        joined.taint.reused &= !joined.taint.temporary;
         if self.pointers == other.pointers || other.pointers.is_none() {
             joined.pointers.clone_from(&self.pointers);
             return joined;
