@@ -259,3 +259,18 @@ fn a_buffer_may_take_the_slot_of_a_temporary() {
         .map(program),
     );
 }
+
+#[test]
+#[ignore = "needs clang"]
+fn a_loop_may_follow_each_pointer_in_an_array() {
+    let program = |count| {
+        on_open(&format!(
+            r#"struct dentry *chain[{count}] = {{}}, *d = f->f_path.dentry;
+            _Pragma("unroll") for (int i = 0; i < {count}; i++) chain[i] = d, d = d->d_parent;
+            _Pragma("nounroll") for (int i = 0; i < {count}; i++)
+                if (chain[i] && chain[i]->d_name.len == n) return -1;
+            return 0;"#
+        ))
+    };
+    all_load([3, 4, 9, 20, 40].map(program));
+}

@@ -193,6 +193,11 @@ impl Tracer<'_> {
         if exact(pointer, len).is_some() {
             return first..end;
         }
+        // A loop's bound is rounded as a number, and so may fall inside a word.
+        let end = match len {
+            WHOLE => end.saturating_add(first.wrapping_sub(end).rem_euclid(WORD)),
+            _ => end,
+        };
         let variable = self.variable(pointer);
         // A bound is often looser than its buffer, but one for an array of words is worth heeding:
         // its elements' addresses are taken too.
