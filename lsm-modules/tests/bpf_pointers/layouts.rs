@@ -12,6 +12,7 @@ const PRELUDE: &str = r#"
     struct dentry___linux { long d_flags; struct qstr___linux d_name; } RELOCATED;
     struct path___linux { void *mnt; struct dentry___linux *dentry; } RELOCATED;
     struct own_address { __u16 family, port; __u32 ip; };
+    struct iattr___linux { unsigned ia_valid, ia_uid, ia_mode, ia_gid; long ia_size; } RELOCATED;
     volatile __u32 n;
     #define ON(hook, ...) SEC("lsm/" #hook) int BPF_PROG(p, __VA_ARGS__)
     #define OPEN ON(file_open, struct file *f)
@@ -55,6 +56,10 @@ fn a_read_by_a_position_that_nothing_checks_is_refused() {
             "OPEN { __u32 v[2]; bpf_core_read(v, 8, &f->f_flags); return v[1] ? -1 : 0; }",
         ),
         ("-g", "OPEN { n = ((__u32 *)f)[5]; return 0; }"),
+        ("-g", "ON(inode_setattr, void *map, void *d, struct iattr *a) {
+            return a->ia_valid + ((__u64 *)a)[0] + ((__u64 *)a)[2] ? -1 : 0; }"),
+        ("-g", "struct iattr___linux kept;
+            ON(inode_setattr, void *map, void *d, struct iattr___linux *a) { kept = *a; return a->ia_valid ? -1 : 0; }"),
         (
             "-g",
             "NAME { struct qstr___linux q = BPF_CORE_READ(d, d_name); return word(&q, 1) ? -1 : 0; }",
@@ -85,6 +90,8 @@ fn a_read_that_is_right_in_any_layout_or_in_the_declared_one_loads() {
         "OPEN { struct task_struct *t = bpf_get_current_task_btf();
             for (int i = 0; i < n; i++) if (t->comm[i] == 'x') return -1;
             return bpf_strncmp(t->comm, 16, \"sh\") ? 0 : -1; }",
+        "struct iattr kept;
+            ON(inode_setattr, void *map, void *d, struct iattr *a) { kept = *a; return a->ia_mode & 04000 ? -1 : 0; }",
         "ON(socket_connect, void *sock, struct own_address *to) { return to->port == 80 ? -1 : 0; }",
         "ON(socket_sendmsg, void *sock, struct msghdr *m) { return word(m->msg_name, 1) ? -1 : 0; }",
         "ON(socket_connect, struct socket *s) { return word(&s->sk->__sk_common.skc_v6_daddr, n) ? -1 : 0; }",

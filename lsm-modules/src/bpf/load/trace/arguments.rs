@@ -9,8 +9,12 @@ use super::missing::Missing;
 use super::routes::Routes;
 use super::state::{Cell, Cells};
 use super::value::{Number, Pointer, Region, RouteId, Span, Taint, Value};
+use crate::bpf::isa::insn::Insn;
 use crate::bpf::load::fields::NamedField;
 use crate::bpf::schema::Partial;
+
+/// How far apart the loads that copy one struct may be, in instructions.
+const COPY_REACH: usize = 64;
 
 impl<'a> Tracer<'a> {
     pub(super) fn field(&self, pointer: Pointer) -> Option<&'a NamedField> {
@@ -147,6 +151,38 @@ impl<'a> Tracer<'a> {
         })
     }
 
+    /// Whether the current instruction, which reads `at`, is one of a row of loads that together
+    /// cover the first `size` bytes there.
+    fn copies_whole(&self, at: Pointer, size: i32) -> bool {
+        let insns = &self.of.examined.code.insns;
+        let Insn::Load { from: own, .. } = insns[self.pc] else {
+            return false;
+        };
+        let keeps_base = |&pc: &usize| match insns[pc] {
+            Insn::Alu { dst, .. } | Insn::Const { dst, .. } | Insn::Load { dst, .. } => {
+                dst != own.base
+            }
+            _ => true,
+        };
+        let line = self.straight_line(COPY_REACH);
+        let before = (line.start..self.pc).rev().take_while(keeps_base);
+        let last = (self.pc..line.end).find(|pc| !keeps_base(pc));
+        let row = before.chain(self.pc..last.map_or(line.end, |pc| pc + 1));
+        let loaded = |pc: usize| match insns[pc] {
+            Insn::Load { from, .. }
+                if from.base == own.base && !self.of.linked.offsets.contains_key(&pc) =>
+            {
+                Some((i32::from(from.offset), from.size as i32))
+            }
+            _ => None,
+        };
+        let mut loads: Vec<_> = row.filter_map(loaded).collect();
+        loads.sort_unstable();
+        let extend =
+            |end: i32, &(start, len): &(i32, i32)| (start <= end).then(|| end.max(start + len));
+        at.span.exact() == Some(own.offset.into()) && loads.iter().try_fold(0, extend) == Some(size)
+    }
+
     /// Where the part of a read ends that is sure to find what the program was built for.
     fn checked_up_to(&mut self, record: u32, at: Pointer, bytes: &Range<i32>) -> i32 {
         let (host, layouts) = (&self.of.host.btf, self.of.layouts);
@@ -179,7 +215,7 @@ impl<'a> Tracer<'a> {
             // With CO-RE, a compiler reads by position only to copy a whole struct. Any other
             // offset was written by hand, for a layout that the object does not declare.
             None => {
-                let is_whole = |&size: &i32| *bytes == (0..size);
+                let is_whole = |&size: &i32| *bytes == (0..size) || self.copies_whole(at, size);
                 let by_name = self.relocated.contains(&record);
                 let size = layouts.declared_size(record);
                 size.filter(|size| !by_name || is_whole(size)).unwrap_or(0)
