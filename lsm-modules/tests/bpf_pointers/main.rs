@@ -6,6 +6,7 @@ mod addresses;
 #[allow(dead_code)]
 #[path = "../bpf_derived/clang.rs"]
 mod clang;
+mod directories;
 mod layouts;
 mod limits;
 mod own;

@@ -72,12 +72,19 @@ fn partial(offset: usize, size: usize, missing: u32) -> Partial {
 
 fn is_listed(a: &[&str], b: &[&str]) -> bool {
     match (a, b) {
-        (["old_dir"], ["new_dir"]) | (["p"], [CURRENT]) => true,
-        ([name, "d_parent", "d_inode"], [dir] | [dir, "dentry", "d_inode"]) => {
-            name.ends_with("dentry") && dir.ends_with("dir")
-        }
+        (["p"], [CURRENT]) => true,
+        _ if is_directory(a) && is_directory(b) => true,
         ([file @ .., "f_inode"], [same @ .., "dentry", "d_inode"]) => file == same,
         ([.., "d_parent"], _) => first_name(a) == first_name(b),
+        _ => false,
+    }
+}
+
+/// Whether a route leads to the inode of a directory that the hook was given, or of a name's.
+fn is_directory(route: &[&str]) -> bool {
+    match route {
+        [dir] | [dir, "dentry", "d_inode"] => dir.ends_with("dir"),
+        [name, "d_parent", "d_inode"] => name.ends_with("dentry"),
         _ => false,
     }
 }
