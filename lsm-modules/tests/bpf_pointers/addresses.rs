@@ -274,3 +274,65 @@ fn a_loop_may_follow_each_pointer_in_an_array() {
     };
     all_load([3, 4, 9, 20, 40].map(program));
 }
+
+/// `s` is a value of a per-CPU array, `t` is another, and `any` may be either.
+fn with_scratch(body: &str) -> String {
+    let types = "struct pad { char path[128]; struct file *file; struct qstr name; struct dentry *chain[16]; };
+        MAP(pads, PERCPU_ARRAY, __u32, struct pad, 2);
+        FUNCTION int owner(struct pad *s) { struct file *f = s->file; return BPF_CORE_READ(f, f_inode, i_uid.val); }";
+    let program = on_open(&format!(
+        "__u32 first = 0, second = 1, some = n; struct dentry *d = f->f_path.dentry;
+        struct pad *s = bpf_map_lookup_elem(&pads, &first), *t = bpf_map_lookup_elem(&pads, &second);
+        struct pad *any = bpf_map_lookup_elem(&pads, &some);
+        if (!s || !t || !any || !d) return 0;
+        {body}"
+    ));
+    [types, &program].concat()
+}
+
+const FILL_CHAIN: &str = "int count = 0;
+    for (; count < 16 && d != d->d_parent; d = d->d_parent) s->chain[count++] = d;
+    same(0);";
+
+#[test]
+#[ignore = "needs clang"]
+fn a_run_may_read_back_the_pointers_that_it_put_in_scratch() {
+    all_load(
+        [
+            "s->file = f; return owner(s) ? -1 : 0;",
+            "BPF_CORE_READ_INTO(&s->name, d, d_name);
+            bpf_probe_read_kernel_str(s->path, 64, s->name.name); return s->path[0] == '.' ? -1 : 0;",
+            &format!("{FILL_CHAIN} return count && s->chain[(count - 1) & 15]->d_name.len ? -1 : 0;"),
+            &format!("{FILL_CHAIN} while (count--) if (s->chain[count]->d_name.len == n) return -1; return 0;"),
+            "__builtin_memset(s->chain, 0, sizeof(s->chain)); s->chain[n & 15] = d;
+            d = s->chain[n & 15]; return d && d->d_name.len ? -1 : 0;",
+            "s->file = f; bpf_d_path(&f->f_path, s->path, 128); int verdict = 0;
+            for (int i = 0; i < 127 && s->path[i]; i++) if (s->path[i] == '/' && s->path[i + 1] == '.') verdict = -1;
+            return verdict;",
+            "any->file = f;
+            for (int i = 0; i < 128 && any->path[i]; i++) if (any->path[i] == n) return -1;
+            return 0;",
+        ]
+        .map(with_scratch),
+    );
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn scratch_hides_no_address_and_keeps_none_for_a_later_run() {
+    all_refused(
+        [
+            "int was = owner(s); s->file = f; return was ? -1 : 0;",
+            "if (n) s->file = f; return owner(s) ? -1 : 0;",
+            "s->file = f; return owner(t) ? -1 : 0;",
+            "(n ? s : t)->file = f; return owner(s) ? -1 : 0;",
+            "any->file = f; return owner(s) ? -1 : 0;",
+            "s->file = 0; any->file = f; same(0); return (__u64)s->file > 9 ? -1 : 0;",
+            "s->file = f; return bpf_map_lookup_elem(&set, &s->file) ? 0 : -1;",
+            "s->file = f; return hash((char *)s, 136) > 9 ? -1 : 0;",
+            "s->chain[n & 15] = d; return s->chain[n & 15]->d_name.len ? -1 : 0;",
+            &format!("{FILL_CHAIN} return s->chain[count & 15]->d_name.len ? -1 : 0;"),
+        ]
+        .map(with_scratch),
+    );
+}

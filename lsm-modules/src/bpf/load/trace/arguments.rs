@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use super::Tracer;
 use super::budget::Followed;
+use super::cells::{Cell, Cells};
 use super::findings::Objection;
 use super::missing::Missing;
 use super::routes::Routes;
-use super::state::{Cell, Cells};
 use super::value::{Number, Pointer, Region, RouteId, Span, Taint, Value};
 use crate::bpf::isa::insn::Insn;
 use crate::bpf::load::fields::NamedField;

@@ -11,6 +11,8 @@ pub type Followed<T = ()> = Result<T, TooComplex>;
 pub struct Budget {
     /// For all the programs of an object.
     spent: usize,
+    /// The same for the other kind of look, so that close ones starve no first one.
+    set_aside: usize,
     /// Places in maps that they use.
     kept: usize,
     held: usize,
@@ -22,6 +24,11 @@ impl Budget {
         (self.spent <= limits::POINTER_WORK)
             .then_some(())
             .ok_or(TooComplex)
+    }
+
+    /// Changes between first looks and close ones.
+    pub fn switch(&mut self) {
+        std::mem::swap(&mut self.spent, &mut self.set_aside);
     }
 
     pub fn hold(&mut self, values: usize) -> Followed {

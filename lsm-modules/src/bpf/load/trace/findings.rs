@@ -41,11 +41,23 @@ pub struct Findings {
     pub kept: BTreeMap<(Bytes, Objection), usize>,
     /// What it may read, for anything but output.
     pub read: BTreeSet<Bytes>,
+    /// It puts something in scratch that is followed from there.
+    pub parks: bool,
 }
 
 impl Findings {
     pub fn object(&mut self, pc: usize, kind: Objection, reason: impl FnOnce() -> String) {
         self.objections.entry((pc, kind)).or_insert_with(reason);
+    }
+
+    pub fn has(&self, kind: Objection) -> bool {
+        self.objections.keys().any(|&(_, found)| found == kind)
+    }
+
+    /// Whether the program may read what it has kept itself.
+    pub fn reads_kept(&self, is_global: impl Fn(u8) -> bool) -> bool {
+        let reads = Reads::new([self].into_iter());
+        (self.kept.keys()).any(|(place, _)| reads.may_see(place, &is_global))
     }
 }
 

@@ -2,13 +2,14 @@
 
 use super::Tracer;
 use super::budget::Followed;
+use super::cells::Cells;
 use super::findings::Objection;
-use super::state::{Cells, State};
-use super::value::{Join, MapId, Number, Pointer, Region, Value};
+use super::state::State;
+use super::value::{Join, MapId, Number, Pointer, Region, ScratchId, Value};
 use crate::bpf::isa::helper::{Helper, Iteration};
 use crate::bpf::isa::insn::{Condition, Insn, Reg};
 use crate::bpf::limits;
-use crate::bpf::maps::Shape;
+use crate::bpf::maps::{MapKind, Shape};
 use crate::bpf::schema::HostHelper;
 use crate::bpf::size::Size;
 
@@ -20,7 +21,7 @@ impl Tracer<'_> {
         match helper {
             Lookup | Update | Delete => {
                 let key = self.read(state, &b, self.length(&a, |shape| shape.key_size))?;
-                let key = key.scrambled();
+                let (index, key) = (key.value(4).number, key.scrambled());
                 self.take_as_checked(&key);
                 self.take_as_known(key.taint.missing);
                 if key.shows_address() {
@@ -30,7 +31,14 @@ impl Tracer<'_> {
                     self.number(&d);
                     self.insert(state, &a, &c)?;
                 } else if helper == Lookup {
-                    result = self.found_in(&a);
+                    let index = if state.has_assumed {
+                        Number::ANY
+                    } else {
+                        index
+                    };
+                    result = self
+                        .scratch_in(&a, index)
+                        .unwrap_or_else(|| self.found_in(&a));
                 }
             }
             TaskStorageGet | InodeStorageGet => {
@@ -228,7 +236,20 @@ impl Tracer<'_> {
         }
     }
 
-    /// What a look-up gives.
+    /// What a look-up in a per-CPU array gives, if that can be only one value.
+    fn scratch_in(&self, map: &Value, index: Number) -> Option<Value> {
+        let (id, shape) = self.maps(map).next()?;
+        let key = match index {
+            _ if shape.max_entries == 1 => 0,
+            Number::Exactly(key) => key as u32,
+            Number::AtMost(_) => return None,
+        };
+        let region = Region::Scratch(ScratchId { map: id, key });
+        (shape.kind == MapKind::PerCpuArray && !id.inner && map.pointers().len() == 1)
+            .then(|| Value::pointer(Pointer::to(region, 0)))
+    }
+
+    /// What any look-up gives.
     fn found_in(&self, map: &Value) -> Value {
         let found = self
             .maps(map)

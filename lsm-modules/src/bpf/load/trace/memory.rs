@@ -5,15 +5,15 @@ use std::rc::Rc;
 
 use super::Tracer;
 use super::budget::Followed;
+use super::cells::{Cell, Cells, WHOLE, WORD, indexed_write};
 use super::findings::{Objection, Store};
-use super::state::{Cell, Cells, State};
-use super::value::{Join, Number, Pointer, Region, Span, Value};
+use super::scratch::Scratch;
+use super::state::State;
+use super::value::{Join, Number, Pointer, Region, ScratchId, Span, Value};
 use crate::bpf::limits::FRAME_BYTES;
 use crate::bpf::load::fields::NamedField;
 
 const FRAME: Range<i32> = -(FRAME_BYTES as i32)..0;
-const WORD: i32 = 8;
-const WHOLE: Number = Number::Exactly(WORD as u64);
 
 fn most(len: Number) -> i32 {
     len.most().try_into().unwrap_or(Span::ENDLESS)
@@ -30,9 +30,18 @@ fn exact(pointer: Pointer, len: Number) -> Option<i32> {
 impl Tracer<'_> {
     /// `len` bytes that the program may go on to use.
     pub(super) fn read(&mut self, state: &State, from: &Value, len: Number) -> Followed<Cells> {
-        for (store, bytes) in self.stores(from, len) {
-            if self.found.read.insert((store, bytes.start, bytes.end)) {
-                self.budget.keep()?;
+        for (store, scratch, bytes) in self.stores(from, len) {
+            let parts = match scratch.and_then(|id| state.scratch.get(&id)) {
+                Some(scratch) => {
+                    self.budget.spend(scratch.weight())?;
+                    scratch.unwritten(bytes)
+                }
+                None => vec![bytes],
+            };
+            for bytes in parts {
+                if self.found.read.insert((store, bytes.start, bytes.end)) {
+                    self.budget.keep()?;
+                }
             }
         }
         self.peek(state, from, len)
@@ -49,6 +58,13 @@ impl Tracer<'_> {
                 Region::Frame(depth) => {
                     (state.frames.get(usize::from(depth)).cloned()).unwrap_or_default()
                 }
+                Region::Scratch(id) => match state.scratch.get(&id) {
+                    Some(scratch) => {
+                        self.budget.spend(scratch.weight())?;
+                        Rc::new(scratch.cells(&bytes))
+                    }
+                    None => Rc::default(),
+                },
                 _ => Rc::default(),
             };
             self.budget
@@ -91,6 +107,7 @@ impl Tracer<'_> {
     ) -> Followed {
         self.take_as_pointer(to);
         self.keep(to, len, cells)?;
+        self.write_scratch(state, to, len, cells)?;
         for pointer in to.addresses() {
             let Region::Frame(depth) = pointer.region else {
                 continue;
@@ -106,6 +123,8 @@ impl Tracer<'_> {
                     frame.without(&bytes).chain(new).collect()
                 }
                 None => {
+                    state.has_assumed |= pointer.span.descends
+                        || bytes.end < pointer.span.last.saturating_add(most(len));
                     let old = frame.iter().map(|cell| self.reused(cell, pointer, len));
                     let bytes = bytes.start.max(FRAME.start)..bytes.end.min(FRAME.end);
                     indexed_write(old.collect(), bytes, len, cells)
@@ -118,6 +137,48 @@ impl Tracer<'_> {
             *frame = Rc::new(match to.pointers().len() {
                 1 => written,
                 _ => frame.join(&written, Join::Exactly),
+            });
+        }
+        Ok(())
+    }
+
+    fn write_scratch(
+        &mut self,
+        state: &mut State,
+        to: &Value,
+        len: Number,
+        cells: &Cells,
+    ) -> Followed {
+        let is_exact = to.addresses().all(|pointer| exact(pointer, len).is_some());
+        for (store, id, bytes) in self.stores(to, len) {
+            let Some(id) = id else {
+                // It may be one of the same values, by another way.
+                for (id, scratch) in &mut state.scratch {
+                    self.budget.spend(scratch.weight())?;
+                    if match store {
+                        Store::Values(map) => map == id.map || map.inner,
+                        Store::Records => false,
+                        Store::Unknown => true,
+                    } {
+                        Rc::make_mut(scratch).forget(bytes.clone());
+                    }
+                }
+                continue;
+            };
+            self.found.parks |= cells.scrambled() != Value::ANY;
+            let scratch = state.scratch.entry(id).or_default();
+            let mut written = Scratch::clone(scratch);
+            match is_exact {
+                true => written.write(bytes, cells),
+                false => written.write_among(bytes, len, cells),
+            }
+            self.budget.spend(scratch.weight() + written.weight())?;
+            if written.addresses() != scratch.addresses() {
+                state.laps = 0;
+            }
+            *scratch = Rc::new(match to.pointers().len() {
+                1 => written,
+                _ => scratch.join(&written, Join::Exactly),
             });
         }
         Ok(())
@@ -144,7 +205,7 @@ impl Tracer<'_> {
     fn keep(&mut self, to: &Value, len: Number, cells: &Cells) -> Followed {
         // What is in a map stays where it is from run to run.
         let is_passing = |p: Pointer| matches!(p.region, Region::Argument(_) | Region::Frame(_));
-        for (store, bytes) in self.stores(to, len) {
+        for (store, _, bytes) in self.stores(to, len) {
             self.budget.spend(cells.weight())?;
             for Cell { bytes: at, value } in cells.iter() {
                 self.take_as_checked(value);
@@ -169,14 +230,17 @@ impl Tracer<'_> {
     }
 
     /// What an access may cover of the memory that outlasts a frame.
-    fn stores(&self, at: &Value, len: Number) -> Vec<(Store, Range<i32>)> {
+    fn stores(&self, at: &Value, len: Number) -> Vec<(Store, Option<ScratchId>, Range<i32>)> {
         let is_near_null = matches!(at.number, Number::Exactly(n) if i32::try_from(n).is_ok());
         if !at.is_address() && !is_near_null {
-            return vec![(Store::Unknown, 0..Span::ENDLESS)];
+            return vec![(Store::Unknown, None, 0..Span::ENDLESS)];
         }
         let store = |pointer: Pointer| match pointer.region {
-            Region::Value(map) => Some((Store::Values(map), self.covered(pointer, len))),
-            Region::Record => Some((Store::Records, self.covered(pointer, len))),
+            Region::Value(map) => Some((Store::Values(map), None, self.covered(pointer, len))),
+            Region::Scratch(id) => {
+                Some((Store::Values(id.map), Some(id), self.covered(pointer, len)))
+            }
+            Region::Record => Some((Store::Records, None, self.covered(pointer, len))),
             _ => None,
         };
         at.addresses().filter_map(store).collect()
@@ -256,27 +320,4 @@ impl Tracer<'_> {
             });
         }
     }
-}
-
-/// What is `written` already, after `cells` were written somewhere among `bytes`.
-pub(super) fn indexed_write(
-    mut written: Vec<Cell>,
-    bytes: Range<i32>,
-    len: Number,
-    cells: &Cells,
-) -> Vec<Cell> {
-    for cell in written.iter_mut().filter(|cell| cell.overlaps(&bytes)) {
-        cell.value.number = Number::ANY;
-    }
-    if len == WHOLE {
-        let value = cells.value(WORD).blurred();
-        written.extend(bytes.step_by(WORD as usize).map(|start| Cell {
-            bytes: start..start.saturating_add(WORD),
-            value: value.clone(),
-        }));
-    } else {
-        let value = cells.scrambled();
-        written.push(Cell { bytes, value });
-    }
-    written
 }

@@ -12,12 +12,14 @@
 mod arguments;
 mod arithmetic;
 mod budget;
+mod cells;
 mod findings;
 mod helpers;
 mod memory;
 mod missing;
 mod outline;
 mod routes;
+mod scratch;
 mod state;
 mod value;
 
@@ -26,11 +28,12 @@ use std::ops::Range;
 
 pub use self::budget::Budget;
 use self::budget::{Followed, TooComplex};
+use self::cells::Cells;
 pub use self::findings::{Findings, Objection, Reads, Store};
 use self::missing::Missing;
 use self::outline::Outline;
 use self::routes::Routes;
-use self::state::{Cells, State};
+use self::state::State;
 use self::value::{Join, MapId, Number, Pointer, Region, Span, Value};
 use super::core_relocations::POISON;
 use super::fields::Layouts;
@@ -52,6 +55,12 @@ const APART: usize = 64;
 /// In all the registers together. It bounds the work of one instruction.
 const MOST_POINTERS: usize = 1024;
 
+/// In a close look, paths are told apart by up to this many addresses in scratch, and as many laps.
+const MOST_STAGES: u8 = 64;
+/// In a close look, the times that paths meet at a loop's head before its bounds are given up. It
+/// allows for a scan of the longest path.
+const PATIENCE: usize = 4200;
+
 /// A program, and what it is loaded with.
 pub struct Subject<'a> {
     pub linked: &'a Linked<'a>,
@@ -68,8 +77,34 @@ pub struct Subject<'a> {
     pub moved: Option<&'a HashSet<&'a str>>,
 }
 
-pub fn trace<'a>(subject: &'a Subject<'a>, budget: &'a mut Budget) -> Findings {
+/// How a program is followed.
+#[derive(Clone, Copy, PartialEq)]
+enum Look {
+    First,
+    /// Slower, for a program that seems to read what it keeps in a map. It finds the bounds of
+    /// loops, and keeps apart the paths that have put different numbers of addresses in scratch.
+    Close,
+}
+
+pub fn trace(subject: &Subject<'_>, budget: &mut Budget) -> Findings {
+    let first = follow(subject, budget, Look::First);
+    let is_doubtful = first.reads_kept(|map| subject.globals.contains_key(&map))
+        || (first.parks && !first.objections.is_empty());
+    if first.has(Objection::Lost) || !is_doubtful {
+        return first;
+    }
+    budget.switch();
+    let close = follow(subject, budget, Look::Close);
+    budget.switch();
+    match close.has(Objection::Lost) {
+        true => first,
+        false => close,
+    }
+}
+
+fn follow<'a>(subject: &'a Subject<'a>, budget: &'a mut Budget, look: Look) -> Findings {
     let mut tracer = Tracer {
+        look,
         of: subject,
         outline: Outline::new(&subject.examined.code),
         routes: Routes::new(&subject.host.btf, subject.prototype),
@@ -99,6 +134,7 @@ pub fn trace<'a>(subject: &'a Subject<'a>, budget: &'a mut Budget) -> Findings {
 
 struct Tracer<'a> {
     of: &'a Subject<'a>,
+    look: Look,
     outline: Outline,
     routes: Routes<'a>,
     /// The host's structs of which the program names a field.
@@ -110,12 +146,17 @@ struct Tracer<'a> {
     pc: usize,
 }
 
+/// Addresses in scratch, and laps. Only paths at one stage are joined.
+type Stage = (u8, u8);
+
 /// The paths through one call of a function.
 #[derive(Default)]
 struct Paths {
     /// By turn, with the instruction.
-    waiting: BTreeMap<(usize, usize), State>,
-    loops: HashMap<usize, State>,
+    waiting: BTreeMap<(usize, usize, Stage), State>,
+    loops: HashMap<(usize, Stage), State>,
+    /// How often paths have met at each loop's head.
+    meetings: HashMap<usize, usize>,
     returned: Option<State>,
 }
 
@@ -129,12 +170,8 @@ impl Tracer<'_> {
         let mut entry = State::EMPTY;
         entry.registers[1..=arguments.len()].clone_from_slice(arguments);
         entry[Reg::FRAME] = Value::pointer(Pointer::to(Region::Frame(depth as u8), 0));
-        entry.frames = state
-            .frames
-            .iter()
-            .cloned()
-            .chain([Default::default()])
-            .collect();
+        entry.take_memory(state.clone());
+        entry.frames.push(Default::default());
 
         let (mut paths, caller) = (Paths::default(), self.pc);
         self.calls.push(function);
@@ -143,7 +180,7 @@ impl Tracer<'_> {
             self.of.examined.code.functions[function].start,
             entry,
         )?;
-        while let Some(((_, pc), state)) = paths.waiting.pop_first() {
+        while let Some(((_, pc, _), state)) = paths.waiting.pop_first() {
             self.budget.release(state.weight());
             self.run(&mut paths, pc, state)?;
         }
@@ -156,25 +193,42 @@ impl Tracer<'_> {
         };
         end.frames.pop();
         state.returned(end[Reg::RESULT].clone());
-        state.frames = end.frames;
+        state.take_memory(end);
         Ok(true)
     }
 
     /// Leaves a path at `pc`, for the others that lead there to catch up.
     fn wait(&mut self, paths: &mut Paths, pc: usize, mut state: State) -> Followed {
+        let mut stage = Stage::default();
+        if self.look == Look::Close {
+            let addresses: usize = state.scratch.values().map(|it| it.addresses()).sum();
+            let is_lap = addresses > 0 && self.outline.loop_heads[pc];
+            state.laps = MOST_STAGES.min(state.laps + u8::from(is_lap));
+            stage = (addresses.min(MOST_STAGES.into()) as u8, state.laps);
+        }
         if self.outline.loop_heads[pc] {
-            if let Some(known) = paths.loops.get(&pc) {
+            if let Some(known) = paths.loops.get(&(pc, stage)) {
                 self.budget.spend(known.weight() + state.weight())?;
-                state = known.join(&state, Join::Widely);
+                let meetings = paths.meetings.entry(pc).or_default();
+                *meetings += 1;
+                let is_patient = self.look == Look::Close && *meetings <= PATIENCE;
+                state = known.join(
+                    &state,
+                    if is_patient {
+                        Join::Exactly
+                    } else {
+                        Join::Widely
+                    },
+                );
                 if state == *known {
                     return Ok(());
                 }
                 self.budget.release(known.weight());
             }
             self.budget.hold(state.weight())?;
-            paths.loops.insert(pc, state.clone());
+            paths.loops.insert((pc, stage), state.clone());
         }
-        let place = (self.outline.turns[pc], pc);
+        let place = (self.outline.turns[pc], pc, stage);
         if let Some(known) = paths.waiting.remove(&place) {
             self.budget.release(known.weight());
             state = known.join(&state, Join::Exactly);
@@ -222,8 +276,17 @@ impl Tracer<'_> {
                 } => {
                     let right = state.operand(right);
                     self.compare(condition, size, &state[left], &right)?;
+                    let always = match (&analysis.facts[pc], state[left].number, right.number) {
+                        (&Fact::Taken(always), ..) => Some(always),
+                        (_, Number::Exactly(a), Number::Exactly(b))
+                            if self.look == Look::Close && !state.has_assumed =>
+                        {
+                            Some(condition.holds(size, a, b))
+                        }
+                        _ => None,
+                    };
                     for (next, taken) in [(target, true), (pc + 1, false)] {
-                        if !matches!(analysis.facts[pc], Fact::Taken(always) if always != taken) {
+                        if always != Some(!taken) {
                             let mut state = state.clone();
                             state[left].learn(condition, size, &right, taken);
                             self.wait(paths, next, state)?;

@@ -164,6 +164,13 @@ pub struct MapId {
     pub inner: bool,
 }
 
+/// One value of a per-CPU array.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ScratchId {
+    pub map: MapId,
+    pub key: u32,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Region {
     Argument(RouteId),
@@ -171,6 +178,8 @@ pub enum Region {
     Frame(u8),
     /// A map's value, or a section of global data.
     Value(MapId),
+    /// The same, if it is a per-CPU array's and its key is known.
+    Scratch(ScratchId),
     /// A reserved record of a ring buffer.
     Record,
     /// A map itself, or a key that it has lent.
