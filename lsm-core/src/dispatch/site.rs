@@ -199,29 +199,49 @@ fn watched_stop<'m, C: SiteCall<'m>>(
 #[inline(never)]
 unsafe fn finish<'m, C: SiteCall<'m>>(frame: &mut Frame<C>) -> bool {
     let route = C::Set::__routes().0.route(C::INDEX);
-    // SAFETY: the caller's promise. The shims are for `C`, and one that returns null has written
-    // `end`. The word says that the rest are on, and static routes lead only to the booted stack.
+    // SAFETY: the caller's promise. The shims are for `C`. The word says that the rest are on, and
+    // static routes lead only to the booted stack.
     unsafe {
         if matches!(frame.end.assume_init_ref(), End::NotPatched)
             && route.word().rest_is_on()
             && patch::owns_its_index::<C>()
         {
-            let mut link = route.rest();
-            while (*link).shim_passes((&raw mut *frame).cast()) {
-                let Some(next) = Link::next(link) else {
-                    return true;
-                };
-                link = next;
+            let first = route.rest();
+            if Link::next(first).is_some() {
+                unlikely();
+                return finish_several(frame, first);
             }
-            if let End::Stopped(_) = frame.end.assume_init_ref() {
-                return false;
+            if (*first).shim_passes((&raw mut *frame).cast()) {
+                return true;
             }
         }
         finish_in_chains(frame)
     }
 }
 
-/// [`finish`], for all that is rare.
+/// [`finish`], for the shims from `link` on. Apart, so that a lone module's call saves one register.
+///
+/// # Safety
+///
+/// As for `finish`. The shims must be for `C`, and `link` as for [`Link::next`], but not the last.
+#[inline(never)]
+unsafe fn finish_several<'m, C: SiteCall<'m>>(
+    frame: &mut Frame<C>,
+    mut link: *const Link<C::Set>,
+) -> bool {
+    // SAFETY: the caller's promise.
+    unsafe {
+        while (*link).shim_passes((&raw mut *frame).cast()) {
+            link = link.add(1);
+            if Link::next(link).is_none() {
+                return (*link).shim_passes((&raw mut *frame).cast()) || finish_in_chains(frame);
+            }
+        }
+        finish_in_chains(frame)
+    }
+}
+
+/// [`finish`], with the same promise, once a module has stopped the call or if none could be called.
 #[cold]
 #[inline(never)]
 unsafe fn finish_in_chains<'m, C: SiteCall<'m>>(frame: &mut Frame<C>) -> bool {
