@@ -98,7 +98,8 @@ fn check(loader: &Loader, btf: Option<&Path>, object: &Path) -> Result<Report> {
     let Some(btf) = btf else {
         return loader.check(object).with_context(|| name(object));
     };
-    match loader.check_against(&read_file(btf).with_context(|| name(btf))?, object) {
+    let types = File::open(btf).map_err(Into::into).and_then(read);
+    match loader.check_against(&types.with_context(|| name(btf))?, object) {
         Err(error @ bpf::Error::HostTypes) => Err(error).context(name(btf)),
         report => report.with_context(|| name(object)),
     }
@@ -138,10 +139,6 @@ fn run_bytecode(interpret: bool, memory: &str) -> Result<String> {
     let program = loader.load_bytecode(&bytecode)?;
     let r0 = program.run(&mut memory).context("the program faulted")?;
     Ok(format!("{r0:#x}\n"))
-}
-
-pub fn read_file(path: &Path) -> Result<Vec<u8>> {
-    read(File::open(path)?)
 }
 
 fn read(source: impl Read) -> Result<Vec<u8>> {

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
+use std::io::{self, Read};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
@@ -117,7 +118,7 @@ impl Loaded {
 fn load_programs(args: &Args) -> anyhow::Result<Vec<(PathBuf, Object)>> {
     let (mut objects, mut unused) = (Vec::new(), Vec::from_iter(&args.bpf_set));
     for path in &args.bpf {
-        let elf = crate::bpf::read_file(path).with_context(cannot_load(path))?;
+        let elf = read_object(path).with_context(cannot_load(path))?;
         let name = path.clone();
         let mut loader =
             (args.bpf_flags.loader()).on_denial(move |run| denials::note_program(&name, run));
@@ -169,6 +170,15 @@ fn warn_of_unlabelled(args: &Args, policy: &Policy, file_contexts: &FileContexts
             "warning: the file contexts do not fit the policy: {error}"
         ));
     }
+}
+
+/// Stops well past the loader's limit, which the loader then states, so that an endless file ends.
+fn read_object(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    fs::File::open(path)?
+        .take(32 << 20)
+        .read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 fn cannot_load(path: &Path) -> impl FnOnce() -> String {
