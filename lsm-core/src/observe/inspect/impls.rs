@@ -12,7 +12,8 @@ use core::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4, SocketAddr
 use core::num::NonZero;
 use core::sync::atomic::{self, Ordering::Relaxed};
 
-use super::{Inspect, Type, Visitor};
+use super::traits::{Inspect, Visitor};
+use super::types::Type;
 
 macro_rules! inspect {
     ($($(#[$attr:meta])* [$($generics:tt)*] $ty:ty: $shape:expr,

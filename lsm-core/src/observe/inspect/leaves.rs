@@ -4,7 +4,8 @@
 use alloc::vec::Vec;
 use core::net::{IpAddr, SocketAddr};
 
-use super::{Inspect, Type, Visitor};
+use super::traits::{Inspect, Visitor};
+use super::types::Type;
 
 /// One part of a value.
 #[derive(Clone, Copy)]

@@ -4,7 +4,8 @@ use core::fmt;
 use core::net::{IpAddr, SocketAddr};
 
 use super::leaves::{self, Leaf};
-use super::{Field, Inspect, Type};
+use super::traits::Inspect;
+use super::types::{Field, Type};
 
 /// Lends `subject` as a [`Value`]. It allocates only for a type with more than 32 parts.
 pub fn with_value<T: Inspect + ?Sized, R>(subject: &T, read: impl FnOnce(Value<'_>) -> R) -> R {

@@ -10,7 +10,7 @@ use alloc::boxed::Box;
 use core::fmt;
 
 pub use probe::{Probe, ResultProbe};
-pub use shown::Shown;
+pub use shown::{Show, Shown};
 pub use text::Text;
 pub use visible::{Hidden, show};
 
@@ -19,9 +19,6 @@ use crate::set::hook::{Declared, HookId};
 use crate::set::outcome::{HookKind, Outcome};
 
 pub(crate) type Observer<S> = Box<dyn Fn(Stop<'_, S>) + Send + Sync>;
-
-/// Takes a call's arguments, by name, and the result that stopped it.
-pub type Show<'a> = dyn FnMut(&[(&'static str, Shown<'_>)], Shown<'_>) + 'a;
 
 /// A call, as observers see it.
 pub trait Observed: Call {

@@ -6,6 +6,9 @@ use super::line;
 use super::text::Text;
 use crate::observe::inspect::Value;
 
+/// Takes a call's arguments, by name, and the result that stopped it.
+pub type Show<'a> = dyn FnMut(&[(&'static str, Shown<'_>)], Shown<'_>) + 'a;
+
 /// An argument or a result, as an observer sees it.
 ///
 /// `Display` and `Debug` give one field of one line: text is quoted, escaped, and cut short after

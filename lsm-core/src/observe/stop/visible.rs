@@ -2,8 +2,7 @@
 
 use core::mem;
 
-use super::Show;
-use super::shown::{Kind, Shown};
+use super::shown::{Kind, Show, Shown};
 use super::text::Text;
 use crate::observe::inspect::leaves::{self, Leaf};
 use crate::observe::inspect::{Inspect, Value};
