@@ -81,7 +81,7 @@ pub trait Inspector<S>: Send + Sync + 'static {
     /// To deny the call.
     fn check<A: Arguments<S>>(&self, arguments: &A) -> Result<(), Self::Denial>;
 
-    /// What [`Stack::handle`](crate::Stack::handle) finds, for code that cannot name this type.
+    /// What [`Stack::handles`](crate::Stack::handles) finds, for code that cannot name this type.
     fn handle(&self) -> Option<&dyn Any> {
         None
     }

@@ -15,7 +15,8 @@ use crate::report::HookReport;
 pub enum Dispatcher {
     /// The call as the host makes it.
     Booted,
-    /// A loop over trait objects, with no module in line.
+    /// A loop over trait objects with no module in line, which is what `stack.hooks()` and a target
+    /// that cannot be patched run; an unpatched site on Linux takes one more call than this.
     Portable,
     /// A linked list of function pointers, as Linux had before static calls.
     List,

@@ -19,8 +19,9 @@ pub(crate) mod waiter;
 pub use comparison::{Comparison, Dispatcher, Untimed};
 pub use tools::timing::Estimate;
 
-/// Times one hook call on the booted modules: as booted, through the portable dispatcher, from a
-/// linked list of function pointers, and from that list under retpolines. It needs the feature `bench`.
+/// Times one hook call on the booted modules: as booted, in a [portable](Dispatcher::Portable) loop over
+/// trait objects, from a linked list of function pointers, and from that list under retpolines. It
+/// needs the feature `bench`.
 ///
 /// ```no_run
 /// # #[lsm_core::hooks(Security)]

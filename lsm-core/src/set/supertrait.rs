@@ -8,7 +8,7 @@
 
 /// Marks a hook trait.
 pub trait DeclaresHooks {
-    /// Something that is not [`NotHooks`].
+    /// Something that is not `NotHooks`.
     fn __lsm_kind() -> bool
     where
         Self: Sized,
@@ -21,7 +21,7 @@ impl<T: ?Sized> DeclaresHooks for T {}
 
 /// What look-up falls back to, as a type's bounds come before the traits in scope.
 pub trait Ordinary {
-    /// Something that is [`NotHooks`].
+    /// Something that is `NotHooks`.
     fn __lsm_kind() {}
 }
 

@@ -30,7 +30,7 @@ impl<T> Deref for Probe<'_, T> {
     }
 }
 
-/// Sees the `T` inside a hook's result `R` by its description, or else as a [`DenialProbe`] does.
+/// Sees the `T` inside a hook's result `R` by its description, or else as a `DenialProbe` does.
 pub struct ResultProbe<'a, R, T>(DenialProbe<'a, R, T>);
 
 impl<'a, R, T> ResultProbe<'a, R, T> {
