@@ -3,6 +3,8 @@
 #![allow(unsafe_code)]
 
 use std::ffi::c_void;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use lsm_core::{Backend, CodeWriter, Error, Stack, Writer};
@@ -13,8 +15,15 @@ use crate::fixture::{
 
 /// Makes the pages writable for a moment, where a kernel would use a second mapping.
 pub struct Poke {
-    /// How many more writes succeed. Each later one stores its first half, and fails.
+    /// How many more writes succeed. Each later one fails.
     writes_left: AtomicUsize,
+    /// Whether a write that fails stores everything. If not, it stores half of a fill, and no flip.
+    lands: bool,
+    /// Whether only one write fails, so that boot can go back.
+    recovers: bool,
+    failed: AtomicBool,
+    /// What each write replaced, from the last sync to the first failure.
+    replaced: Mutex<Vec<(usize, Vec<u8>)>>,
     /// Whether a write that fails says that it succeeded.
     lies: bool,
     synced: AtomicBool,
@@ -26,10 +35,43 @@ impl Poke {
     const fn failing_after(writes: usize) -> Self {
         Self {
             writes_left: AtomicUsize::new(writes),
+            lands: false,
+            recovers: false,
+            failed: AtomicBool::new(false),
+            replaced: Mutex::new(Vec::new()),
             lies: false,
             synced: AtomicBool::new(true),
         }
     }
+
+    /// Each bit of `mode` chooses one way to fail.
+    fn in_mode(mode: u64, writes: usize) -> Self {
+        Self {
+            lands: mode & 1 != 0,
+            recovers: mode & 2 != 0,
+            ..Self::failing_after(writes)
+        }
+    }
+
+    fn assert_rolled_back(&self) {
+        let replaced = self.replaced.lock().unwrap();
+        assert!(!replaced.is_empty());
+        for (at, old) in replaced.iter() {
+            // SAFETY: boot asked for a write there.
+            assert_eq!(unsafe { read(*at, old.len()) }, *old);
+        }
+    }
+}
+
+const MODES: u64 = 4;
+
+/// # Safety
+///
+/// The range must be code.
+unsafe fn read(at: usize, len: usize) -> Vec<u8> {
+    // SAFETY: code is readable.
+    let byte = |at| unsafe { (at as *const u8).read_volatile() };
+    (at..at + len).map(byte).collect()
 }
 
 // SAFETY: only the given bytes change, an aligned instruction in one store. No test boots twice at
@@ -42,7 +84,15 @@ unsafe impl CodeWriter for Poke {
             .writes_left
             .fetch_update(SeqCst, SeqCst, spend)
             .is_err();
-        let code = &code[..if fails {
+        if !self.failed.fetch_or(fails, SeqCst) {
+            // SAFETY: the caller's promise.
+            let old = unsafe { read(at, code.len()) };
+            self.replaced.lock().unwrap().push((at, old));
+        }
+        if fails && self.recovers {
+            self.writes_left.store(usize::MAX, SeqCst);
+        }
+        let code = &code[..if fails && !self.lands {
             code.len() / 8 * 4
         } else {
             code.len()
@@ -78,6 +128,9 @@ unsafe impl CodeWriter for Poke {
 
     fn sync(&self) {
         self.synced.store(true, SeqCst);
+        if !self.failed.load(SeqCst) {
+            self.replaced.lock().unwrap().clear();
+        }
     }
 }
 
@@ -115,40 +168,74 @@ fn boot_syncs_its_writes_and_switches_make_none() {
     });
 }
 
+/// Forks a process for each number of writes, until `is_enough` says so in one.
+fn writes_needed(is_enough: impl Fn(usize) -> bool) -> Option<usize> {
+    // SAFETY: the child has this one thread, and only boots and exits.
+    (0..).find(|&writes| match unsafe { libc::fork() } {
+        0 => {
+            let enough = catch_unwind(AssertUnwindSafe(|| is_enough(writes)));
+            // SAFETY: `_exit` has no precondition.
+            unsafe { libc::_exit(enough.map_or(2, |enough| (!enough).into())) }
+        }
+        child => {
+            let mut status = -1;
+            // SAFETY: `status` is valid for a write.
+            unsafe { libc::waitpid(child, &mut status, 0) };
+            assert!(
+                [0, 1 << 8].contains(&status),
+                "{status:#x} after {writes} writes"
+            );
+            status == 0
+        }
+    })
+}
+
+const EXPLANATION: &str = "the host's code writer failed: no more writes";
+
 #[test]
 fn a_writer_that_fails_at_any_point_leaves_the_verdicts_right() {
-    in_own_process(|| {
-        // A process for each number of writes, until there are enough.
-        let needed = (0..).find(|&writes| {
-            // SAFETY: the child has this one thread, and only boots and exits.
-            match unsafe { libc::fork() } {
-                0 => {
-                    let (poke, stack) = boot(Poke::failing_after(writes), false);
-                    let backend = stack.unwrap().report().backend();
-                    let right = std::panic::catch_unwind(assert_verdicts).is_ok()
-                        && poke.synced.load(SeqCst);
-                    let explained = backend
-                        .to_string()
-                        .contains("the host's code writer failed: no more writes");
-                    let status = match backend {
-                        Backend::Patched if right => 0,
-                        _ if right && explained => 1,
-                        _ => 2,
-                    };
-                    // SAFETY: `_exit` has no precondition.
-                    unsafe { libc::_exit(status) }
-                }
-                child => {
-                    let mut status = -1;
-                    // SAFETY: `status` is valid for a write.
-                    unsafe { libc::waitpid(child, &mut status, 0) };
-                    assert!(
-                        [0, 1 << 8].contains(&status),
-                        "{status:#x} after {writes} writes"
-                    );
-                    status == 0
-                }
+    in_own_processes(MODES, |mode| {
+        let needed = writes_needed(|writes| {
+            let (poke, stack) = boot(Poke::in_mode(mode, writes), false);
+            let backend = stack.unwrap().report().backend();
+            assert_verdicts();
+            assert!(poke.synced.load(SeqCst));
+            if !poke.failed.load(SeqCst) {
+                assert_eq!(*backend, Backend::Patched);
+                return true;
             }
+            assert!(backend.to_string().contains(EXPLANATION), "{backend}");
+            if poke.recovers {
+                poke.assert_rolled_back();
+            }
+            false
+        });
+        assert!(needed > Some(10));
+    });
+}
+
+#[test]
+fn a_required_boot_that_failed_can_be_tried_again() {
+    in_own_processes(MODES, |mode| {
+        let needed = writes_needed(|writes| {
+            let poke: &Poke = Box::leak(Box::new(Poke::in_mode(mode, writes)));
+            // Other modules than the next boot's, so that code left behind would show.
+            let builder = scripted(Stack::builder(), 5..9).code_writer(poke);
+            let Err(error) = builder.require_patched().boot() else {
+                return true;
+            };
+            assert!(error.to_string().contains(EXPLANATION), "{error}");
+            assert!(Stack::<Security>::booted().is_none());
+            if poke.recovers {
+                poke.assert_rolled_back();
+            }
+
+            // Code that could not be taken back may keep the next boot from patching.
+            let (_, stack) = boot(Poke::failing_after(usize::MAX), poke.recovers);
+            let backend = stack.unwrap().report().backend();
+            assert!(*backend == Backend::Patched || !poke.recovers, "{backend}");
+            assert_verdicts();
+            false
         });
         assert!(needed > Some(10));
     });

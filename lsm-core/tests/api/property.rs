@@ -1,12 +1,13 @@
 //! Random orders, switches, observers, permissive modules, waits and verdicts, against a plain loop.
 
+use std::convert::Infallible;
 use std::sync::mpsc;
 
 use fastrand::Rng;
 use lsm_core::Stack;
 
 use super::fixture::{
-    Denied, Host, Security, block_on, call, in_own_processes, scripted, switched,
+    Denied, Host, Security, Switched, block_on, call, in_own_processes, scripted,
 };
 
 /// More than a hook has slots.
@@ -36,10 +37,24 @@ fn every_back_end_agrees_with_a_plain_loop() {
 
         let mut builder = Stack::builder();
         let mut on = [true; MODULES as usize];
+        let mut on_later = on;
+        let (made, later_switches) = mpsc::channel();
         for module in 0..MODULES {
             builder = if rng.u8(..4) < switchable_in_four {
-                on[module as usize] = rng.bool();
-                switched(builder, module, on[module as usize])
+                let (decides, later) = (rng.bool(), (rng.u8(..4) > 0).then(|| rng.bool()));
+                on[module as usize] = decides;
+                on_later[module as usize] = later.unwrap_or(true);
+                let made = made.clone();
+                builder.module_with_as(format!("m{module}"), move |cx| {
+                    if let Some(on) = later {
+                        made.send((module, cx.switch(Security::LATER, on))).unwrap();
+                    }
+                    let switch = cx.switch(Security::DECIDE, decides);
+                    Ok::<_, Infallible>(Switched {
+                        number: module,
+                        switch,
+                    })
+                })
             } else {
                 scripted(builder, module..=module)
             };
@@ -75,6 +90,7 @@ fn every_back_end_agrees_with_a_plain_loop() {
             .iter()
             .filter_map(|&module| Some((module, host.switch(module)?)));
         let switches: Vec<_> = switches.collect();
+        let later_switches: Vec<_> = later_switches.try_iter().collect();
 
         for _ in 0..80 {
             if let Some(&(module, switch)) = rng.choice(&switches) {
@@ -90,14 +106,21 @@ fn every_back_end_agrees_with_a_plain_loop() {
                 plain_loop(running, deniers & !permissive)
             );
 
-            // No switch is on this hook.
+            if let Some((module, switch)) = rng.choice(&later_switches) {
+                on_later[*module as usize] = rng.bool();
+                switch.set(on_later[*module as usize]).unwrap();
+            }
             let waiters = rng.u32(..) & rng.u32(..);
             let verdict = match host {
                 Host::Booted => block_on(Security::later(waiters, deniers, &mut seen)),
                 Host::Held(stack) => block_on(stack.hooks().later(waiters, deniers, &mut seen)),
             };
             assert_observed(&seen, deniers);
-            let expected = plain_loop(order.iter().copied(), deniers & !permissive);
+            let running = order
+                .iter()
+                .copied()
+                .filter(|&module| on_later[module as usize]);
+            let expected = plain_loop(running, deniers & !permissive);
             assert_eq!((verdict, seen.split_off(0)), expected);
 
             // A permissive module's answer counts.
