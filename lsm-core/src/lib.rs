@@ -209,7 +209,9 @@ pub use lsm_macros::module;
 /// | The same, from its first awaited guard on | at the first poll. The whole body waits for that, so the future holds the parameters, but for references that nothing uses. |
 ///
 /// An alias of a boxed future must be named `BoxFuture` or `LocalBoxFuture`, unless the body ends in
-/// `Box::pin(..)`.
+/// `Box::pin(..)`. If a function that returns `impl Future` has `#[track_caller]`, or a guard uses a
+/// part of a parameter's pattern at the call, the body cannot `return` from inside a macro. Neither
+/// goes with an awaited guard on a function that is not `async`.
 ///
 /// The call can use the function's parameters, and can be on a [`Stack`] value:
 /// `#[guard(self.stack.hooks().file_open(uid, path))]`. Several guards run in the order written.

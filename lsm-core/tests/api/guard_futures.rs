@@ -190,3 +190,36 @@ fn a_deferred_future_does_not_hold_a_borrow_that_nothing_uses() {
     let future = detached(&String::from("ann"), Some(Pin::new(&mut 0)));
     assert_eq!(finish(future), Ok(7));
 }
+
+#[test]
+fn the_body_still_knows_its_caller() {
+    use std::future::ready;
+    use std::panic::Location;
+
+    #[track_caller]
+    #[guard(Ok::<(), u32>(()))]
+    #[guard(Result::map(verdict, drop))]
+    fn line(early: bool, verdict: Result<(), u32>) -> impl Future<Output = Result<u32, u32>> {
+        // These `return`s are not the function's.
+        fn inner() -> Option<u32> {
+            let Some(one) = Some(1) else { return None };
+            Some(one)
+        }
+        let closure = |stop| {
+            if stop {
+                return None;
+            }
+            inner()
+        };
+        assert_eq!((closure(true), closure(false)), (None, Some(1)));
+        if early {
+            return ready(Ok(Location::caller().line() + 1));
+        }
+        ready(Ok(Location::caller().line()))
+    }
+
+    let block_on = super::fixture::block_on;
+    assert_eq!(block_on(line(false, Ok(()))), Ok(line!()));
+    assert_eq!(block_on(line(true, Ok(()))), Ok(line!() + 1));
+    assert_eq!(block_on(line(false, Err(7))), Err(7));
+}

@@ -154,6 +154,33 @@ fn main() {
     finish(in_parts((Loud("part"), Loud("rest")))).unwrap();
     assert_eq!(EVENTS.take(), ["body", "part", "rest", "future"]);
 
+    // The same at the call, whatever the pattern leaves behind.
+    macro_rules! in_parts_now {
+        ($early:expr, $pattern:pat, $($guards:tt)*) => {{
+            $($guards)*
+            fn run(_lock: Loud, $pattern: (Loud, Loud), last: Loud, early: bool) -> impl Future<Output = Reply> {
+                let _local = Loud("local");
+                if early {
+                    return Loud("early").pass(later(None));
+                }
+                Loud("temporary").pass(later(Some(last)))
+            }
+            finish(run(Loud("lock"), (Loud("part"), Loud("rest")), Loud("last"), $early)).unwrap();
+            EVENTS.take()
+        }};
+    }
+    macro_rules! compare_parts {
+        ($pattern:pat, $($guards:tt)*) => {
+            for &early in &[false, true] {
+                assert_eq!(in_parts_now!(early, $pattern, $($guards)*), in_parts_now!(early, $pattern,));
+            }
+        };
+    }
+    compare_parts!((_a, _), #[guard(check(&_a))]);
+    compare_parts!((.., _a), #[guard(now(None))] #[guard(check(&_a))]);
+    compare_parts!((ref _a, _b), #[guard(check(_a))] #[guard(check(&_b))]);
+    compare_parts!(ref _a, #[guard(check(&_a.0))]);
+
     finish(().plain(Loud("unnamed"), Loud("unused"))).unwrap();
     let plain = EVENTS.take();
     finish(().guarded(Loud("unnamed"), Loud("unused"))).unwrap();

@@ -128,3 +128,12 @@ pub mod careless {
     #[guard(Security::login("ann").await)]
     pub fn later(mut size: usize, spare: u8) -> impl Future<Output = Reply> { ready(Ok(size)) }
 }
+
+#[track_caller]
+#[guard(Security::open(uid, "/"))]
+pub fn in_place((uid, _): (u32, String)) -> impl Future<Output = Reply> {
+    if uid == 0 {
+        return nothing();
+    }
+    nothing()
+}

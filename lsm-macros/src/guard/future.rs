@@ -8,10 +8,10 @@ use quote::{quote, quote_spanned};
 use syn::{Ident, ItemFn};
 
 use super::check::Check;
-use super::parameters::Handover;
+use super::parameters::{Handover, taken_apart};
 use super::returned::Returned;
 use super::written::Written;
-use crate::syntax::{CorePath, allow_expected};
+use crate::syntax::{CorePath, allow_expected, attributes};
 
 pub(super) fn insert(
     Check { call, core }: Check,
@@ -35,12 +35,18 @@ pub(super) fn insert(
     };
     if !later.is_empty() || matches!(returned, Returned::Opaque) {
         written.restore_patterns(&mut function.sig);
-        let handover = Handover::new(&mut function.sig, now, later)?;
-        // Lints of the signature no longer see how the body uses it.
-        allow_expected(&mut function.attrs);
-        code = expansion.in_closure(&handover.before_body, &code);
-        if !later.is_empty() {
-            code = expansion.deferred(&handover.before_later_checks, later, &code);
+        match reason_to_stay(function, now) {
+            Some(_) if later.is_empty() => code = written.body_without_returns(),
+            Some(error) => return Err(error),
+            None => {
+                let handover = Handover::new(&mut function.sig, now, later);
+                // Lints of the signature no longer see how the body uses it.
+                allow_expected(&mut function.attrs);
+                code = expansion.in_closure(&handover.before_body, &code);
+                if !later.is_empty() {
+                    code = expansion.deferred(&handover.before_later_checks, later, &code);
+                }
+            }
         }
     }
     for check in now.iter().rev() {
@@ -48,6 +54,25 @@ pub(super) fn insert(
     }
     written.replace(&mut function.block, &code);
     Ok(())
+}
+
+/// Why the body would behave differently outside the function, as the error for a guard that is
+/// awaited, and so has to move it.
+fn reason_to_stay(function: &ItemFn, now: &[Check]) -> Option<syn::Error> {
+    if let Some(attribute) = attributes(&function.attrs, &["track_caller"]).first() {
+        return Some(syn::Error::new_spanned(
+            attribute,
+            "after an awaited guard the body runs in the future, which does not know the caller: \
+             remove `#[track_caller]`, and take the `Location` as a parameter",
+        ));
+    }
+    taken_apart(&function.sig, now).map(|pattern| {
+        syn::Error::new_spanned(
+            pattern,
+            "a guard uses a part of this at the call, so the rest would be dropped before the \
+             body runs: give the parameter a plain name, and take it apart in the body",
+        )
+    })
 }
 
 /// Each method wraps `rest`, which is code that gives the function's future.

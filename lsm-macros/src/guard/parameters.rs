@@ -22,12 +22,9 @@ pub(super) struct Handover {
 }
 
 impl Handover {
-    /// The checks `now` are made at the call, and those `later` in the future.
-    pub(super) fn new(
-        signature: &mut Signature,
-        now: &[Check],
-        later: &[Check],
-    ) -> syn::Result<Self> {
+    /// The checks `now` are made at the call, and those `later` in the future. No parameter may be
+    /// [taken apart](taken_apart) by the former.
+    pub(super) fn new(signature: &mut Signature, now: &[Check], later: &[Check]) -> Self {
         let mut handover = Self::default();
         for (position, input) in signature.inputs.iter_mut().enumerate() {
             match input {
@@ -37,21 +34,15 @@ impl Handover {
                     handover.before_body.extend(quote!(let _ = &#this;));
                 }
                 FnArg::Typed(parameter) if may_need_drop(&parameter.ty) => {
-                    handover.add(parameter, position, now, later)?;
+                    handover.add(parameter, position, now, later);
                 }
                 _ => {}
             }
         }
-        Ok(handover)
+        handover
     }
 
-    fn add(
-        &mut self,
-        parameter: &mut PatType,
-        position: usize,
-        now: &[Check],
-        later: &[Check],
-    ) -> syn::Result<()> {
+    fn add(&mut self, parameter: &mut PatType, position: usize, now: &[Check], later: &[Check]) {
         allow_expected(&mut parameter.attrs);
         let (cfgs, allowed) = (
             attributes(&parameter.attrs, &["cfg"]),
@@ -61,22 +52,10 @@ impl Handover {
         let attributed = |statements: Vec<TokenStream>| quote!(#(#attrs #statements)*);
 
         let bindings = bindings(&parameter.pat);
-        let used_by = |checks: &[Check]| {
-            let calls = checks.iter().map(|check| &check.call);
-            let calls = quote!(#(#calls)*);
-            (bindings.iter()).any(|binding| mentions(calls.clone(), &binding.ident))
-        };
         let again = attributed(bindings.iter().flat_map(bind_again).collect());
-        if used_by(now) {
-            if !later.is_empty() && plain_name(&parameter.pat).is_none() {
-                return Err(syn::Error::new_spanned(
-                    &parameter.pat,
-                    "a guard uses a part of this at the call, so the rest would be dropped before the \
-                     body runs: give the parameter a plain name, and take it apart in the body",
-                ));
-            }
+        if used_by(now, &bindings) {
             self.before_body.extend(again);
-        } else if used_by(later) {
+        } else if used_by(later, &bindings) {
             self.before_later_checks
                 .extend(attributed(bind_later(parameter, position)));
             self.before_body.extend(again);
@@ -84,8 +63,22 @@ impl Handover {
             self.before_body
                 .extend(attributed(bind_later(parameter, position)));
         }
-        Ok(())
     }
+}
+
+/// A pattern that is bound for these checks. What it leaves behind has no name to be handed over by.
+pub(super) fn taken_apart<'a>(signature: &'a Signature, checks: &[Check]) -> Option<&'a Pat> {
+    let mut owned = signature.inputs.iter().filter_map(|input| match input {
+        FnArg::Typed(parameter) if may_need_drop(&parameter.ty) => Some(&*parameter.pat),
+        _ => None,
+    });
+    owned.find(|pattern| plain_name(pattern).is_none() && used_by(checks, &bindings(pattern)))
+}
+
+fn used_by(checks: &[Check], bindings: &[PatIdent]) -> bool {
+    let calls = checks.iter().map(|check| &check.call);
+    let calls = quote!(#(#calls)*);
+    (bindings.iter()).any(|binding| mentions(calls.clone(), &binding.ident))
 }
 
 /// Moves the pattern out of the signature. Lints then find it as it was written.

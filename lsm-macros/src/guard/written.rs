@@ -8,7 +8,10 @@
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::visit_mut::{self, VisitMut};
-use syn::{Block, Expr, ExprBlock, FnArg, ItemFn, Lifetime, Pat, Signature, Stmt, parse_quote};
+use syn::{
+    Block, Expr, ExprBlock, ExprBreak, FnArg, Item, ItemFn, Lifetime, Pat, Signature, Stmt, Token,
+    parse_quote,
+};
 
 const GUARDED: &str = "__lsm_guarded";
 const BODY: &str = "__lsm_body";
@@ -73,6 +76,14 @@ impl Written {
         quote!(#label: #body)
     }
 
+    /// The same, where each `return` gives the block's value. One that a macro hides is left, and does
+    /// not compile, since the function returns another type.
+    pub(super) fn body_without_returns(&self) -> TokenStream {
+        let (label, mut body) = (self.label(BODY), self.body.clone());
+        ReturnToBreak(&label).visit_block_mut(&mut body);
+        quote!(#label: #body)
+    }
+
     /// Puts `guarded` in place of the body, or of what an earlier guard made of it.
     pub(super) fn replace(&self, block: &mut Block, guarded: &TokenStream) {
         let Self {
@@ -85,6 +96,26 @@ impl Written {
             block.stmts = vec![Stmt::Expr(parse_quote!(#label: #guarded), None)];
         }
     }
+}
+
+struct ReturnToBreak<'a>(&'a Lifetime);
+
+impl VisitMut for ReturnToBreak<'_> {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        if !matches!(expr, Expr::Closure(_) | Expr::Async(_)) {
+            visit_mut::visit_expr_mut(self, expr);
+        }
+        if let Expr::Return(exit) = expr {
+            *expr = Expr::Break(ExprBreak {
+                attrs: exit.attrs.clone(),
+                break_token: Token![break](exit.return_token.span),
+                label: Some(self.0.clone()),
+                expr: exit.expr.take(),
+            });
+        }
+    }
+
+    fn visit_item_mut(&mut self, _: &mut Item) {}
 }
 
 fn patterns(signature: &mut Signature) -> impl Iterator<Item = &mut Pat> {

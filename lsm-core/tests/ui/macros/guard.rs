@@ -24,4 +24,8 @@ fn cannot_await() -> Result<(), ()> { Ok(()) }
 #[guard(Security::login().await)]
 fn in_parts((path, _): (String, Permit)) -> impl Future<Output = Result<(), ()>> {}
 
+#[track_caller]
+#[guard(Security::login().await)]
+fn tracked() -> impl Future<Output = Result<(), ()>> {}
+
 fn main() {}
