@@ -201,15 +201,17 @@ fn the_body_still_knows_its_caller() {
     #[guard(Result::map(verdict, drop))]
     fn line(early: bool, verdict: Result<(), u32>) -> impl Future<Output = Result<u32, u32>> {
         // These `return`s are not the function's.
-        fn inner() -> Option<u32> {
-            let Some(one) = Some(1) else { return None };
-            Some(one)
+        fn inner(stop: bool) -> Option<u32> {
+            if stop {
+                return None;
+            }
+            Some(1)
         }
         let closure = |stop| {
             if stop {
                 return None;
             }
-            inner()
+            inner(stop)
         };
         assert_eq!((closure(true), closure(false)), (None, Some(1)));
         if early {

@@ -108,7 +108,7 @@ impl<'a> Hook<'a> {
     /// Lets a module leave the hook out. Dispatch never calls this body.
     fn add_default_body(&self, method: &mut TraitItemFn) {
         let (core, names) = (&self.args.core, self.names());
-        let mut result = quote!(#core::__private::proceed());
+        let mut result = quote!(<_ as #core::__private::Outcome>::proceed());
         if method.sig.asyncness.take().is_some() {
             // `Sized` keeps the trait usable as an object for its plain hooks.
             let output = self.declared_output();

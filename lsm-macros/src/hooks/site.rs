@@ -19,19 +19,24 @@ pub(super) fn id(hook: &Hook<'_>) -> TokenStream {
 }
 
 pub(super) fn function(hook: &Hook<'_>) -> TokenStream {
-    let (core, call) = (hook.core(), packed(hook));
+    let call = on_the_booted_stack(hook);
     let signature = signature(hook, &hook.method.sig.generics, None, "'static");
+    quote_spanned! {hook.call.span()=>
+        #[inline(always)]
+        #signature {
+            #call
+        }
+    }
+}
+
+fn on_the_booted_stack(hook: &Hook<'_>) -> TokenStream {
+    let (core, call) = (hook.core(), packed(hook));
     let dispatch = if hook.is_async() {
         quote!(await_booted)
     } else {
         quote!(call)
     };
-    quote_spanned! {hook.call.span()=>
-        #[inline(always)]
-        #signature {
-            #core::__private::#dispatch(&__LSM_ROUTES, #call)
-        }
-    }
+    quote_spanned!(hook.call.span()=> #core::__private::#dispatch(&__LSM_ROUTES, #call))
 }
 
 pub(super) fn view_method(hook: &Hook<'_>) -> TokenStream {
@@ -48,9 +53,16 @@ pub(super) fn view_method(hook: &Hook<'_>) -> TokenStream {
         (quote!(&self,), quote!(call_on))
     };
     let signature = signature(hook, &generics, Some(receiver), "'__stack");
+    // A wrong type in `builtin(..)` then gives the same errors here as in the hook's function, and the
+    // compiler prints them once. This is never compiled to code.
+    let same_errors = (!hook.args.builtin.is_empty()).then(|| {
+        let call = on_the_booted_stack(hook);
+        quote!(if false { let _ = #call; ::core::unreachable!() })
+    });
     quote_spanned! {hook.call.span()=>
         #[inline]
         #signature {
+            #same_errors
             #core::__private::#dispatch(&__LSM_ROUTES, self.0, #call)
         }
     }
