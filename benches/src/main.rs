@@ -1,4 +1,7 @@
 //! Measures hook dispatch against its peers, on this machine.
+//!
+//! *Dispatch* is getting from a hook call to the modules, and the *peers* are the usual ways to do
+//! that, such as an enum or a list of trait objects. The programs in `bin/` measure everything else.
 
 mod dispatch;
 mod report;

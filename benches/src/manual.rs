@@ -9,6 +9,7 @@ macro_rules! pages {
 
 pages! {
     readme: "README.md",
+    core_readme: "lsm-core/README.md",
     audit: "docs/audit.md",
     bpf: "docs/bpf.md",
     bpf_linux: "docs/bpf-linux.md",
@@ -17,6 +18,7 @@ pages! {
     contributing: "docs/contributing.md",
     dispatch: "docs/dispatch.md",
     hosts: "docs/hosts.md",
+    kernel: "docs/kernel.md",
     modules: "docs/modules.md",
     mount: "docs/mount.md",
     own_hooks: "docs/own-hooks.md",
@@ -26,4 +28,5 @@ pages! {
     selinux: "docs/selinux.md",
     servers: "docs/servers.md",
     standard_hooks: "docs/standard-hooks.md",
+    tutorial: "docs/tutorial.md",
 }

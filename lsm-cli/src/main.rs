@@ -1,4 +1,8 @@
 //! The `lsm` program.
+//!
+//! It lets an operator check policies, BPF programs and audit rules without writing a program, and
+//! serve a directory under them. This file reads the arguments, and each subcommand has a file or a
+//! folder of its name.
 
 mod audit;
 mod boot_error;

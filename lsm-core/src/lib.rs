@@ -1,7 +1,8 @@
 //! Linux's security-module architecture for any program, at the cost of direct calls.
 //!
-//! A host declares its hooks with [`#[hooks]`](macro@hooks). Each [`#[module]`](macro@module)
-//! implements the ones it cares about. At start-up the host [boots](Builder::boot) an ordered list
+//! Your program, the *host*, declares *hooks*: the questions that it asks before it acts. It does so
+//! with [`#[hooks]`](macro@hooks). Each [`#[module]`](macro@module)
+//! implements the ones it cares about. At start-up the host [boots](Builder::boot_stack) an ordered list
 //! of modules, and each hook call becomes a run of direct calls: inlined for the types that the set
 //! lists as `builtin`, and patched into the program for the rest. A hook that no module uses costs
 //! one instruction.
@@ -34,11 +35,11 @@
 //! fn read(uid: u32, path: &str) -> io::Result<String> { std::fs::read_to_string(path) }
 //!
 //! fn main() -> Result<(), Box<dyn std::error::Error>> {
-//!     let report = Stack::<Security>::builder()
+//!     let stack = Stack::<Security>::builder()
 //!         .module(Secrets { prefix: "/etc/".into() })
 //!         .order("secrets")
-//!         .boot()?;
-//!     println!("{report}");
+//!         .boot_stack()?;
+//!     println!("{}", stack.report());
 //!     assert_eq!(read(1000, "/etc/shadow").unwrap_err().kind(), io::ErrorKind::PermissionDenied);
 //!     Ok(())
 //! }

@@ -1,5 +1,8 @@
-//! The macros behind [`lsm-core`](https://docs.rs/lsm-core), which re-exports and documents them.
-//! Depend on that crate, not on this one.
+//! The macros behind `lsm-core`, which re-exports and documents them. Depend on that crate, not on
+//! this one.
+//!
+//! `#[hooks]` declares the questions that a program asks, `#[module]` marks a type that answers them,
+//! `#[guard]` asks one before a function runs, and `#[derive(Inspect)]` describes an argument.
 
 mod guard;
 mod hooks;

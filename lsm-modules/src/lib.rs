@@ -28,8 +28,7 @@
 //! }
 //!
 //! fn main() -> Result<(), Box<dyn std::error::Error>> {
-//!     Stack::<Security>::builder().module(SpareInit).boot()?;
-//!     let stack = Stack::<Security>::booted().ok_or("not booted")?;
+//!     let stack = Stack::<Security>::builder().module(SpareInit).boot_stack()?;
 //!
 //!     let init = Task::new(Pid(1), Cred::root(), stack.blobs()?);
 //!     let shell = Task::new(Pid(7), Cred::new(Uid(1000), Gid(1000)), stack.blobs()?);

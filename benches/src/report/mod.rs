@@ -1,4 +1,7 @@
 //! Runs the dispatch matrix and presents its figures.
+//!
+//! The matrix is every way of calling modules, with each number of modules. These files time it or
+//! count its instructions, hold the counts to their limits, and print the manual's tables and chart.
 
 mod chart;
 mod core_costs;

@@ -1,4 +1,13 @@
 //! `lsm mount` end to end: real programs, as several users, in a private mount namespace.
+//!
+//! They need root, `/dev/fuse`, a loop device, `ausearch`, the packages in `.ci/packages/mount`, and Debian's
+//! reference policy in `$LSM_TEST_POLICIES/default`. They have been
+//! run on Linux 7.3 only, and do not cover mounting through `fusermount3`. SOURCE is in `$TMPDIR`. On Btrfs the comparison
+//! with a plain directory fails, since Btrfs lists `trusted` attributes to every user and the mount does not.
+//!
+//! ```sh
+//! cargo test -p lsm-cli --test mount -- --include-ignored
+//! ```
 
 mod boundary;
 mod bpf;

@@ -1,6 +1,7 @@
-//! What `compare!` gives: one call's time through each dispatcher.
+//! Lets a program time its own hooks, with `compare!`.
 //!
-//! Nothing else in the crate imports from here.
+//! One call is made many times through each way of reaching the modules, and the times are printed
+//! side by side. Nothing else in the crate imports from here.
 
 #[cfg(feature = "bench")]
 pub(crate) mod call;

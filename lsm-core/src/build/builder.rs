@@ -221,7 +221,8 @@ impl<S: HookSet> Builder<S> {
         self.boot_stack().map(Stack::report)
     }
 
-    /// [`boot`](Self::boot), returning the stack.
+    /// [`boot`](Self::boot), returning the stack, which makes blobs and has the modules' handles and
+    /// the report.
     ///
     /// # Errors
     ///

@@ -1,4 +1,8 @@
-//! `#[guard]`: calls a deciding hook before a function's body.
+//! `#[guard]`: makes a function ask a hook before it does its work.
+//!
+//! The macro puts the call ahead of the body, and returns a denial as `?` would. Nothing else about
+//! the function may change, such as when its arguments are dropped. That takes most care in a
+//! function that returns a future, which most of these files are about.
 
 mod async_trait;
 mod check;

@@ -1,5 +1,7 @@
-//! `#[hooks]`: turns a trait into a hook set. The code that it writes has no logic and no `unsafe`:
-//! it only describes each hook to generic code in `lsm-core`.
+//! `#[hooks]`: turns a trait into a hook set, the type whose functions a program calls before it acts.
+//!
+//! These files read the trait, refuse what cannot be a hook, and write that type. The code that they
+//! write has no logic and no `unsafe`: it only describes each hook to generic code in `lsm-core`.
 
 mod awaited;
 mod bench;

@@ -104,14 +104,14 @@ fn the_answers_for_version_35_match() {
 }
 
 #[test]
-#[ignore = "needs the test data, Debian's policies, libsepol and setools"]
+#[ignore = "needs Debian's policies, libsepol and setools"]
 fn fresh_queries_match() {
     for flavour in ["default", "mls"] {
         let path = debian(flavour, "policy.33");
         let mut generator = Command::new("/usr/bin/python3");
         let queries = run(
             generator
-                .arg(data("queries.py"))
+                .arg(format!("{}/queries.py", crate::tools::HERE))
                 .arg(&path)
                 .arg(seed().to_string()),
             "",

@@ -13,7 +13,7 @@ fn from_env(variable: &str) -> PathBuf {
         .into()
 }
 
-/// A file of the test data: the oracle, its generator or its answers.
+/// A file of the test data: a policy, or libsepol's answers.
 pub fn data(name: &str) -> PathBuf {
     from_env("LSM_TEST_DATA").join("selinux").join(name)
 }
@@ -56,7 +56,7 @@ fn compile_c(source: &Path, name: &str) -> PathBuf {
 /// libsepol's access decisions.
 pub fn oracle(policy: &Path) -> Command {
     static PROGRAM: LazyLock<PathBuf> =
-        LazyLock::new(|| compile_c(&data("oracle.c"), "selinux-oracle"));
+        LazyLock::new(|| compile_c(&Path::new(HERE).join("oracle.c"), "selinux-oracle"));
     let mut command = Command::new(&*PROGRAM);
     command.arg(policy);
     command

@@ -15,7 +15,7 @@ use std::hint::black_box;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use benches::{Case, callgrind, heap, timing};
 use lsm_core::Stack;
 use lsm_modules::audit::Audit;
@@ -105,8 +105,7 @@ fn main() -> Result<()> {
         "this benchmark needs valgrind"
     );
 
-    workload::with_audit(workload::parse("")?, Log::to_fn(|_| ())).boot()?;
-    let booted = Stack::<Security>::booted().context("the stack did not boot")?;
+    let booted = workload::with_audit(workload::parse("")?, Log::to_fn(|_| ())).boot_stack()?;
     let classes = Box::leak(Box::new(Classes::new()));
     let sets = workload::sets(data.as_deref())?;
     let stacks = sets.iter().map(compile).collect::<Result<Vec<_>>>()?;

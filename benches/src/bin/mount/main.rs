@@ -1,4 +1,7 @@
 //! `lsm mount` beside bindfs, a FUSE server that checks nothing, with its caches off.
+//!
+//! The same file operations run through each server, so the difference is what the checks cost, apart
+//! from FUSE itself.
 
 mod servers;
 mod work;

@@ -1,4 +1,7 @@
 //! The SELinux engine and module, beside libsepol.
+//!
+//! libsepol is SELinux's own library. Both load the same policy and answer the same questions, to show
+//! what a decision costs with and without the cache.
 
 mod cached;
 mod libsepol;

@@ -39,18 +39,17 @@ pub fn boot(options: &Options) -> Result<(Kernel, Modules)> {
     let audit = audit::Config::new(log)
         .rules(rules)
         .on_panic(|_| process::abort());
-    let report = Stack::<Security>::builder()
+    let stack = Stack::<Security>::builder()
         .module_with(|cx| selinux.init(cx))
         .module_with(|cx| bpf::Config::new().init(cx))
         .module_with(|cx| audit.init(cx))
         .allow_remap()
-        .boot()?;
+        .boot_stack()?;
 
-    let stack = Stack::<Security>::booted().context("the stack did not boot")?;
     let modules = Modules {
         selinux: stack.module().context("SELinux is off")?,
         audit: stack.module().context("audit is off")?,
-        report,
+        report: stack.report(),
     };
     let mut task = Task::new(
         Pid(process::id()),

@@ -1,4 +1,7 @@
 //! UnixBench's table for static calls in Linux, reproduced in user space with real system calls.
+//!
+//! A hook call is a small part of an operation. This times whole operations, such as a write to a
+//! pipe, to show how much of a faster call a program would notice.
 
 mod boot;
 mod dispatch;

@@ -8,13 +8,12 @@ use lsm_modules::{
 };
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let report = Stack::<Security>::builder()
+    let stack = Stack::<Security>::builder()
         .module(Capability)
         .module_with(|cx| Config::embedded().init(cx))
         .order("selinux")
-        .boot()?;
-    println!("{report}");
-    let stack = Stack::<Security>::booted().ok_or("not booted")?;
+        .boot_stack()?;
+    println!("{}", stack.report());
     let selinux: &Selinux = stack.module().ok_or("no SELinux")?;
 
     let task = Task::new(Pid(1), Cred::new(Uid(1000), Gid(1000)), stack.blobs()?);

@@ -1,4 +1,8 @@
-//! A value, described by its parts. The crate's `inspect` module is the public face of this.
+//! A value, described by its parts.
+//!
+//! A log or a BPF program must read a hook's arguments without knowing their Rust types. So each type
+//! lists its fields in terms of a few plain kinds, such as integers and text, and leaves out those that
+//! are secret. The crate's `inspect` module is the public face of this.
 
 mod impls;
 pub(crate) mod leaves;

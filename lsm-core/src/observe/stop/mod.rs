@@ -1,4 +1,8 @@
 //! What an observer learns when a module stops a hook.
+//!
+//! A call *stops* when a module denies it or answers its query. An *observer* is a function that the
+//! host gives to `on_stop`, usually to keep a log. These files hand it the module, the hook, the
+//! arguments and the result, and write them as one line.
 
 mod line;
 mod probe;

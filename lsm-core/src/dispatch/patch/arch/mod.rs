@@ -1,4 +1,7 @@
 //! One file for each architecture, behind one interface.
+//!
+//! Patching a call means writing machine code, which differs from one processor to another. These
+//! files know the bytes of each instruction; the code above them decides which to write, and where.
 
 mod interface;
 

@@ -3,6 +3,18 @@
 //! An exit rule is filed in one of three places: under the path that it watches, under each of its
 //! few calls, or in a short list of broad rules. A search looks in all three for the earliest rule
 //! that matches, watches first, and stops in each at the best position so far.
+//!
+//! A call takes these steps:
+//!
+//! 1. A table in the module has one byte for each architecture and call. It says whether an `always`
+//!    rule could match, or could only if the call touched a path. Most calls end here.
+//! 2. One load tells whether the task is the daemon. The compiled rules are read without a lock.
+//! 3. Watches come first. The call's paths walk a tree of components, at a cost that does not depend
+//!    on how many paths are watched.
+//! 4. Then come the rules filed under this call, and those for more than 24 calls, as far as the best
+//!    match so far. An 8-byte entry rules out the wrong architecture, access or action with one mask
+//!    test. A rule's first three numeric tests share one aligned cache line.
+//! 5. `never` rules and the task list are consulted only for a call that would otherwise be recorded.
 
 mod compact;
 mod compile;
