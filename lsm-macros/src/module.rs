@@ -74,7 +74,7 @@ pub(crate) fn expand(args: TokenStream, item: TokenStream) -> syn::Result<TokenS
     let args: Args = syn::parse2(args)?;
     let mut block: ItemImpl =
         syn::parse2(item).map_err(|error| syn::Error::new(error.span(), PLACE))?;
-    let Some((None, hooks_trait, _)) = block.trait_.clone() else {
+    let (None, Some((hooks_trait, _))) = (block.modifiers.polarity, block.trait_.clone()) else {
         return Err(syn::Error::new_spanned(&block.self_ty, PLACE));
     };
     check(&args, &block)?;

@@ -6,8 +6,8 @@ use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::{
-    Attribute, FnArg, GenericParam, Ident, Meta, MetaList, Path, Signature, Token, Type,
-    parse_quote,
+    Attribute, FnArg, GenericParam, Ident, Meta, MetaList, Path, ReceiverKind, Safety, Signature,
+    Token, Type, parse_quote,
 };
 
 /// Where generated code finds `lsm-core`: `::lsm_core`, or the path after `crate =`.
@@ -153,10 +153,10 @@ pub(crate) fn bare(ty: &Type) -> &Type {
 
 /// The rules that a hook's declaration and its implementations both follow.
 pub(crate) fn check_signature(sig: &Signature, errors: &mut Errors) {
-    if sig.constness.is_some() || sig.unsafety.is_some() || sig.abi.is_some() {
-        let (constness, unsafety, abi) = (&sig.constness, &sig.unsafety, &sig.abi);
+    if sig.constness.is_some() || !matches!(sig.safety, Safety::Default) || sig.abi.is_some() {
+        let (constness, safety, abi) = (&sig.constness, &sig.safety, &sig.abi);
         errors.add(
-            quote!(#constness #unsafety #abi),
+            quote!(#constness #safety #abi),
             "a hook cannot be `const`, `unsafe` or `extern`: write a plain `fn`",
         );
     }
@@ -175,7 +175,7 @@ pub(crate) fn check_signature(sig: &Signature, errors: &mut Errors) {
         }
     }
     match sig.receiver() {
-        Some(receiver) if receiver.reference.is_some() && receiver.mutability.is_none() => {}
+        Some(receiver) if matches!(receiver.kind, ReceiverKind::Reference(_, _, None)) => {}
         Some(receiver) => errors.add(
             receiver,
             "many threads call a hook at once, so it takes `&self`: \

@@ -8,7 +8,9 @@ use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{format_ident, quote};
 use syn::ext::IdentExt;
 use syn::visit::{self, Visit};
-use syn::{FnArg, Ident, Pat, PatIdent, PatType, Signature, Type, parse_quote};
+use syn::{
+    FnArg, Ident, Pat, PatIdent, PatType, Receiver, ReceiverKind, Signature, Type, parse_quote,
+};
 
 use super::check::Check;
 use super::returned::argument_of;
@@ -28,7 +30,7 @@ impl Handover {
         let mut handover = Self::default();
         for (position, input) in signature.inputs.iter_mut().enumerate() {
             match input {
-                FnArg::Receiver(receiver) if may_need_drop(&receiver.ty) => {
+                FnArg::Receiver(receiver) if receiver_may_need_drop(receiver) => {
                     // It cannot be bound again, but a closure drops what it captured last of all.
                     let this = receiver.self_token;
                     handover.before_body.extend(quote!(let _ = &#this;));
@@ -121,6 +123,14 @@ fn may_need_drop(ty: &Type) -> bool {
     match argument_of("Option", ty).or_else(|| argument_of("Pin", ty)) {
         Some(inner) => may_need_drop(inner),
         None => !matches!(bare(ty), Type::Reference(_) | Type::Ptr(_)),
+    }
+}
+
+fn receiver_may_need_drop(receiver: &Receiver) -> bool {
+    match &receiver.kind {
+        ReceiverKind::Reference(..) => false,
+        ReceiverKind::Typed(_, ty) => may_need_drop(ty),
+        _ => true,
     }
 }
 

@@ -4,8 +4,8 @@ use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::{
-    Attribute, FnArg, Ident, Lifetime, LifetimeParam, Pat, PatIdent, ReturnType, TraitItemFn, Type,
-    WhereClause, parse_quote,
+    Attribute, FnArg, Ident, Lifetime, LifetimeParam, Pat, PatIdent, ReceiverKind, ReturnType,
+    TraitItemFn, Type, WhereClause, parse_quote,
 };
 
 use super::lifetimes;
@@ -53,7 +53,10 @@ impl<'a> Hook<'a> {
         }
         let result_seen = Seen::take(&mut method.attrs, "skip_result", "debug_result")?;
 
-        let receiver = method.sig.receiver().and_then(|r| r.lifetime().cloned());
+        let receiver = method.sig.receiver().and_then(|r| match &r.kind {
+            ReceiverKind::Reference(_, lifetime, _) => lifetime.clone(),
+            _ => None,
+        });
         let receiver = receiver.filter(|lifetime| lifetime.ident != "_");
         let mut lifetimes: Vec<_> = method.sig.generics.lifetimes().cloned().collect();
         if receiver.is_none() {

@@ -1,7 +1,7 @@
 //! Names the elided lifetimes in a hook's types, so that those can stand outside its signature.
 
 use syn::visit_mut::{self, VisitMut};
-use syn::{Lifetime, ParenthesizedGenericArguments, Type, TypeBareFn, TypeReference};
+use syn::{Lifetime, ParenthesizedGenericArguments, Type, TypeFnPtr, TypeReference};
 
 /// `ty` with each elided lifetime replaced by the next from `name`.
 pub(super) fn named(ty: &Type, name: impl FnMut() -> Lifetime) -> Type {
@@ -25,7 +25,7 @@ impl<F: FnMut() -> Lifetime> VisitMut for Namer<F> {
     }
 
     // `fn(&T)` and `Fn(&T)` bind their own lifetimes.
-    fn visit_type_bare_fn_mut(&mut self, _: &mut TypeBareFn) {}
+    fn visit_type_fn_ptr_mut(&mut self, _: &mut TypeFnPtr) {}
     fn visit_parenthesized_generic_arguments_mut(&mut self, _: &mut ParenthesizedGenericArguments) {
     }
 }
