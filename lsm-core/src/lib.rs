@@ -263,7 +263,7 @@ pub mod __private {
     pub use crate::set::module::{
         Declaration, Describe, Implementation, Placement, assert_shareable,
     };
-    pub use crate::set::outcome::{Decision, Outcome, call_once, copy, denied, proceed};
+    pub use crate::set::outcome::{Decision, Outcome, call_once, copy, denied};
     pub use crate::set::supertrait::{DeclaresHooks, Ordinary, refuse_hooks};
     pub use crate::set::turn::{Begin, Turn};
     pub use alloc::boxed::Box;

@@ -10,14 +10,32 @@ use benches::{Case, Table};
 use lsm_core::Fallback;
 
 /// The most instructions that a path may run beyond its peer: `(modules, limit)`.
-const INSTRUCTIONS_OVER_PEER: &[(Path, &[(u32, i32)])] = &[];
+const INSTRUCTIONS_OVER_PEER: &[(Path, &[(u32, i32)])] = &[
+    (DeniedBuiltin, &[(1, 3), (2, 0), (4, 0)]),
+    (DeniedSlots, &[(1, 5), (2, 11), (4, 11)]),
+    (AnsweredSlots, &[(1, 5), (2, 11), (4, 11)]),
+    (StackBuiltin, &[(1, 0), (2, 0), (4, 0)]),
+    (StackOther, &[(1, 0), (2, 0), (4, 0)]),
+    (Unpatched, &[(0, 6), (1, 14), (2, 25), (4, 25)]),
+    (Unpatchable, &[(0, 0), (1, 0), (2, 0), (4, 0)]),
+    (AsyncBuiltin, &[(1, 35), (2, 42), (4, 55)]),
+];
 
 /// The most indirect branches that a path may take: `(modules, limit)`.
 const INDIRECT_BRANCHES: &[(Path, &[(u32, i32)])] = &[
-    (DeniedBuiltin, &[(1, 0), (2, 0), (4, 0)]),
-    (DeniedSlots, &[(1, 0), (2, 0), (4, 0)]),
-    (AnsweredSlots, &[(1, 0), (2, 0), (4, 0)]),
+    (DeniedBuiltin, NONE),
+    (DeniedSlots, NONE),
+    (AnsweredSlots, NONE),
+    (StackBuiltin, NONE),
+    (StackOther, ONE_FOR_EACH_MODULE),
+    (Unpatched, ONE_FOR_EACH_MODULE),
+    (Unpatchable, ONE_FOR_EACH_MODULE),
+    (AsyncBuiltin, NONE),
+    (AsyncInMemory, NONE),
+    (Reordered, NONE),
 ];
+const NONE: &[(u32, i32)] = &[(1, 0), (2, 0), (4, 0)];
+const ONE_FOR_EACH_MODULE: &[(u32, i32)] = &[(0, 0), (1, 1), (2, 2), (4, 4)];
 
 /// The most time that a path should take, as a share of its peer's.
 fn time_limit(pair: &Pair) -> Option<f64> {

@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+use core::hint::assert_unchecked;
 use core::marker::PhantomData;
 use core::mem;
 use core::ops::ControlFlow;
@@ -9,7 +10,7 @@ use core::pin::Pin;
 use core::task::{Context, Poll};
 
 use super::chains::Chains;
-use super::in_line::{AwaitInLine, Awaited};
+use super::in_line::{AwaitInLine, Awaited, Caller};
 use super::instance::Position;
 use super::link::Link;
 use super::routes::{Route, Routes};
@@ -25,18 +26,20 @@ pub trait AwaitedCall<'m>: AsyncCall<'m> + Observed + Call<Set: HookSet> + Send 
 
 impl<'m, C: AsyncCall<'m> + Observed + Call<Set: HookSet> + Send> AwaitedCall<'m> for C {}
 
-/// Calls an async hook on the stack that is in force when the future is first polled.
+/// Calls an async hook on the stack that is in force when the future is first polled. The routes come
+/// from a closure, which takes no room in the future.
 #[inline(always)]
 pub fn await_booted<'m, C, L, const HOOKS: usize, const ENTRIES: usize>(
-    routes: &'static Routes<C::Set, L, HOOKS, ENTRIES>,
+    routes: impl Fn() -> &'static Routes<C::Set, L, HOOKS, ENTRIES> + Copy + Send,
     call: C,
 ) -> impl Future<Output = C::Output> + Send
 where
     C: AwaitedCall<'m>,
     L: AwaitInLine<'m, C>,
 {
+    let route = move || -> &'m Route<C::Set> { &routes().hooks[C::INDEX] };
     // SAFETY: static routes lead only to the booted stack, which is never dropped.
-    unsafe { Awaiting::<C, L, _>::new(InForce, &routes.hooks[C::INDEX], call) }
+    unsafe { Awaiting::<C, L, _, _>::new(InForce, route, call) }
 }
 
 /// Calls an async hook on `stack`. The set's routes only give their type.
@@ -50,21 +53,24 @@ where
     C: AwaitedCall<'m>,
     L: AwaitInLine<'m, C>,
 {
-    let route = &stack.routes::<L, HOOKS, ENTRIES>().hooks[C::INDEX];
+    let route =
+        move || -> &'m Route<C::Set> { &stack.routes::<L, HOOKS, ENTRIES>().hooks[C::INDEX] };
     // SAFETY: a stack's own routes lead to its modules.
-    unsafe { Awaiting::<C, L, _>::new(stack, route, call) }
+    unsafe { Awaiting::<C, L, _, _>::new(stack, route, call) }
 }
 
 /// Written by hand, so that a call in which no module waits saves next to nothing.
-struct Awaiting<'m, C: AwaitedCall<'m>, L, K> {
+struct Awaiting<'m, C: AwaitedCall<'m>, L, K, R> {
     /// Pinned.
     lender: Lender<'m, C, C::Output>,
-    step: Step<'m, C::Set, K>,
+    step: Step<'m, C::Set>,
+    source: K,
+    route: R,
     list: PhantomData<fn() -> L>,
 }
 
-enum Step<'m, S: HookSet, K> {
-    First(K, &'m Route<S>),
+enum Step<'m, S: HookSet> {
+    First,
     Waiting(Place<'m, S>),
     Done,
 }
@@ -76,57 +82,100 @@ struct Place<'m, S: HookSet> {
     later: &'m [Link<S>],
 }
 
-impl<'m, C: AwaitedCall<'m>, L, K> Awaiting<'m, C, L, K> {
+impl<'m, C: AwaitedCall<'m>, L, K, R> Awaiting<'m, C, L, K, R> {
     /// # Safety
     ///
-    /// `route` must be in a table whose list is `L`, and what it leads to must live for `'m`.
+    /// `route` must give one in a table whose list is `L`, and what that leads to must live for `'m`.
     #[inline(always)]
-    unsafe fn new(source: K, route: &'m Route<C::Set>, call: C) -> Self {
+    unsafe fn new(source: K, route: R, call: C) -> Self {
         Self {
             lender: Lender::new(call),
-            step: Step::First(source, route),
+            step: Step::First,
+            source,
+            route,
             list: PhantomData,
         }
     }
 }
 
-impl<'m, C, L, K> Future for Awaiting<'m, C, L, K>
+impl<'m, C, L, K, R> Future for Awaiting<'m, C, L, K, R>
 where
     C: AwaitedCall<'m>,
     L: AwaitInLine<'m, C>,
     K: Source<'m, C::Set>,
+    R: Fn() -> &'m Route<C::Set> + Copy,
 {
     type Output = C::Output;
 
     #[inline(always)]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<C::Output> {
+        let (source, route) = (self.source, self.route);
         // SAFETY: the lender is never moved out.
         let (lender, step) = unsafe {
             let Self { lender, step, .. } = self.get_unchecked_mut();
             (Pin::new_unchecked(lender), step)
         };
         let mut call = Awaited { lender, context };
-        let Step::First(source, route) = *step else {
+        if !matches!(step, Step::First) {
             return resume(call, step);
-        };
+        }
         *step = Step::Done;
 
+        let route = route();
         let word = route.word();
+        // SAFETY: nothing is lent before the first poll. The compiler forgets that at the word's load.
+        unsafe { assert_unchecked(call.lender.is_vacant()) };
         // SAFETY: the promise made to `new`.
-        match unsafe { L::run(&mut call, word, route, 0) } {
-            ControlFlow::Continue(()) if word.is_settled() => Poll::Ready(C::Output::proceed()),
-            ControlFlow::Continue(()) => run_rest(call, step, source, word),
-            ControlFlow::Break((_, stop @ Poll::Ready(_))) if !route.is_watched() => stop,
-            ControlFlow::Break((module, poll)) => halted_in_line(call, step, source, module, poll),
+        let (module, poll) = match unsafe { L::run(&mut call, word, route, 0) } {
+            ControlFlow::Break(halt) => halt,
+            ControlFlow::Continue(()) if word.is_settled() => {
+                return Poll::Ready(C::Output::proceed());
+            }
+            ControlFlow::Continue(()) if word.rest_is_on() => {
+                // SAFETY: the word says so, and `new` was promised that the links live.
+                match unsafe { start_rest(&mut call, route) } {
+                    ControlFlow::Break(halt) => halt,
+                    ControlFlow::Continue(()) => return Poll::Ready(C::Output::proceed()),
+                }
+            }
+            ControlFlow::Continue(()) => return through_chains(call, step, source, word),
+        };
+        if poll.is_ready() && !route.is_watched() {
+            return poll;
         }
+        halted(call, step, source, module, poll)
     }
 }
 
-/// Starts the modules that follow those in line.
+/// Starts each module that follows those in line, until one stops the chain or has to wait.
+///
+/// # Safety
+///
+/// The route's word must have said that they are all on, and they must live for `'m`.
+#[inline(always)]
+unsafe fn start_rest<'m, C: AwaitedCall<'m>>(
+    call: &mut Awaited<'_, '_, 'm, C>,
+    route: &Route<C::Set>,
+) -> ControlFlow<(*const (), Poll<C::Output>)> {
+    // SAFETY: the caller's promise.
+    let mut next = Some(unsafe { route.rest() });
+    while let Some(at) = next {
+        // SAFETY: it is in a chain that lives for `'m`.
+        let link: &'m Link<C::Set> = unsafe { &*at };
+        call.call(link.awaited())
+            .map_break(|halt| (link.module(), halt))?;
+        // SAFETY: as above, and the route's pointer is to the whole chain.
+        next = unsafe { Link::next(at) };
+    }
+    ControlFlow::Continue(())
+}
+
+/// The general loop: before boot, in a scope, and while only some of the modules are switched on.
+#[cold]
 #[inline(never)]
-fn run_rest<'m, C: AwaitedCall<'m>, K: Source<'m, C::Set>>(
+fn through_chains<'m, C: AwaitedCall<'m>, K: Source<'m, C::Set>>(
     call: Awaited<'_, '_, 'm, C>,
-    step: &mut Step<'m, C::Set, K>,
+    step: &mut Step<'m, C::Set>,
     source: K,
     word: Word,
 ) -> Poll<C::Output> {
@@ -138,9 +187,9 @@ fn run_rest<'m, C: AwaitedCall<'m>, K: Source<'m, C::Set>>(
 
 /// Starts each of `links` that is on, until one ends the call or has to wait.
 #[inline]
-fn run<'m, C: AwaitedCall<'m>, K>(
+fn run<'m, C: AwaitedCall<'m>>(
     mut call: Awaited<'_, '_, 'm, C>,
-    step: &mut Step<'m, C::Set, K>,
+    step: &mut Step<'m, C::Set>,
     chains: &'m Chains<C::Set>,
     mut links: &'m [Link<C::Set>],
 ) -> Poll<C::Output> {
@@ -162,9 +211,9 @@ fn run<'m, C: AwaitedCall<'m>, K>(
 
 /// What follows from one poll of a module's future.
 #[inline(always)]
-fn judge<'m, C: AwaitedCall<'m>, K>(
+fn judge<'m, C: AwaitedCall<'m>>(
     call: &mut Awaited<'_, '_, 'm, C>,
-    step: &mut Step<'m, C::Set, K>,
+    step: &mut Step<'m, C::Set>,
     place: Place<'m, C::Set>,
     poll: Poll<C::Output>,
 ) -> ControlFlow<Poll<C::Output>> {
@@ -180,9 +229,9 @@ fn judge<'m, C: AwaitedCall<'m>, K>(
 }
 
 /// Goes on from the module at `place`, whose future has just given `poll`.
-fn carry_on<'m, C: AwaitedCall<'m>, K>(
+fn carry_on<'m, C: AwaitedCall<'m>>(
     mut call: Awaited<'_, '_, 'm, C>,
-    step: &mut Step<'m, C::Set, K>,
+    step: &mut Step<'m, C::Set>,
     place: Place<'m, C::Set>,
     poll: Poll<C::Output>,
 ) -> Poll<C::Output> {
@@ -193,11 +242,12 @@ fn carry_on<'m, C: AwaitedCall<'m>, K>(
     }
 }
 
+/// Goes on from the module at `address`, which has to wait, or whose stop is watched.
 #[cold]
 #[inline(never)]
-fn halted_in_line<'m, C: AwaitedCall<'m>, K: Source<'m, C::Set>>(
+fn halted<'m, C: AwaitedCall<'m>, K: Source<'m, C::Set>>(
     call: Awaited<'_, '_, 'm, C>,
-    step: &mut Step<'m, C::Set, K>,
+    step: &mut Step<'m, C::Set>,
     source: K,
     address: *const (),
     poll: Poll<C::Output>,
@@ -213,9 +263,9 @@ fn halted_in_line<'m, C: AwaitedCall<'m>, K: Source<'m, C::Set>>(
 }
 
 #[inline(never)]
-fn resume<'m, C: AwaitedCall<'m>, K>(
+fn resume<'m, C: AwaitedCall<'m>>(
     mut call: Awaited<'_, '_, 'm, C>,
-    step: &mut Step<'m, C::Set, K>,
+    step: &mut Step<'m, C::Set>,
 ) -> Poll<C::Output> {
     let Step::Waiting(place) = mem::replace(step, Step::Done) else {
         panic!("a hook's future was polled after it ended");

@@ -16,7 +16,7 @@ use crate::set::outcome::{Outcome, unlikely};
 use crate::set::turn::{Begin, Lender};
 
 /// A way to call a module of type `M`.
-pub trait Caller<'m, M> {
+pub trait Caller<'m, M: ?Sized> {
     /// What keeps the chain from going on.
     type Halt;
 
@@ -45,7 +45,7 @@ pub struct Awaited<'a, 'waker, 'm, C: Call> {
     pub(super) context: &'a mut Context<'waker>,
 }
 
-impl<'m, C: Call + Begin<'m, M, C::Output>, M> Caller<'m, M> for Awaited<'_, '_, 'm, C> {
+impl<'m, C: Call + Begin<'m, M, C::Output>, M: ?Sized> Caller<'m, M> for Awaited<'_, '_, 'm, C> {
     type Halt = Poll<C::Output>;
 
     #[inline(always)]

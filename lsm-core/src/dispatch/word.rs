@@ -6,22 +6,24 @@ use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use super::instance::Position;
 use crate::set::outcome::unlikely;
 
-/// There are modules besides those in line, and all of them are on.
-const REST_IS_ON: usize = 1 << 0;
+/// The route leads to a stack.
+const CONNECTED: usize = 1 << 0;
 /// Then comes a bit for each entry, which is set while its module is on.
 const FIRST_ENTRY_BIT: usize = 1;
 /// A module may be on besides those in line. It is the sign of the word's lower half.
 const UNSETTLED: usize = 1 << (FIRST_ENTRY_BIT + Entry::COUNT);
-/// The upper half counts changes, so that of two racing switches the one with stale flags tries again.
-/// It is zero only until the route is connected to a stack.
-const GENERATION_BIT: usize = usize::BITS as usize / 2;
+const HALF: usize = usize::BITS as usize / 2;
+/// There are modules besides those in line, and all of them are on.
+const REST_IS_ON: usize = 1 << HALF;
+/// The other bits count changes, so that of two racing switches the one with stale flags tries again.
+const GENERATION_BIT: usize = HALF + 1;
 
 /// A place in the `builtin` list that the word has a bit for. Later ones never run in line.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Entry(usize);
 
 impl Entry {
-    const COUNT: usize = GENERATION_BIT - 2;
+    const COUNT: usize = HALF - 2;
 
     #[inline(always)]
     pub(super) const fn at(index: usize) -> Option<Self> {
@@ -61,7 +63,7 @@ pub struct Word(usize);
 impl Word {
     #[inline(always)]
     pub(super) fn is_connected(self) -> bool {
-        self.0 >> GENERATION_BIT != 0
+        self.0 & CONNECTED != 0
     }
 
     #[inline(always)]
@@ -93,7 +95,7 @@ impl Word {
     /// What is left to do once the entries before `last` have run. One test tells all three apart.
     #[inline(always)]
     pub(super) fn ending(self, last: Entry) -> Ending {
-        let state = ((self.0 & (last.bit() | UNSETTLED)) << (32 - GENERATION_BIT)) as i32;
+        let state = ((self.0 & (last.bit() | UNSETTLED)) << (32 - HALF)) as i32;
         if state > 0 {
             return Ending::Last;
         }
@@ -131,7 +133,7 @@ impl AtomicWord {
     pub(super) fn refresh(&self, wires: &[Wire], flags: &[AtomicBool]) {
         let next = |old: usize| {
             let generation = ((old >> GENERATION_BIT) + 1) << GENERATION_BIT;
-            let (mut word, mut rest_is_on) = (generation.max(1 << GENERATION_BIT), true);
+            let (mut word, mut rest_is_on) = (generation | CONNECTED, true);
             for Wire { flag, entry } in wires {
                 let on = flag.is_none_or(|at| flags[at.0].load(Ordering::SeqCst));
                 if on {

@@ -90,12 +90,6 @@ impl Outcome for () {
     }
 }
 
-/// The result when no module has anything to say.
-#[inline(always)]
-pub fn proceed<T: Outcome>() -> T {
-    T::proceed()
-}
-
 /// A result that `#[guard]` can act on. `?` alone would also take an `Option`, and run the body
 /// exactly when a module answered.
 #[diagnostic::on_unimplemented(

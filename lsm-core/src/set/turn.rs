@@ -165,6 +165,12 @@ impl<'m, C, R> Lender<'m, C, R> {
         this.call.get_mut()
     }
 
+    /// Whether no future is pending.
+    #[inline(always)]
+    pub(crate) fn is_vacant(&self) -> bool {
+        self.occupant.is_none()
+    }
+
     #[inline(always)]
     fn vacate(&mut self) {
         if let Some(occupant) = self.occupant {

@@ -31,12 +31,11 @@ pub(super) fn function(hook: &Hook<'_>) -> TokenStream {
 
 fn on_the_booted_stack(hook: &Hook<'_>) -> TokenStream {
     let (core, call) = (hook.core(), packed(hook));
-    let dispatch = if hook.is_async() {
-        quote!(await_booted)
+    if hook.is_async() {
+        quote_spanned!(hook.call.span()=> #core::__private::await_booted(|| &__LSM_ROUTES, #call))
     } else {
-        quote!(call)
-    };
-    quote_spanned!(hook.call.span()=> #core::__private::#dispatch(&__LSM_ROUTES, #call))
+        quote_spanned!(hook.call.span()=> #core::__private::call(&__LSM_ROUTES, #call))
+    }
 }
 
 pub(super) fn view_method(hook: &Hook<'_>) -> TokenStream {
