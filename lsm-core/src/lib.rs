@@ -54,7 +54,7 @@
 //! Code is patched on Linux and in kernels, on x86-64 and aarch64 (tested under emulation only).
 //! Elsewhere, and wherever code cannot be written, a portable dispatcher gives the same verdicts
 //! and the [`Report`] says why. Built-in modules need no patching. A plain hook's call takes no
-//! lock, allocates nothing and may call other hooks, and a module's panic reaches the caller.
+//! lock, allocates nothing and may call other hooks, and with `std` a module's panic reaches the caller.
 //!
 //! # Features
 //!

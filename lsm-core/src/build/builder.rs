@@ -193,6 +193,9 @@ impl<S: HookSet> Builder<S> {
 
     /// Makes [`boot`](Self::boot) write no code and make no system call, and leave every hook on
     /// the portable dispatcher. It does sleep if it has to wait for another thread's boot.
+    ///
+    /// It also tells modules that the process may be under a filter that kills. That lasts from the
+    /// first module's set-up, for the whole process, even after [`build`](Self::build) or a failed boot.
     pub fn portable(mut self) -> Self {
         self.options.portable = true;
         self
