@@ -77,3 +77,26 @@ fn two_directories_are_equal_when_they_are_one() {
         (found == [Ok(()), Err(Errno::EACCES)], format!("{found:?}"))
     });
 }
+
+#[test]
+#[ignore = "needs clang"]
+fn a_directory_that_cannot_be_told_from_another_faults() {
+    let source = r#"SEC("lsm/inode_link") int BPF_PROG(p, struct dentry *old, struct inode *to)
+        { return old->d_parent->d_inode == to ? -13 : 0; }"#;
+    let stack = Stack::<Security>::builder().module_with(|cx| Config::new().init(cx));
+    let (stack, object) = (stack.build().unwrap(), loader().load(&build("-g", source)));
+    let _link = object.unwrap().attach(&stack).unwrap();
+
+    let mut task = Task::new(Pid(1), Cred::new(Uid::ROOT, Gid(0)), Blobs::empty());
+    task.details = Some(Arc::new(Details));
+    let unnumbered = Inode::new(
+        &Stat::new(Mode(0o40_755), Uid::ROOT, Gid(0)),
+        Blobs::empty(),
+    );
+    let file = inode(0o100_644, 3);
+    let old = Dentry::new(b"/etc/a", &file);
+    let verdict = stack
+        .hooks()
+        .inode_link(&task, &old, &unnumbered, b"/etc/b");
+    assert_eq!(verdict, Err(Errno::EPERM));
+}

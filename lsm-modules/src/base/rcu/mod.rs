@@ -8,8 +8,6 @@
 //! Where `membarrier` is refused, readers run the barrier themselves: see [`barrier`].
 
 #![allow(unsafe_code)]
-// Each module uses a different part, and any of them may be compiled out.
-#![allow(dead_code)]
 
 mod barrier;
 mod readers;

@@ -24,6 +24,15 @@ impl Loader {
         self.load_for(schema(), elf)
     }
 
+    /// Reads an object file, no further than the limit on its size, and [loads](Self::load) it.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be read or loaded. The error does not name the file.
+    pub fn open(&self, path: impl AsRef<Path>) -> Result<Object, Error> {
+        self.load(&load::read(path.as_ref())?)
+    }
+
     /// Lists what an object file holds, and every reason why it would not load. Nothing is compiled.
     ///
     /// # Errors
@@ -35,14 +44,13 @@ impl Loader {
 }
 
 impl Object {
-    /// Reads an object file, no further than the limit on its size, and [loads](Loader::load) it
-    /// with the default settings.
+    /// [`Loader::open`], with the default settings.
     ///
     /// # Errors
     ///
-    /// If it cannot be read or loaded. The error does not name the file.
+    /// Those of `Loader::open`.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        Loader::new().load(&load::read(path.as_ref())?)
+        Loader::new().open(path)
     }
 
     /// Attaches every program to its hook, in the order of [`programs`](Self::programs), after

@@ -95,9 +95,32 @@ impl<'a> Call<'a> {
         let id = place.id.follow(link.to, step).ok_or(Fault::Unknown)?;
         let target = self.resolve(id);
         Ok(match exists(link.to, &target).ok_or(Fault::Unknown)? {
+            true if self.may_be_a_given_directory(id, &target) => return Err(Fault::Unknown),
             true => self.first_view(id, &target).address(),
             false => 0,
         })
+    }
+
+    /// Whether `target` is a name's directory that the host cannot tell from another argument, as on
+    /// the link hooks when inodes have no numbers. Any address for it could compare wrongly.
+    fn may_be_a_given_directory(self, id: Id, target: &Subject<'_>) -> bool {
+        let Subject::Entry(parent) = target else {
+            return false;
+        };
+        let is_doubtful = |arg| match self.argument(arg) {
+            Subject::Entry(given) if arg != id.arg => match given.node {
+                Node::Inode(given) if given.file_type() == FileType::Directory => {
+                    let lacks_id = |found: &Inode| given.id().is_none() || found.id().is_none();
+                    parent.with_inode(|found| !ptr::eq(given, found) && lacks_id(found))
+                        == Some(true)
+                }
+                _ => false,
+            },
+            _ => false,
+        };
+        (id.kind, id.levels, id.exe) == (Kind::Inode, 1, false)
+            && matches!(parent.node, Node::Directory(_))
+            && (0..self.signature.slots.len()).any(is_doubtful)
     }
 
     /// Programs compare pointers, so an object that is an argument has that argument's address.
