@@ -93,12 +93,13 @@ fn give_up(log: &Arc<Shared>, running: mpsc::Sender<()>) {
     let Some((auditor, loss)) = log.count(left, TOO_LATE) else {
         return;
     };
-    let shared = Arc::clone(log);
+    // Otherwise `count` has told of them already.
+    let (shared, is_handled) = (Arc::clone(log), auditor.handles_losses());
     log.local().teller.set_last_job(move || {
         shared.call_handlers(&*auditor, loss);
         drop(running);
     });
-    if log.start_teller().is_err() {
+    if log.start_teller().is_err() && is_handled {
         log.local().teller.add(loss);
     }
 }
