@@ -72,6 +72,11 @@ fn a_hook_with_no_module_allows() {
 #[test]
 fn a_panic_reaches_the_caller_and_ends_the_chain() {
     on_every_back_end(|host, order| {
+        // Without `std` a shim cannot catch a panic. `host_writer` tests what happens instead.
+        if cfg!(all(feature = "code-writer", not(feature = "std"))) && matches!(host, Host::Booted)
+        {
+            return;
+        }
         for &culprit in order {
             let last = Cell::new(None);
             let action = |module| {

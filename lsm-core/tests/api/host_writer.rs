@@ -255,3 +255,24 @@ fn a_write_that_was_not_made_is_noticed() {
         );
     });
 }
+
+#[test]
+#[cfg(not(feature = "std"))]
+fn without_std_a_panic_that_would_unwind_out_of_a_slot_aborts() {
+    in_own_process(|| {
+        let builder = scripted(Stack::builder(), 0..2).code_writer(&POKE);
+        builder.require_patched().boot().unwrap();
+        let mut status = -1;
+        // SAFETY: the child has this one thread, and `status` is valid for a write.
+        unsafe {
+            match libc::fork() {
+                0 => {
+                    _ = std::panic::catch_unwind(|| Security::run(&|_| panic!("in a slot")));
+                    libc::_exit(0)
+                }
+                child => libc::waitpid(child, &mut status, 0),
+            }
+        };
+        assert!(libc::WIFSIGNALED(status) && libc::WTERMSIG(status) == libc::SIGABRT);
+    });
+}
