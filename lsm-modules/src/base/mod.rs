@@ -3,7 +3,12 @@
 
 // Each engine uses a different part, and any of them may be compiled out.
 #![cfg_attr(
-    not(all(feature = "bpf", target_os = "linux")),
+    not(all(
+        feature = "audit",
+        feature = "bpf",
+        feature = "selinux",
+        target_os = "linux"
+    )),
     allow(dead_code, unused_imports)
 )]
 
