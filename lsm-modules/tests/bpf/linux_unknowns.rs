@@ -149,7 +149,8 @@ fn a_names_directory_is_the_one_that_the_hook_was_given() {
             })
         };
         let outcomes = [link(&task, &etc), link(&task, &other), link(&bare, &etc)];
-        assert_eq!(outcomes, [DENIED, ALLOWED, UNKNOWN]);
+        // These inodes have no numbers, so `other` may be `/etc` under another `Inode`.
+        assert_eq!(outcomes, [DENIED, UNKNOWN, UNKNOWN]);
         for to in [&etc, &other] {
             let outcome = run(o, "move_beside", |s| {
                 (s.hooks()).inode_rename(&task, &etc, &old.dentry(), to, b"/x/new", None)
