@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
+use std::io::{self, Read};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
@@ -117,11 +118,12 @@ impl Loaded {
 fn load_programs(args: &Args) -> anyhow::Result<Vec<(PathBuf, Object)>> {
     let (mut objects, mut unused) = (Vec::new(), Vec::from_iter(&args.bpf_set));
     for path in &args.bpf {
+        let elf = read_object(path).with_context(cannot_load(path))?;
         let name = path.clone();
         let mut loader =
             (args.bpf_flags.loader()).on_denial(move |run| denials::note_program(&name, run));
         // A constant can be set only while loading, so a first load tells whose each name is.
-        let first = (args.bpf.len() > 1 && !args.bpf_set.is_empty()).then(|| loader.open(path));
+        let first = (args.bpf.len() > 1 && !args.bpf_set.is_empty()).then(|| loader.load(&elf));
         let first = first.transpose().with_context(cannot_load(path))?;
         for setting in &args.bpf_set {
             let name = setting.split(['[', '=']).next().unwrap_or_default().trim();
@@ -132,7 +134,7 @@ fn load_programs(args: &Args) -> anyhow::Result<Vec<(PathBuf, Object)>> {
                 unused.retain(|other| *other != setting);
             }
         }
-        let object = loader.open(path).with_context(cannot_load(path))?;
+        let object = loader.load(&elf).with_context(cannot_load(path))?;
         // The server is a host that gives those values.
         for warning in object
             .warnings()
@@ -168,6 +170,15 @@ fn warn_of_unlabelled(args: &Args, policy: &Policy, file_contexts: &FileContexts
             "warning: the file contexts do not fit the policy: {error}"
         ));
     }
+}
+
+/// Stops well past the loader's limit, which the loader then states, so that an endless file ends.
+fn read_object(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    fs::File::open(path)?
+        .take(32 << 20)
+        .read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 fn cannot_load(path: &Path) -> impl FnOnce() -> String {
