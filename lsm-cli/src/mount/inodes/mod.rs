@@ -6,6 +6,7 @@
 
 pub mod claims;
 pub mod handles;
+mod keeping;
 pub mod known;
 pub mod nodes;
 pub mod tree;
