@@ -1,0 +1,1 @@
+//! An axum server with hook sets from two crates, under one list.
