@@ -18,7 +18,8 @@ fn deep_files_take_no_more_memory_for_being_made_found_opened_removed_or_moved()
         r#"{DEEP} mkdir src/top; echo '/.* system_u:object_r:data_t:s0' >contexts
         TOP=src/top deep 'for (1..200) {{ open F, ">old$_" and mkdir "dir$_" or die $! }}'"#
     ));
-    let _server = site.mount("--file-contexts contexts");
+    // With an arena for each of its threads, glibc would keep what each one has used and freed.
+    let _server = site.serve("env MALLOC_ARENA_MAX=1 ./lsm mount src mnt --file-contexts contexts");
     // A path for each of 200 entries would take 8,000 KB.
     let grown = site.sh(&format!(
         r#"{DEEP} export SERVER=$(<server.pid) TOP=mnt/top
