@@ -13,6 +13,7 @@ pages! {
     audit: "docs/audit.md",
     bpf: "docs/bpf.md",
     bpf_linux: "docs/bpf-linux.md",
+    bpf_own: "docs/bpf-own.md",
     capability: "docs/capability.md",
     checks: "docs/checks.md",
     contributing: "docs/contributing.md",
