@@ -110,8 +110,11 @@ pub mod inspect {
 
     pub use crate::inspector::{Arguments, InspectedSet, Inspecting, Inspector};
     pub use crate::observe::inspect::{
-        Field, Fields, Inspect, Type, Value, Variant, Visitor, with_value,
+        Case, Elements, Entries, Field, Fields, Float, Inspect, Kept, Key, List, Map, Part, Type,
+        Unreadable, Value, Variant, Visitor, with_parts, with_value,
     };
+    #[cfg(feature = "http")]
+    pub use crate::observe::inspect::{WithQuery, with_query};
 }
 
 pub use blobs::{Blobs, Key};
@@ -163,6 +166,7 @@ pub use set::outcome::HookKind;
 /// |---|---|---|
 /// | `#[hook(unlikely)]` | A plain hook | It seldom has a module: its sites keep the call out of line, and are one no-op when it has none. |
 /// | `#[inspect(skip)]` | An argument | Observers, records and BPF programs do not see it. |
+/// | `#[inspect(with = function)]` | An argument | They see what `function(&argument)` returns, as for [a field](macro@Inspect). |
 /// | `#[inspect(debug)]` | An argument | Observers and records see its `Debug`, skipped fields and all. BPF programs do not see it. |
 /// | `#[inspect(skip_result)]` | A hook | Observers and records do not see its result. |
 /// | `#[inspect(debug_result)]` | A hook | They see its result's `Debug`. |
@@ -219,13 +223,14 @@ pub use lsm_macros::module;
 /// If `lsm-core` has been renamed, add `, crate = path`.
 pub use lsm_macros::guard;
 
-/// `#[derive(Inspect)]` describes a struct by its fields, or an enum without fields by its variants.
+/// `#[derive(Inspect)]` describes a struct by its fields, or an enum by its variants and theirs.
 /// A tuple struct with one field is described as that field. A type cannot hold itself, even through
-/// a pointer, unless that field is skipped.
+/// a pointer or a collection, unless that field is skipped or converted.
 ///
 /// | Option | On | Meaning |
 /// |---|---|---|
 /// | `#[inspect(skip)]` | A field | No observer, record or BPF program sees it. It can have any type. |
+/// | `#[inspect(with = function)]` | A field | It is seen as what `function(&field)` returns: a reference, an optional reference, a `Cow`, or a value that borrows nothing. |
 /// | `#[inspect(crate = path)]` | The type | Where `lsm-core` is, if it has been renamed or re-exported. |
 pub use lsm_macros::Inspect;
 
@@ -257,7 +262,10 @@ pub mod __private {
     pub use crate::dispatch::site::{call, call_on};
     pub use crate::dispatch::stack::BootCell;
     pub use crate::inspector::{FromVerdict, parameters};
-    pub use crate::observe::stop::{Hidden, Observed, Probe, ResultProbe, Show, Text, show};
+    pub use crate::observe::inspect::with::{Returned, returned_absent, returned_type};
+    pub use crate::observe::stop::{
+        Described, Hidden, Observed, Probe, ResultProbe, Show, Text, show,
+    };
     pub use crate::set::call::{Call, Invoke, Returns};
     pub use crate::set::hook::{Declared, HookInfo, HookTrait, hook_id};
     pub use crate::set::module::{

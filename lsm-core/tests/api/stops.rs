@@ -342,7 +342,7 @@ mod skipped_fields {
         assert_eq!(
             lines.try_iter().collect::<Vec<_>>(),
             [
-                "stopper answered contained(slice=_, pair=_): _",
+                r#"stopper answered contained(slice=[{name="ann"}], pair={0=0 1={name="ann"}}): [{name="ann"}]"#,
                 "stopper denied wrapped(a=_, b=_): _",
                 r#"stopper denied described(view={name="x" user={name="ann"}}, key="x"): {name="ann"}"#,
             ]

@@ -89,7 +89,7 @@ impl<'a> Hook<'a> {
                 name,
                 ty: (*argument.ty).clone(),
                 field_type: lifetimes::named(&argument.ty, &mut fresh),
-                seen: Seen::take(&mut argument.attrs, "skip", "debug")?,
+                seen: Seen::take_from_argument(&mut argument.attrs)?,
             });
         }
 
@@ -155,7 +155,8 @@ impl<'a> Hook<'a> {
     /// The parameters that inspectors see, each with its place in the call's arguments.
     pub(super) fn described(&self) -> impl Iterator<Item = (&Parameter, syn::Index)> {
         let parameters = self.parameters.iter().zip((0..).map(syn::Index::from));
-        parameters.filter(|(parameter, _)| parameter.seen == Seen::Described)
+        parameters
+            .filter(|(parameter, _)| matches!(parameter.seen, Seen::Described | Seen::With(_)))
     }
 
     pub(super) fn where_clause(&self) -> Option<&WhereClause> {

@@ -20,8 +20,9 @@ pub(super) fn show(hook: &Hook<'_>) -> Option<TokenStream> {
     let arguments = parameters.filter_map(|(parameter, position)| {
         let (name, span) = (parameter.name.unraw().to_string(), blaming(&parameter.ty));
         let value = quote_spanned!(span=> &self.arguments.#position);
-        let visible = match parameter.seen {
+        let visible = match &parameter.seen {
             Seen::Described => quote_spanned!(span=> #private::Probe(#value).__lsm_see()),
+            Seen::With(function) => quote!(#private::Described(&#function(#value))),
             Seen::Debug => quote!(#private::Text::debug(#value)),
             Seen::Skipped => return None,
         };
@@ -34,6 +35,7 @@ pub(super) fn show(hook: &Hook<'_>) -> Option<TokenStream> {
         }
         Seen::Debug => quote!(#private::Text::debug(#value)),
         Seen::Skipped => quote!(#private::Hidden),
+        Seen::With(_) => unreachable!("only an argument takes `with`"),
     };
     Some(quote! {
         fn show(

@@ -21,6 +21,7 @@ pub(super) fn description(hook: &Hook<'_>) -> [TokenStream; 3] {
         name: parameter.name.unraw().to_string(),
         member: quote!(arguments.#position),
         ty: &parameter.field_type,
+        with: parameter.seen.with(),
     });
     let items = struct_items(core, &hook.name(), &visible.collect::<Vec<_>>());
     let (alias, output) = (output_alias(hook), hook.output());

@@ -2,10 +2,11 @@
 
 use proc_macro2::Span;
 use syn::parse::{Parse, ParseStream};
-use syn::{Attribute, Ident, Token, parenthesized};
+use syn::{Attribute, ExprPath, Ident, Token, parenthesized};
 
 use super::builtin::Builtin;
-use crate::syntax::{CorePath, more_options};
+use crate::inspect::with_function;
+use crate::syntax::{CorePath, attributes, more_options};
 
 pub(super) struct Args {
     pub(super) set: Ident,
@@ -81,15 +82,36 @@ pub(super) fn take_marker(
 }
 
 /// How observers see an argument or a result.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone)]
 pub(super) enum Seen {
     /// By what its type says of itself, if anything.
     Described,
+    /// By what this function returns for it.
+    With(ExprPath),
     Debug,
     Skipped,
 }
 
 impl Seen {
+    /// As [`take`](Self::take), for an argument, which can also have `#[inspect(with = function)]`.
+    pub(super) fn take_from_argument(attrs: &mut Vec<Attribute>) -> syn::Result<Self> {
+        if let [only] = attributes(attrs, &["inspect"])[..]
+            && let Some(function) = with_function(only)
+        {
+            attrs.retain(|attr| !attr.path().is_ident("inspect"));
+            return Ok(Self::With(function));
+        }
+        Self::take(attrs, "skip", "debug")
+    }
+
+    /// The function of `#[inspect(with = function)]`.
+    pub(super) fn with(&self) -> Option<ExprPath> {
+        match self {
+            Self::With(function) => Some(function.clone()),
+            _ => None,
+        }
+    }
+
     /// Removes `#[inspect(..)]` from `attrs`. Any word but these two is an error, so that a slip of
     /// the pen does not show a secret.
     pub(super) fn take(attrs: &mut Vec<Attribute>, skip: &str, debug: &str) -> syn::Result<Self> {

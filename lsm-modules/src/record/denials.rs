@@ -1,8 +1,8 @@
 //! A record for each denial, on any hook set.
 
-use lsm_core::inspect::Value;
-use lsm_core::{HookKind, HookSet, Shown, Stop};
+use lsm_core::{HookKind, HookSet, Stop};
 
+use super::arguments::add_shown;
 use super::{Log, Message, Outcome};
 
 /// The record's own fields. An argument of such a name gains a `_`.
@@ -69,32 +69,4 @@ fn describe<S: HookSet>(stop: &Stop<'_, S>) -> Message {
         }
     }
     message
-}
-
-fn add_shown(message: &mut Message, name: &str, shown: Shown<'_>) {
-    if let Some(value) = shown.value() {
-        return add_value(message, name, value);
-    }
-    let text = shown.to_string();
-    // Quotes inside a value would put all of it in hex.
-    let unquoted = text.strip_prefix('"').and_then(|t| t.strip_suffix('"'));
-    match unquoted {
-        _ if shown.is_hidden() => message.field(name, '?'),
-        Some(inside) => message.text(name, inside),
-        None => message.field(name, text),
-    };
-}
-
-fn add_value(message: &mut Message, name: &str, value: Value<'_>) {
-    match value {
-        Value::Str(text) => message.text(name, text),
-        Value::Bytes(bytes) => message.text(name, bytes),
-        Value::Struct(fields) => {
-            for (field, value) in fields.iter() {
-                add_value(message, &format!("{name}.{field}"), value);
-            }
-            message
-        }
-        _ => message.field(name, value),
-    };
 }

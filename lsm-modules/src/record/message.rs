@@ -49,6 +49,8 @@ pub struct Message {
     outcome: Outcome,
     opening: String,
     fields: Vec<Field>,
+    /// How many of `fields` stay at the end, and so are the first to be omitted.
+    trailing: usize,
     omitted: usize,
 }
 
@@ -76,6 +78,7 @@ impl Message {
             outcome,
             opening: String::new(),
             fields: Vec::new(),
+            trailing: 0,
             omitted: 0,
         }
     }
@@ -124,19 +127,32 @@ impl Message {
         self
     }
 
+    /// The fields that `add` appends stay behind all others, even those that are appended later.
+    pub(super) fn trailing(&mut self, add: impl FnOnce(&mut Self)) {
+        let leading = self.fields.len() - self.trailing;
+        self.trailing = 0;
+        add(self);
+        self.trailing = self.fields.len() - leading;
+    }
+
     fn push(&mut self, name: &str, whole: &[u8], plain: Form) -> &mut Self {
         if self.fields.len() == MAX_FIELDS {
             self.omitted += 1;
-            return self;
+            if self.trailing == 0 {
+                return self;
+            }
+            self.fields.pop();
+            self.trailing -= 1;
         }
         let value = whole[..whole.len().min(MAX_VALUE_BYTES)].to_vec();
         let is_plain = value.iter().copied().all(is_inert);
-        self.fields.push(Field {
+        let field = Field {
             name: name.into(),
             value,
             length: whole.len(),
             form: if is_plain { plain } else { Form::Hex },
-        });
+        };
+        self.fields.insert(self.fields.len() - self.trailing, field);
         self
     }
 

@@ -24,6 +24,7 @@
     allow(dead_code, unused_imports)
 )]
 
+pub(crate) mod arguments;
 mod auditor;
 mod backlog;
 mod body;

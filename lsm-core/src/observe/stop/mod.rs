@@ -4,7 +4,6 @@
 //! host gives to `on_stop`, usually to keep a log. These files hand it the module, the hook, the
 //! arguments and the result, and write them as one line.
 
-mod line;
 mod probe;
 mod shown;
 mod text;
@@ -16,7 +15,7 @@ use core::fmt;
 pub use probe::{Probe, ResultProbe};
 pub use shown::{Show, Shown};
 pub use text::Text;
-pub use visible::{Hidden, show};
+pub use visible::{Described, Hidden, show};
 
 use crate::set::call::Call;
 use crate::set::hook::{Declared, HookId};

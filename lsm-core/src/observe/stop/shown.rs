@@ -2,9 +2,8 @@
 
 use core::fmt::{self, Debug, Display};
 
-use super::line;
 use super::text::Text;
-use crate::observe::inspect::Value;
+use crate::observe::inspect::{HIDDEN, Value};
 
 /// Takes a call's arguments, by name, and the result that stopped it.
 pub type Show<'a> = dyn FnMut(&[(&'static str, Shown<'_>)], Shown<'_>) + 'a;
@@ -12,7 +11,7 @@ pub type Show<'a> = dyn FnMut(&[(&'static str, Shown<'_>)], Shown<'_>) + 'a;
 /// An argument or a result, as an observer sees it.
 ///
 /// `Display` and `Debug` give one field of one line: text is quoted, escaped, and cut short after
-/// 1,024 bytes. They give `_` if the value is [hidden](Self::is_hidden).
+/// 1,024 bytes, as is a long collection. They give `_` if the value is [hidden](Self::is_hidden).
 #[derive(Clone, Copy)]
 pub struct Shown<'a>(pub(super) Kind<'a>);
 
@@ -44,8 +43,8 @@ impl<'a> Shown<'a> {
 impl Display for Shown<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
-            Kind::Hidden => f.write_str(line::HIDDEN),
-            Kind::Described(value) => line::write_value(value, f),
+            Kind::Hidden => f.write_str(HIDDEN),
+            Kind::Described(value) => Display::fmt(&value, f),
             Kind::Text(text) => Display::fmt(text, f),
         }
     }

@@ -2,11 +2,11 @@
 
 use core::fmt::{self, Debug, Display, Write};
 
-use super::line::{HIDDEN, MAX_BYTES};
+use crate::observe::inspect::{HIDDEN, MAX_TEXT_BYTES};
 
 /// It is written down before the observers run, so that the value need not be `Sync`.
 pub struct Text {
-    bytes: [u8; MAX_BYTES],
+    bytes: [u8; MAX_TEXT_BYTES],
     len: usize,
     is_whole: bool,
     is_message: bool,
@@ -24,7 +24,7 @@ impl Text {
 
     fn new(source: fmt::Arguments<'_>, is_message: bool) -> Self {
         let mut text = Self {
-            bytes: [0; MAX_BYTES],
+            bytes: [0; MAX_TEXT_BYTES],
             len: 0,
             is_whole: true,
             is_message,
@@ -37,7 +37,7 @@ impl Text {
 impl Write for Text {
     fn write_str(&mut self, more: &str) -> fmt::Result {
         if self.is_whole {
-            let kept = more.floor_char_boundary(MAX_BYTES - self.len);
+            let kept = more.floor_char_boundary(MAX_TEXT_BYTES - self.len);
             self.bytes[self.len..][..kept].copy_from_slice(&more.as_bytes()[..kept]);
             self.len += kept;
             self.is_whole = kept == more.len();

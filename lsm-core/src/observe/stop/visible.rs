@@ -4,19 +4,18 @@ use core::mem;
 
 use super::shown::{Kind, Show, Shown};
 use super::text::Text;
-use crate::observe::inspect::leaves::{self, Leaf};
-use crate::observe::inspect::{Inspect, Value};
+use crate::observe::inspect::{Inspect, Kept, Part, Value, part};
 
 /// What may be seen of an argument or a result.
 pub trait Visible {
-    /// How many leaves [`shown`](Self::shown) needs.
+    /// How many parts [`shown`](Self::shown) needs room for.
     #[inline]
-    fn leaves(&self) -> usize {
+    fn parts(&self) -> usize {
         0
     }
 
-    /// Writes its parts down in `leaves`.
-    fn shown<'a>(&'a self, leaves: &'a mut [Leaf<'a>]) -> Shown<'a>;
+    /// Writes its parts down in `row`.
+    fn shown<'r, 'a>(&'a self, row: &'r mut [Part<'a>], kept: &'a Kept) -> Shown<'r>;
 }
 
 /// Nothing may be seen.
@@ -24,26 +23,27 @@ pub struct Hidden;
 
 impl Visible for Hidden {
     #[inline]
-    fn shown<'a>(&'a self, _: &'a mut [Leaf<'a>]) -> Shown<'a> {
+    fn shown<'r, 'a>(&'a self, _: &'r mut [Part<'a>], _: &'a Kept) -> Shown<'r> {
         Shown::HIDDEN
     }
 }
 
 /// What [`Inspect`] describes may be seen.
-pub struct Described<'a, T>(pub(super) &'a T);
+pub struct Described<'a, T>(pub &'a T);
 
 impl<T: Inspect> Visible for Described<'_, T> {
-    fn leaves(&self) -> usize {
-        const { leaves::count(&T::TYPE) }
+    fn parts(&self) -> usize {
+        const { T::TYPE.parts() }
     }
 
-    fn shown<'a>(&'a self, leaves: &'a mut [Leaf<'a>]) -> Shown<'a> {
-        Shown(Kind::Described(Value::of(self.0, leaves)))
+    fn shown<'r, 'a>(&'a self, row: &'r mut [Part<'a>], kept: &'a Kept) -> Shown<'r> {
+        part::record(self.0, row, kept);
+        Shown(Kind::Described(Value::new(&T::TYPE, row)))
     }
 }
 
 impl Visible for Text {
-    fn shown<'a>(&'a self, _: &'a mut [Leaf<'a>]) -> Shown<'a> {
+    fn shown<'r, 'a>(&'a self, _: &'r mut [Part<'a>], _: &'a Kept) -> Shown<'r> {
         Shown(Kind::Text(self))
     }
 }
@@ -55,14 +55,19 @@ pub fn show<const N: usize>(
     result: &dyn Visible,
     to: &mut Show<'_>,
 ) {
-    let counts = arguments.iter().map(|(_, argument)| argument.leaves());
-    let mut room = leaves::Room::new();
-    let mut free = room.take(counts.sum::<usize>() + result.leaves());
-    let mut shown = [("", Shown::HIDDEN); N];
-    for (shown, (name, argument)) in shown.iter_mut().zip(&arguments) {
-        let own;
-        (own, free) = mem::take(&mut free).split_at_mut(argument.leaves());
-        *shown = (name, argument.shown(own));
-    }
-    to(&shown, result.shown(free));
+    let counts = arguments.iter().map(|(_, argument)| argument.parts());
+    let kept = Kept::new();
+    part::with_room(
+        counts.sum::<usize>() + result.parts(),
+        #[inline(always)]
+        |mut free| {
+            let mut shown = [("", Shown::HIDDEN); N];
+            for (shown, (name, argument)) in shown.iter_mut().zip(&arguments) {
+                let own;
+                (own, free) = mem::take(&mut free).split_at_mut(argument.parts());
+                *shown = (name, argument.shown(own, &kept));
+            }
+            to(&shown, result.shown(free, &kept));
+        },
+    );
 }

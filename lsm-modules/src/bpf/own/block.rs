@@ -9,7 +9,7 @@ use std::mem::MaybeUninit;
 use std::net::{IpAddr, SocketAddr};
 use std::slice;
 
-use lsm_core::inspect::{Field, Inspect, Type, Visitor};
+use lsm_core::inspect::{Field, Inspect, Kept, List, Map, Type, Visitor};
 
 use crate::bpf::schema::Args;
 
@@ -91,6 +91,7 @@ pub fn lend<const WORDS: usize, R>(
     arguments: &impl Inspect,
     with: impl FnOnce(Args<'_>) -> R,
 ) -> Option<R> {
+    let kept = &Kept::new();
     let mut room = Room([const { MaybeUninit::uninit() }; WORDS]);
     let (words, rest) = room.0[..extent.room()].split_at_mut(extent.words);
     // SAFETY: `rest` has two aligned words for each text, and neither type need be initialised.
@@ -98,7 +99,12 @@ pub fn lend<const WORDS: usize, R>(
     words.fill(MaybeUninit::new(0));
     texts.fill(MaybeUninit::new(&[][..]));
     let next = Extent::default();
-    let mut writer = Writer { words, texts, next };
+    let mut writer = Writer {
+        words,
+        texts,
+        next,
+        kept,
+    };
     arguments.inspect(&mut writer);
     if writer.next != extent {
         return None;
@@ -110,6 +116,14 @@ struct Writer<'r, 'a> {
     words: &'r mut [MaybeUninit<u64>],
     texts: &'r mut [MaybeUninit<&'a [u8]>],
     next: Extent,
+    kept: &'a Kept,
+}
+
+impl Writer<'_, '_> {
+    /// Leaves more words than any block has, so that `lend` fails.
+    fn refuse(&mut self) {
+        self.next.words = MOST_WORDS + 1;
+    }
 }
 
 impl<'a> Visitor<'a> for Writer<'_, 'a> {
@@ -168,7 +182,29 @@ impl<'a> Visitor<'a> for Writer<'_, 'a> {
         self.integer(value.is_some().into());
         match value {
             Some(value) => value.inspect(self),
-            None => self.next = self.next.and(const { Extent::of(&T::TYPE) }),
+            None => self.absent::<T>(),
         }
+    }
+
+    fn list(&mut self, _: List<'a>) {
+        self.refuse();
+    }
+
+    fn map(&mut self, _: Map<'a>) {
+        self.refuse();
+    }
+
+    fn hidden(&mut self) {
+        self.refuse();
+    }
+
+    #[inline(always)]
+    fn absent<T: Inspect + ?Sized>(&mut self) {
+        self.next = self.next.and(const { Extent::of(&T::TYPE) });
+    }
+
+    #[inline(always)]
+    fn kept(&self) -> &'a Kept {
+        self.kept
     }
 }

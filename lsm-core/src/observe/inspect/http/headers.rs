@@ -1,0 +1,206 @@
+//! Headers, less the credentials that they carry.
+
+use alloc::borrow::Cow;
+use alloc::string::String;
+
+use http::header::{HeaderMap, HeaderName, HeaderValue};
+
+use crate::observe::inspect::collection::{List, Map};
+use crate::observe::inspect::handle::{Found, Handle, Read, Source};
+use crate::observe::inspect::kept::Kept;
+use crate::observe::inspect::key::{Key, Unreadable};
+use crate::observe::inspect::part::Part;
+use crate::observe::inspect::traits::{Inspect, Visitor};
+use crate::observe::inspect::types::Type;
+
+/// A header is a credential if a word of its name ends with one of these.
+const CREDENTIAL_WORDS: &[&str] = &[
+    "assertion",
+    "auth",
+    "authentication",
+    "authorization",
+    "cookie",
+    "cookie2",
+    "credential",
+    "credentials",
+    "csrf",
+    "jwt",
+    "key",
+    "oidc",
+    "otp",
+    "passphrase",
+    "passwd",
+    "password",
+    "secret",
+    "session",
+    "sessionid",
+    "signature",
+    "token",
+    "xsrf",
+];
+
+/// A header holds a URI, or part of one, if a word of its name ends with one of these.
+const URI_WORDS: &[&str] = &[
+    "destination",
+    "host",
+    "link",
+    "location",
+    "origin",
+    "path",
+    "redirect",
+    "referer",
+    "referrer",
+    "refresh",
+    "uri",
+    "url",
+];
+
+fn has_word(name: &HeaderName, endings: &[&str]) -> bool {
+    let mut words = name.as_str().split(['-', '_', '.']);
+    words.any(|word| endings.iter().any(|ending| word.ends_with(ending)))
+}
+
+fn is_credential(name: &HeaderName) -> bool {
+    // Browsers can set no other header on a WebSocket, so tokens travel in this one.
+    name == "sec-websocket-protocol" || has_word(name, CREDENTIAL_WORDS)
+}
+
+/// The text of `value`, unless it is a credential under any name.
+fn text<'a>(value: &'a HeaderValue, kept: &'a Kept) -> Option<&'a str> {
+    let bytes = value.as_bytes();
+    let has_scheme = |scheme: &[u8]| {
+        (bytes.get(..scheme.len())).is_some_and(|start| start.eq_ignore_ascii_case(scheme))
+    };
+    if value.is_sensitive() || has_scheme(b"bearer ") || has_scheme(b"basic ") {
+        return None;
+    }
+    Some(match String::from_utf8_lossy(bytes) {
+        Cow::Borrowed(text) => text,
+        Cow::Owned(text) => kept.keep(text),
+    })
+}
+
+impl Inspect for HeaderValue {
+    const TYPE: Type = Type::Str;
+
+    fn inspect<'a>(&'a self, visitor: &mut impl Visitor<'a>) {
+        match text(self, visitor.kept()) {
+            Some(text) => visitor.str(text),
+            None => visitor.hidden(),
+        }
+    }
+}
+
+/// Each name has a list of values. Were only one seen, a second header could slip past a rule.
+impl Inspect for HeaderMap {
+    const TYPE: Type = Type::Map {
+        key: &Type::Str,
+        value: &Type::List(&Type::Str),
+    };
+
+    #[inline(always)]
+    fn inspect<'a>(&'a self, visitor: &mut impl Visitor<'a>) {
+        visitor.map(Map(Handle::new(Headers(self))));
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Headers<'c>(&'c HeaderMap);
+
+impl<'c> Headers<'c> {
+    fn values(self, name: &'c HeaderName) -> [Part<'c>; 1] {
+        [match is_credential(name) {
+            true => Part::Hidden,
+            false => Part::List(List(Handle::new(Values(self.0, name)))),
+        }]
+    }
+}
+
+/// `None` if no header can have this name.
+fn header_name(key: Key<'_>) -> Result<Option<&str>, Unreadable> {
+    match key {
+        Key::Text(name) => Ok(str::from_utf8(name).ok()),
+        _ => Err(Unreadable::Invalid),
+    }
+}
+
+impl Source for Headers<'_> {
+    fn len(self) -> usize {
+        self.0.keys_len()
+    }
+
+    fn each<'a>(self, first: usize, _: &'a Kept, read: &mut Read<'_, 'a>)
+    where
+        Self: 'a,
+    {
+        let mut names = self.0.keys().skip(first);
+        let _ = names.try_for_each(|name| read(&[Part::Str(name.as_str())], &self.values(name)));
+    }
+
+    fn contains(self, key: Key<'_>, _: &mut usize) -> Result<bool, Unreadable> {
+        Ok(header_name(key)?.is_some_and(|name| self.0.contains_key(name)))
+    }
+
+    fn get<'a>(
+        self,
+        key: Key<'_>,
+        _: &mut usize,
+        kept: &'a Kept,
+        found: &mut Found<'_, 'a>,
+    ) -> Result<(), Unreadable>
+    where
+        Self: 'a,
+    {
+        // The map does not lend the name that it found, so this makes another.
+        let present = header_name(key)?.filter(|&name| self.0.contains_key(name));
+        if let Some(name) = present {
+            let name = HeaderName::try_from(name).map_err(|_| Unreadable::Invalid)?;
+            found(&Headers(self.0).values(kept.keep(name)));
+        }
+        Ok(())
+    }
+}
+
+/// The values of one header, which is not a credential by its name.
+#[derive(Clone, Copy)]
+struct Values<'c>(&'c HeaderMap, &'c HeaderName);
+
+impl<'c> Values<'c> {
+    fn text(self, value: &'c HeaderValue, kept: &'c Kept) -> Option<&'c str> {
+        // These begin a query and a fragment, and end user information.
+        text(value, kept)
+            .filter(|text| !(text.contains(['?', '#', '@']) && has_word(self.1, URI_WORDS)))
+    }
+}
+
+impl Source for Values<'_> {
+    fn len(self) -> usize {
+        self.0.get_all(self.1).iter().count()
+    }
+
+    fn each<'a>(self, first: usize, kept: &'a Kept, read: &mut Read<'_, 'a>)
+    where
+        Self: 'a,
+    {
+        let mut values = self.0.get_all(self.1).iter().skip(first);
+        let _ = values.try_for_each(|value| {
+            let part = self.text(value, kept).map_or(Part::Hidden, Part::Str);
+            read(&[part], &[])
+        });
+    }
+
+    fn contains(self, key: Key<'_>, budget: &mut usize) -> Result<bool, Unreadable> {
+        let Key::Text(key) = key else {
+            return Err(Unreadable::Invalid);
+        };
+        *budget = budget.checked_sub(self.len()).ok_or(Unreadable::TooLong)?;
+        for value in self.0.get_all(self.1) {
+            let kept = Kept::new();
+            let text = self.text(value, &kept).ok_or(Unreadable::Hidden)?;
+            if text.as_bytes() == key {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}

@@ -1,0 +1,72 @@
+//! Room for values that are made while something is inspected.
+
+#![allow(unsafe_code)]
+
+use alloc::rc::Rc;
+use alloc::vec::Vec;
+use core::any::Any;
+use core::cell::{Cell, RefCell, UnsafeCell};
+use core::mem::{self, ManuallyDrop, MaybeUninit};
+
+const WORDS: usize = 32;
+
+/// Holds what an [`Inspect`](super::Inspect) computes, so that a [`Visitor`](super::Visitor) can
+/// borrow it for as long as the value itself. It costs nothing until it is used.
+pub struct Kept {
+    /// For small values that need no `drop`.
+    words: UnsafeCell<MaybeUninit<[u64; WORDS]>>,
+    words_used: Cell<usize>,
+    /// Not boxes, as moving one invalidates references to its contents.
+    heap: ManuallyDrop<RefCell<Vec<Rc<dyn Any>>>>,
+}
+
+impl Kept {
+    /// Room with nothing in it.
+    #[inline(always)]
+    pub const fn new() -> Self {
+        Self {
+            words: UnsafeCell::new(MaybeUninit::uninit()),
+            words_used: Cell::new(0),
+            heap: ManuallyDrop::new(RefCell::new(Vec::new())),
+        }
+    }
+
+    /// Holds `value` until `self` is dropped.
+    #[inline]
+    pub fn keep<T: 'static>(&self, value: T) -> &T {
+        let start = self.words_used.get();
+        let end = start + size_of::<T>().div_ceil(size_of::<u64>());
+        if !mem::needs_drop::<T>() && align_of::<T>() <= align_of::<u64>() && end <= WORDS {
+            self.words_used.set(end);
+            // SAFETY: Words `start..end` are in bounds, aligned for a `T` and large enough. They are
+            // handed out only this once, and `self` cannot move while they are borrowed.
+            return unsafe {
+                let place = self.words.get().cast::<u64>().add(start).cast::<T>();
+                place.write(value);
+                &*place
+            };
+        }
+        let shared = Rc::new(value);
+        let place = Rc::as_ptr(&shared);
+        self.heap.borrow_mut().push(shared);
+        // SAFETY: `heap` owns the value, and lets go of nothing until `self` is dropped.
+        unsafe { &*place }
+    }
+}
+
+impl Default for Kept {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// By hand, so that the compiler sees that an unused one needs no call.
+impl Drop for Kept {
+    #[inline(always)]
+    fn drop(&mut self) {
+        let heap = self.heap.get_mut();
+        if heap.capacity() != 0 {
+            drop(mem::take(heap));
+        }
+    }
+}
