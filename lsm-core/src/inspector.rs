@@ -2,9 +2,12 @@
 
 use core::any::Any;
 
+use crate::dispatch::reporter::Reporter;
 use crate::dispatch::stack::HookSet;
 use crate::observe::inspect::{Field, Inspect, Type};
+use crate::observe::stop::{Ending, Observed, Show};
 use crate::set::hook::HookId;
+use crate::set::outcome::Outcome;
 
 /// A set declared with `#[hooks(Name, inspect)]`. Do not implement it by hand.
 ///
@@ -41,6 +44,34 @@ pub trait Arguments<S>: Inspect {
     const HOOK: HookId<S>;
 }
 
+/// The [`Arguments`] of a call whose hook can make its result from the denial `D`.
+pub trait Deniable<S, D>: Arguments<S> {
+    #[doc(hidden)]
+    fn __show(&self, denial: D, show: &mut Show<'_>);
+}
+
+impl Reporter {
+    /// Tells the observers, now, that `part` of an inspector would deny a call. They see what they
+    /// would of a [permissive](crate::Builder::permissive) module's denial, and the call goes on.
+    ///
+    /// On a hook that cannot deny, they are told nothing.
+    pub fn would_deny<S: 'static, D, A: Deniable<S, D>>(
+        &self,
+        arguments: &A,
+        part: &str,
+        denial: D,
+    ) {
+        self.waive(A::HOOK, part, |show| arguments.__show(denial, show));
+    }
+}
+
+/// Shows `call` as if a module had returned `outcome`.
+pub fn show_outcome<C: Observed>(call: &C, outcome: &C::Output, show: &mut Show<'_>) {
+    if let Some(reply) = outcome.reply() {
+        call.show(reply, show);
+    }
+}
+
 /// One function for every hook of `S`, async or not. [`Inspecting`] makes a module of it.
 ///
 /// ```
@@ -71,15 +102,27 @@ pub trait Inspector<S>: Send + Sync + 'static {
     /// What a list calls the module.
     const NAME: &'static str;
 
-    /// Each hook that decides converts this to its own error, as `?` does.
+    /// Whether it may [follow](crate::Init::follow) hooks. That adds one test to each patched call.
+    const FOLLOWS: bool = false;
+
+    /// Each hook that can deny converts this to its own error, as `?` does.
     type Denial;
 
-    /// Judges one call. On a hook that does not decide, the result is ignored.
+    /// Judges one call. On a hook that [cannot deny](crate::HookKind::can_deny), the result is ignored.
+    ///
+    /// An impl that does not need [`Reporter::would_deny`] can ask only for `A: Arguments<S>`.
     ///
     /// # Errors
     ///
     /// To deny the call.
-    fn check<A: Arguments<S>>(&self, arguments: &A) -> Result<(), Self::Denial>;
+    fn check<A: Deniable<S, Self::Denial>>(&self, arguments: &A) -> Result<(), Self::Denial>;
+
+    /// Learns how a call has ended, on a hook that this module [follows](crate::Init::follow).
+    ///
+    /// It is called once for each call, wherever the module stands in the order and whoever stopped
+    /// the call: after the observers, and before the hook returns. The arguments are as the modules
+    /// left them. A call that panics, or whose future is dropped, has no ending.
+    fn ended<A: Arguments<S>>(&self, _arguments: &A, _ending: Ending<'_>) {}
 
     /// What [`Stack::handles`](crate::Stack::handles) finds, for code that cannot name this type.
     fn handle(&self) -> Option<&dyn Any> {
@@ -103,6 +146,13 @@ impl<D, E: From<D>, const HOOK: usize> FromVerdict<D, HOOK> for Result<(), E> {
     #[inline(always)]
     fn from_verdict(verdict: Result<(), D>) -> Self {
         verdict.map_err(E::from)
+    }
+}
+
+impl<D, T, E: From<D>, const HOOK: usize> FromVerdict<D, HOOK> for Result<Option<T>, E> {
+    #[inline(always)]
+    fn from_verdict(verdict: Result<(), D>) -> Self {
+        verdict.map(|()| None).map_err(E::from)
     }
 }
 

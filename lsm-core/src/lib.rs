@@ -62,6 +62,7 @@
 //! - `register` (default): `#[module(register)]`, through linkme. Absent on WebAssembly.
 //! - `code-writer`: code patching through the host's own `CodeWriter`, as in a kernel. It needs no `std`.
 //! - `tracing`: `trace_stop`, an observer that emits `tracing` events.
+//! - `metrics`: `count_stop`, an observer that counts with the `metrics` crate.
 //! - `bench`: `compare!`, which times a call to one of the host's own hooks through each dispatcher.
 //!
 //! Without the first three, the crate needs no linker section.
@@ -108,13 +109,14 @@ pub mod inspect {
     //! assert_eq!(text, r#"{user="ann\n" attempts=2}"#);
     //! ```
 
-    pub use crate::inspector::{Arguments, InspectedSet, Inspecting, Inspector};
+    pub use crate::inspector::{Arguments, Deniable, InspectedSet, Inspecting, Inspector};
     pub use crate::observe::inspect::{
         Case, Elements, Entries, Field, Fields, Float, Inspect, Kept, Key, List, Map, Part, Type,
         Unreadable, Value, Variant, Visitor, with_parts, with_value,
     };
     #[cfg(feature = "http")]
     pub use crate::observe::inspect::{WithQuery, with_query};
+    pub use crate::observe::stop::Ending;
 }
 
 pub use blobs::{Blobs, Key};
@@ -126,10 +128,13 @@ pub use build::init::{Portability, portability};
 pub use build::scope::Scope;
 #[cfg(feature = "code-writer")]
 pub use dispatch::code_writer::CodeWriter;
+pub use dispatch::reporter::Reporter;
 pub use dispatch::stack::{HookSet, Stack};
 pub use dispatch::switch::Switch;
 pub use error::Error;
 pub use inspect::Inspect;
+#[cfg(feature = "metrics")]
+pub use observe::stop::count_stop;
 #[cfg(feature = "tracing")]
 pub use observe::stop::trace_stop;
 pub use observe::stop::{Shown, Stop};
@@ -146,6 +151,7 @@ pub use set::outcome::HookKind;
 /// |---|---|
 /// | `Result<(), E>` | stops at the first `Err` |
 /// | `Option<T>` | stops at the first `Some` |
+/// | `Result<Option<T>, E>` | stops at the first `Err` or `Some` |
 /// | nothing | runs every module |
 ///
 /// A hook takes `&self`, then references, optional references and `Copy` values. It has no body and
@@ -261,20 +267,21 @@ pub mod __private {
     pub use crate::dispatch::routes::{Routes, Routing, SiteRoutes};
     pub use crate::dispatch::site::{call, call_on};
     pub use crate::dispatch::stack::BootCell;
-    pub use crate::inspector::{FromVerdict, parameters};
+    pub use crate::inspector::{FromVerdict, parameters, show_outcome};
     pub use crate::observe::inspect::with::{Returned, returned_absent, returned_type};
     pub use crate::observe::stop::{
-        Described, Hidden, Observed, Probe, ResultProbe, Show, Text, show,
+        DenialProbe, Described, Hidden, Observed, Probe, Show, Text, Visible, show,
     };
     pub use crate::set::call::{Call, Invoke, Returns};
     pub use crate::set::hook::{Declared, HookInfo, HookTrait, hook_id};
     pub use crate::set::module::{
-        Declaration, Describe, Implementation, Placement, assert_shareable,
+        Declaration, Describe, Follower, Implementation, Placement, assert_shareable,
     };
-    pub use crate::set::outcome::{Decision, Outcome, call_once, copy, denied};
+    pub use crate::set::outcome::{Decision, Outcome, Reply, call_once, copy, denied};
     pub use crate::set::supertrait::{DeclaresHooks, Ordinary, refuse_hooks};
     pub use crate::set::turn::{Begin, Turn};
     pub use alloc::boxed::Box;
+    pub use alloc::sync::Arc;
 
     #[cfg(feature = "bench")]
     pub mod bench {

@@ -291,9 +291,9 @@ impl<S: HookSet> Builder<S> {
             let mut instance = (candidate.set_up)(&mut cx, module.clone())
                 .map_err(|cause| Error::Setup { module, cause })?;
             instance.permissive = modules[index].is_permissive();
-            let switchable;
-            (layouts, switchable) = cx.finish();
-            chains.push(instance, &switchable)?;
+            let requests;
+            (layouts, requests) = cx.finish();
+            chains.push(instance, requests)?;
         }
         Ok(Stack::new(chains, layouts, modules))
     }

@@ -3,7 +3,7 @@
 use alloc::boxed::Box;
 use alloc::string::String;
 use alloc::sync::Arc;
-use alloc::vec::Vec;
+use core::any::TypeId;
 use core::convert::Infallible;
 use core::fmt;
 use core::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -11,8 +11,10 @@ use core::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use crate::blobs::{Key, Layouts};
 use crate::dispatch::instance::Position;
 use crate::dispatch::link::Force;
+use crate::dispatch::reporter::Reporter;
+use crate::dispatch::requests::Requests;
 use crate::dispatch::stack::HookSet;
-use crate::dispatch::switch::{Switch, Switchboard};
+use crate::dispatch::switch::{Controls, Switch, Switchboard};
 use crate::set::hook::HookId;
 
 /// Whether a module has been set up by a builder with `portable()`, and by one without.
@@ -26,7 +28,7 @@ pub struct Init<S> {
     position: Position,
     switchboard: Arc<Switchboard>,
     layouts: Layouts,
-    switchable: Vec<(HookId<S>, Force)>,
+    requests: Requests<S>,
 }
 
 impl<S: HookSet> Init<S> {
@@ -44,12 +46,12 @@ impl<S: HookSet> Init<S> {
             position,
             switchboard,
             layouts,
-            switchable: Vec::new(),
+            requests: Requests::default(),
         }
     }
 
-    pub(crate) fn finish(self) -> (Layouts, Vec<(HookId<S>, Force)>) {
-        (self.layouts, self.switchable)
+    pub(crate) fn finish(self) -> (Layouts, Requests<S>) {
+        (self.layouts, self.requests)
     }
 
     /// Reserves a `T` on every host object of type `O`, starting as `T::default()`.
@@ -89,9 +91,32 @@ impl<S: HookSet> Init<S> {
     }
 
     fn add_switch(&mut self, hook: HookId<S>, initially_on: bool, force: Force) -> Switch {
-        self.switchable.push((hook, force));
+        self.requests.switches.push((hook, force));
+        self.new_switch(hook, Controls::Calls, initially_on)
+    }
+
+    /// Lets an inspector be [told how calls end](crate::inspect::Inspector::ended) on `hook`, while
+    /// this switch is on and its own for the hook, if it has one, is too. Setting this one never fails.
+    ///
+    /// Boot fails unless the inspector has [`FOLLOWS`](crate::inspect::Inspector::FOLLOWS).
+    pub fn follow(&mut self, hook: HookId<S>, initially_on: bool) -> Switch {
+        self.requests.follows.push(hook);
+        self.new_switch(hook, Controls::Endings, initially_on)
+    }
+
+    fn new_switch(&self, hook: HookId<S>, controls: Controls, on: bool) -> Switch {
         let switchboard = Arc::clone(&self.switchboard);
-        Switch::new(switchboard, hook.index(), self.position, initially_on)
+        Switch::new(switchboard, hook.index(), self.position, controls, on)
+    }
+
+    /// Lets this module, whose type is `M`, name the part of it that denies.
+    ///
+    /// If the module turns out to be another type, which wraps `M`, its denials go unnamed: they
+    /// may be the wrapper's own.
+    pub fn reporter<M: 'static>(&mut self) -> Reporter {
+        let reporter = Reporter::default();
+        (self.requests.reporters).push((reporter.clone(), TypeId::of::<M>()));
+        reporter
     }
 }
 

@@ -170,7 +170,8 @@ unsafe fn start_rest<'m, C: AwaitedCall<'m>>(
     ControlFlow::Continue(())
 }
 
-/// The general loop: before boot, in a scope, and while only some of the modules are switched on.
+/// The general loop: before boot, in a scope, and while the hook is followed or only some of its
+/// modules are switched on.
 #[cold]
 #[inline(never)]
 fn through_chains<'m, C: AwaitedCall<'m>, K: Source<'m, C::Set>>(
@@ -206,7 +207,7 @@ fn run<'m, C: AwaitedCall<'m>>(
             }
         }
     }
-    Poll::Ready(C::Output::proceed())
+    Poll::Ready(chains.passed(call.lender.as_mut().call()))
 }
 
 /// What follows from one poll of a module's future.

@@ -1,22 +1,27 @@
 //! A stack's modules, hook by hook, and the general loop over them.
 //!
-//! That loop handles every case: it tests each switch, tells the observers, and carries on past a
-//! permissive module. Sites do the usual cases themselves, and come here for the rest.
+//! That loop handles every case: it tests each switch, tells the observers, carries on past a
+//! permissive module, and tells the modules that follow a hook how each call ends. Sites do the usual
+//! cases themselves, and come here for the rest.
 
 #![allow(unsafe_code)]
 
 use alloc::boxed::Box;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
+use core::sync::atomic::{AtomicBool, Ordering};
 
 use super::instance::{Instance, Position};
-use super::link::{Force, Link};
+use super::link::Link;
+use super::reporter::Observers;
+use super::requests::Requests;
 use super::switch::Switchboard;
 use crate::error::Error;
-use crate::observe::stop::{Observed, Observer, Stop};
+use crate::observe::stop::blame::{Author, PartName};
+use crate::observe::stop::{Effect, Ending, Observed, Observer};
 use crate::set::call::PlainCall;
 use crate::set::hook::{Declared, HookId, hook_id};
-use crate::set::outcome::{HookKind, Outcome};
+use crate::set::outcome::{Outcome, Reply};
 
 /// Owns a stack's modules and flags, and the links that point into them. Both sit behind `Arc`s
 /// and are never removed, so a link is valid for as long as its `Chains`.
@@ -25,7 +30,11 @@ pub(crate) struct Chains<S: Declared> {
     /// For each hook, how many of its first links the sites call in line.
     in_line: Box<[usize]>,
     modules: Vec<Instance<S>>,
-    observers: Vec<Observer<S>>,
+    observers: Arc<Observers<S>>,
+    /// Whether any module may ask how a call ends.
+    has_followers: bool,
+    /// Whether there are observers or followers, for the modules' reporters.
+    is_heard: Arc<AtomicBool>,
     switchboard: Arc<Switchboard>,
 }
 
@@ -35,7 +44,9 @@ impl<S: Declared> Chains<S> {
             hooks: S::HOOKS.iter().map(|_| Vec::new()).collect(),
             in_line: S::HOOKS.iter().map(|_| 0).collect(),
             modules: Vec::new(),
-            observers,
+            is_heard: Arc::new((!observers.is_empty()).into()),
+            observers: Arc::new(Observers(observers.into())),
+            has_followers: false,
             switchboard,
         }
     }
@@ -43,22 +54,43 @@ impl<S: Declared> Chains<S> {
     /// Puts a module at the end of every hook that it implements.
     pub(crate) fn push(
         &mut self,
-        instance: Instance<S>,
-        switchable: &[(HookId<S>, Force)],
+        mut instance: Instance<S>,
+        requests: Requests<S>,
     ) -> Result<(), Error> {
+        let Requests {
+            switches,
+            follows,
+            reporters,
+        } = requests;
         let foreign = |id: &&HookId<S>| instance.hooks().all(|(hook, _)| hook != id.index());
-        if let Some(id) = switchable.iter().map(|(id, _)| id).find(foreign) {
+        let mut switched = switches.iter().map(|(id, _)| id).chain(&follows);
+        if let Some(id) = switched.find(foreign) {
             let (module, hook) = (instance.name, id.name());
             return Err(Error::ForeignSwitch { module, hook });
+        }
+        if !follows.is_empty() && instance.follower.is_none() {
+            let cause = "only an `Inspector` whose `FOLLOWS` is true can follow a hook".into();
+            let module = instance.name;
+            return Err(Error::Setup { module, cause });
+        }
+        if !follows.is_empty() {
+            self.has_followers = true;
+            self.is_heard.store(true, Ordering::Relaxed);
+        }
+        for (reporter, module_type) in reporters {
+            // A module that wraps another may drop its denial, and later make one of its own.
+            let is_its_own = module_type == instance.module_type();
+            let author = is_its_own.then(|| *instance.author.get_or_insert_with(Author::new));
+            reporter.connect(&instance.name, author, &self.is_heard, &self.observers);
         }
         let position = Position(self.modules.len());
         self.modules.push(instance);
         let instance = &self.modules[position.0];
         for (hook, shim) in instance.hooks() {
-            let switches = switchable.iter().filter(|(id, _)| id.index() == hook);
-            let force = switches.map(|&(_, force)| force).max();
+            let own = switches.iter().filter(|(id, _)| id.index() == hook);
+            let force = own.map(|&(_, force)| force).max();
             let switch = force.map(|force| (&self.switchboard.row(hook)[position.0], force));
-            let (chain, observed) = (&mut self.hooks[hook], !self.observers.is_empty());
+            let (chain, observed) = (&mut self.hooks[hook], !self.observers.0.is_empty());
             // SAFETY: links are only lent out, and `self` keeps the module and the switchboard.
             unsafe { Link::push(chain, (instance, position), shim, switch, observed) };
         }
@@ -78,10 +110,33 @@ impl<S: Declared> Chains<S> {
                 return outcome;
             }
         }
+        self.passed(call)
+    }
+
+    /// Ends a call that no module has stopped.
+    #[inline(always)]
+    pub(super) fn passed<C: Observed<Set = S>>(&self, call: &C) -> C::Output {
+        if self.has_followers {
+            self.tell_followers(call, Ending::Passed);
+        }
         C::Output::proceed()
     }
 
-    /// Ends a call that the module at `address` has stopped, or carries on past it if it is permissive.
+    #[inline(never)]
+    fn tell_followers<C: Observed<Set = S>>(&self, call: &C, ending: Ending<'_>) {
+        let following = self.switchboard.following(C::INDEX);
+        for link in &self.hooks[C::INDEX] {
+            if following[link.position.0].load(Ordering::Acquire)
+                && link.is_on()
+                && let Some(follower) = &self.modules[link.position.0].follower
+            {
+                call.tell(&**follower, ending);
+            }
+        }
+    }
+
+    /// Ends a call that the module at `address` has stopped, or carries on past it if it is permissive
+    /// or only follows the call.
     pub(super) fn stopped<'m, C: PlainCall<'m, Set = S> + Observed>(
         &'m self,
         call: &mut C,
@@ -96,29 +151,35 @@ impl<S: Declared> Chains<S> {
         self.run(call, later)
     }
 
-    /// Tells the observers that `module` stopped a call. True if that is enforced.
+    /// Tells the observers if `module` has stopped a call. True if that ends it, which its followers
+    /// are then told.
     pub(crate) fn observe<C: Observed<Set = S>>(
         &self,
         call: &C,
         module: Position,
         outcome: &C::Output,
     ) -> bool {
-        let module = &self.modules[module.0];
-        let enforced = !(module.permissive && C::Output::KIND == HookKind::Decide);
-        if let Some(result) = outcome.payload().filter(|_| !self.observers.is_empty()) {
-            call.show(result, &mut |arguments, result| {
-                for observer in &self.observers {
-                    observer(Stop {
-                        hook: hook_id(C::INDEX),
-                        module: &module.name,
-                        enforced,
-                        arguments,
-                        result,
-                    });
-                }
-            });
+        let Some(reply) = outcome.reply() else {
+            return false;
+        };
+        let instance = &self.modules[module.0];
+        let (effect, part) = match reply {
+            Reply::Answer(_) => (Effect::Answered, None),
+            Reply::Denial(_) if instance.permissive => (Effect::WouldDeny, instance.take_part()),
+            Reply::Denial(_) => (Effect::Denied, instance.take_part()),
+        };
+        let (module, part) = (&*instance.name, part.as_ref().map(PartName::as_str));
+        let origin = (hook_id(C::INDEX), module, part);
+        (self.observers).tell(origin, effect, |show| call.show(reply, show));
+        let ending = match effect {
+            Effect::WouldDeny => return false,
+            Effect::Denied => Ending::Denied { module, part },
+            Effect::Answered => Ending::Answered { module },
+        };
+        if self.has_followers {
+            self.tell_followers(call, ending);
         }
-        enforced
+        true
     }
 
     /// Whether a stop on `hook` needs more than returning it.

@@ -5,8 +5,9 @@ use alloc::string::String;
 use alloc::sync::Arc;
 use core::any::{Any, TypeId};
 
+use crate::observe::stop::blame::{Author, PartName};
 use crate::set::hook::Declared;
-use crate::set::module::{Implementation, Module};
+use crate::set::module::{Follower, Implementation, Module};
 use crate::set::shim::Shim;
 
 /// A module's place in its stack's order.
@@ -18,6 +19,9 @@ pub(crate) struct Instance<S: Declared> {
     pub(crate) name: String,
     /// Whether its denials are only observed.
     pub(crate) permissive: bool,
+    /// Who it is to its reporters, if it names its denials.
+    pub(super) author: Option<Author>,
+    pub(super) follower: Option<Follower>,
     /// An `M`, for the same `M` as the shims.
     module: Arc<dyn Any + Send + Sync>,
     as_objects: fn(&dyn Any) -> Objects<'_, S>,
@@ -40,6 +44,8 @@ impl<S: Declared> Instance<S> {
         Self {
             name,
             permissive: false,
+            author: None,
+            follower: M::__follower(&module),
             module,
             as_objects: |module| {
                 let module: &M = module.downcast_ref().expect("the module has this type");
@@ -48,6 +54,12 @@ impl<S: Declared> Instance<S> {
             as_handle: |module| module.downcast_ref::<M>()?.__handle(),
             shims: shims.collect(),
         }
+    }
+
+    /// The name that the module gave to the denial that it has just returned.
+    #[inline]
+    pub(super) fn take_part(&self) -> Option<PartName> {
+        self.author?.take()
     }
 
     pub(crate) fn downcast<M: 'static>(&self) -> Option<&M> {

@@ -8,7 +8,8 @@
 //! 3. **Portably.** The site loops over the hook's [`link`]s, with an indirect call for each.
 //!
 //! Each hook has a [route](routes), whose [`word`] tells the site which of those to take. Whatever is
-//! rare, such as a denial that someone observes, goes to the general loop in [`chains`].
+//! rare, such as a denial that someone observes or a call that a module follows to its end, goes to
+//! the general loop in [`chains`].
 //!
 //! Each file imports only from those after it: `site` and `awaited`, `in_line`, `shim`, `stack`, `routes`,
 //! `chains`, `switch`, `patch`, then the rest. A set and its stack name each other, and share
@@ -36,6 +37,8 @@ pub(crate) mod options;
     path = "patch/absent.rs"
 )]
 pub(crate) mod patch;
+pub(crate) mod reporter;
+pub(crate) mod requests;
 pub(crate) mod routes;
 mod shim;
 pub(crate) mod site;

@@ -13,12 +13,12 @@ use core::cell::UnsafeCell;
 use core::marker::PhantomData;
 use core::ops::Deref;
 use core::ptr;
-use core::sync::atomic::{AtomicBool, Ordering};
+use core::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 
 use super::builtin::List;
 use super::chains::Chains;
 use super::link::Link;
-use super::switch::Follower;
+use super::switch::Mirror;
 use super::word::{AtomicWord, Entry, Wire, Word};
 use crate::set::hook::Declared;
 
@@ -29,12 +29,17 @@ pub struct Routes<S: Declared, L, const HOOKS: usize, const ENTRIES: usize> {
     list: PhantomData<fn(L) -> L>,
 }
 
+/// Someone may observe a stop, or it may not be enforced.
+const OBSERVED: u8 = 1 << 0;
+/// A module has followed the hook. It is never cleared, so racing switches cannot lose it.
+const FOLLOWED: u8 = 1 << 1;
+
 /// What the sites of one hook read.
 #[repr(C)]
 pub struct Route<S: Declared, Modules: ?Sized = [Once<*const ()>]> {
     word: AtomicWord,
-    /// False once it is known that nobody observes a stop, and that it is always enforced.
-    watched: AtomicBool,
+    /// The reasons why a stop may need more than returning.
+    watched: AtomicU8,
     /// If the word says that they are all on, the first link that follows those in line.
     rest: Once<*const Link<S>>,
     /// If the word says that an entry runs, its module, which has the entry's type in the list.
@@ -67,7 +72,7 @@ impl<S: Declared> Route<S> {
 
     #[inline(always)]
     pub(super) fn is_watched(&self) -> bool {
-        self.watched.load(Ordering::Relaxed)
+        self.watched.load(Ordering::Relaxed) != 0
     }
 
     /// The first link that is not in line.
@@ -96,7 +101,7 @@ impl<S: Declared, L: List, const HOOKS: usize, const ENTRIES: usize> Routes<S, L
             hooks: [const {
                 Route {
                     word: AtomicWord::unconnected(),
-                    watched: AtomicBool::new(true),
+                    watched: AtomicU8::new(OBSERVED),
                     rest: Once(UnsafeCell::new(ptr::null())),
                     modules: [const { Once(UnsafeCell::new(ptr::null())) }; ENTRIES],
                 }
@@ -167,7 +172,7 @@ pub(super) fn entries<S: Declared>(
 ///
 /// No site may read `table` once `chains` has been changed or dropped.
 pub(super) unsafe fn connect<S: Declared>(
-    table: impl Deref<Target = dyn Table<S>> + Send + Sync + 'static,
+    table: impl Deref<Target = dyn Table<S>> + Clone + Send + Sync + 'static,
     chains: &Chains<S>,
 ) {
     let connected_before = table.connected().swap(true, Ordering::Relaxed);
@@ -184,16 +189,25 @@ pub(super) unsafe fn connect<S: Declared>(
             }
             *route.rest.0.get() = links[entries.len()..].as_ptr();
         }
-        (route.watched).store(chains.is_watched(hook), Ordering::Relaxed);
         let wires = links.iter().enumerate().map(|(place, link)| Wire {
-            flag: link.flag().map(|_| link.position),
+            module: link.position,
+            switchable: link.flag().is_some(),
             entry: entries.get(place).copied(),
         });
         wires.collect::<Vec<_>>()
     });
     let wiring: Vec<_> = wiring.collect();
-    let follower: Follower = Box::new(move |hook, flags| {
-        table.route(hook).word.refresh(&wiring[hook], flags);
+    let mirrored = table.clone();
+    let mirror: Mirror = Box::new(move |hook, flags| {
+        let route = mirrored.route(hook);
+        if flags.following.iter().any(|on| on.load(Ordering::SeqCst)) {
+            route.watched.fetch_or(FOLLOWED, Ordering::SeqCst);
+        }
+        route.word.refresh(&wiring[hook], flags);
     });
-    chains.switchboard().add(follower, S::HOOKS.len());
+    chains.switchboard().add(mirror, S::HOOKS.len());
+    // Only now, since patched sites may be running, and the hook may be followed.
+    for hook in (0..S::HOOKS.len()).filter(|&hook| !chains.is_watched(hook)) {
+        (table.route(hook).watched).fetch_and(!OBSERVED, Ordering::SeqCst);
+    }
 }

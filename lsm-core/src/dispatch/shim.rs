@@ -24,7 +24,8 @@ pub(super) enum End<T> {
     NotPatched,
     /// With a result that the site need only return.
     Stopped(T),
-    /// By the module at this address, which may be observed or permissive.
+    /// By the module at this address, which may be observed or permissive. Or that module has let the
+    /// call go on, and follows it.
     Watched(T, *const ()),
     /// Unwinding through `asm!` is undefined, so a panic is carried across as a value.
     #[cfg(feature = "std")]
@@ -60,12 +61,15 @@ unsafe extern "C" fn shim<C: PlainCall<'static, Set: HookSet>, M: Module<C::Set>
     #[cfg_attr(feature = "std", expect(unused_mut))]
     let mut run = || {
         let outcome = call.invoke(module.__as_hooks());
-        if !outcome.stops() {
+        let route = || C::Set::__routes().0.route(C::INDEX);
+        // Slots do not read the word, so a follower's own shim takes the call to the general loop.
+        let is_followed = || M::__follows() && !route().word().is_connected();
+        if !outcome.stops() && !is_followed() {
             return frame.cast();
         }
         unlikely();
         // Tested here, since a program has fewer shims than sites.
-        if C::Set::__routes().0.route(C::INDEX).is_watched() {
+        if !outcome.stops() || route().is_watched() {
             unlikely();
             end.write(End::Watched(outcome, ptr::from_ref(module).cast()));
         } else {

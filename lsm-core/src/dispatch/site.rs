@@ -264,7 +264,8 @@ unsafe fn finish_in_chains<'m, C: SiteCall<'m>>(frame: &mut Frame<C>) -> bool {
     passed
 }
 
-/// The general loop: before boot, in a scope, and while only some of the modules are switched on.
+/// The general loop: before boot, in a scope, and while the hook is followed or only some of its
+/// modules are switched on.
 #[cold]
 #[inline(never)]
 fn through_chains<'m, C: SiteCall<'m>>(

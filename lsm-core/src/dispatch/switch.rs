@@ -13,26 +13,31 @@ use once_cell::race::OnceBox;
 
 use super::instance::Position;
 use super::patch::SwitchedSites;
+use super::word::Flags;
 use crate::error::Error;
 
 /// Brings one table's word for a hook up to date with that hook's flags. It takes no lock.
-pub(super) type Follower = Box<dyn Fn(usize, &[AtomicBool]) + Send + Sync>;
+pub(super) type Mirror = Box<dyn Fn(usize, Flags<'_>) + Send + Sync>;
 
 /// A stack's flags: a row for each hook, with a flag for each module.
 pub(crate) struct Switchboard {
     flags: Box<[AtomicBool]>,
+    /// Laid out alike: whether the module is told how the hook's calls end.
+    following: Box<[AtomicBool]>,
     modules: usize,
     /// For the stack's own routes and, once it is booted, for the set's.
-    followers: [OnceBox<Follower>; 2],
+    mirrors: [OnceBox<Mirror>; 2],
     pub(crate) sites: SwitchedSites,
 }
 
 impl Switchboard {
     pub(crate) fn new(hooks: usize, modules: usize) -> Self {
+        let all_off = || (0..hooks * modules).map(|_| false.into()).collect();
         Self {
-            flags: (0..hooks * modules).map(|_| false.into()).collect(),
+            flags: all_off(),
+            following: all_off(),
             modules,
-            followers: Default::default(),
+            mirrors: Default::default(),
             sites: SwitchedSites::new(),
         }
     }
@@ -41,30 +46,43 @@ impl Switchboard {
         &self.flags[hook * self.modules..][..self.modules]
     }
 
-    /// Has `follower` copy the flags of each of the `hooks`, now and whenever one changes.
-    pub(super) fn add(&self, follower: Follower, hooks: usize) {
-        let vacancy = self.followers.iter().find(|place| place.get().is_none());
+    pub(super) fn following(&self, hook: usize) -> &[AtomicBool] {
+        &self.following[hook * self.modules..][..self.modules]
+    }
+
+    /// Has `mirror` copy the flags of each of the `hooks`, now and whenever one changes.
+    pub(super) fn add(&self, mirror: Mirror, hooks: usize) {
+        let vacancy = self.mirrors.iter().find(|place| place.get().is_none());
         let vacancy = vacancy.expect("a stack has two tables of routes");
-        vacancy.get_or_init(|| Box::new(follower));
+        vacancy.get_or_init(|| Box::new(mirror));
         (0..hooks).for_each(|hook| self.copy_flags(hook));
     }
 
     fn copy_flags(&self, hook: usize) {
         // Where a switch races with `add`, at least one of them sees what the other stored.
         fence(Ordering::SeqCst);
-        for follower in self.followers.iter().filter_map(OnceBox::get) {
-            follower(hook, self.row(hook));
+        let (on, following) = (self.row(hook), self.following(hook));
+        for mirror in self.mirrors.iter().filter_map(OnceBox::get) {
+            mirror(hook, Flags { on, following });
         }
     }
 }
 
-/// Turns one module's part in one hook on and off. Made by [`Init::switch`](crate::Init::switch)
-/// or [`Init::advisory_switch`](crate::Init::advisory_switch).
+/// Turns one module's part in one hook on and off. Made by [`Init::switch`](crate::Init::switch),
+/// [`Init::advisory_switch`](crate::Init::advisory_switch) or [`Init::follow`](crate::Init::follow).
 #[derive(Clone)]
 pub struct Switch {
     switchboard: Arc<Switchboard>,
     hook: usize,
     module: Position,
+    controls: Controls,
+}
+
+/// What a switch turns on and off.
+#[derive(Clone, Copy)]
+pub(crate) enum Controls {
+    Calls,
+    Endings,
 }
 
 impl Switch {
@@ -72,14 +90,25 @@ impl Switch {
         switchboard: Arc<Switchboard>,
         hook: usize,
         module: Position,
+        controls: Controls,
         on: bool,
     ) -> Self {
-        switchboard.row(hook)[module.0].store(on, Ordering::SeqCst);
-        Self {
+        let switch = Self {
             switchboard,
             hook,
             module,
-        }
+            controls,
+        };
+        switch.flag().store(on, Ordering::SeqCst);
+        switch
+    }
+
+    fn flag(&self) -> &AtomicBool {
+        let row = match self.controls {
+            Controls::Calls => self.switchboard.row(self.hook),
+            Controls::Endings => self.switchboard.following(self.hook),
+        };
+        &row[self.module.0]
     }
 
     /// Turns the hook on or off. Calls that start after this returns see the change, on every
@@ -96,24 +125,23 @@ impl Switch {
     /// longer can: see [`Builder::gated_switches`](crate::Builder::gated_switches). Switching off
     /// always succeeds.
     pub fn set(&self, on: bool) -> Result<(), Error> {
-        let Self {
-            switchboard,
-            hook,
-            module,
-        } = self;
-        let flags = switchboard.row(*hook);
+        let (switchboard, hook) = (&self.switchboard, self.hook);
         let store = || {
-            let was_on = flags[module.0].swap(on, Ordering::SeqCst);
-            switchboard.copy_flags(*hook);
+            let was_on = self.flag().swap(on, Ordering::SeqCst);
+            switchboard.copy_flags(hook);
             was_on
         };
-        let set = switchboard.sites.set(*hook, flags, on, store);
+        if let Controls::Endings = self.controls {
+            store();
+            return Ok(());
+        }
+        let set = (switchboard.sites).set(hook, switchboard.row(hook), on, store);
         set.map_err(Error::Switch)
     }
 
     /// Whether the hook is on.
     pub fn is_on(&self) -> bool {
-        self.switchboard.row(self.hook)[self.module.0].load(Ordering::SeqCst)
+        self.flag().load(Ordering::SeqCst)
     }
 }
 

@@ -6,7 +6,8 @@ use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use super::instance::Position;
 use crate::set::outcome::unlikely;
 
-/// The route leads to a stack.
+/// The route leads to a stack, and no module follows the hook. Otherwise a call takes the general
+/// loop from its start.
 const CONNECTED: usize = 1 << 0;
 /// Then comes a bit for each entry, which is set while its module is on.
 const FIRST_ENTRY_BIT: usize = 1;
@@ -130,12 +131,15 @@ impl AtomicWord {
     }
 
     /// Brings the word up to date with the hook's `flags`. It takes no lock.
-    pub(super) fn refresh(&self, wires: &[Wire], flags: &[AtomicBool]) {
+    pub(super) fn refresh(&self, wires: &[Wire], flags: Flags<'_>) {
         let next = |old: usize| {
             let generation = ((old >> GENERATION_BIT) + 1) << GENERATION_BIT;
             let (mut word, mut rest_is_on) = (generation | CONNECTED, true);
-            for Wire { flag, entry } in wires {
-                let on = flag.is_none_or(|at| flags[at.0].load(Ordering::SeqCst));
+            for wire in wires {
+                let (on, entry) = (wire.is_on(flags), wire.entry);
+                if on && flags.following[wire.module.0].load(Ordering::SeqCst) {
+                    return Some(generation | UNSETTLED);
+                }
                 if on {
                     word |= entry.map_or(UNSETTLED, Entry::bit);
                 }
@@ -152,10 +156,23 @@ impl AtomicWord {
     }
 }
 
+/// One hook's flags, by the position of each module.
+#[derive(Clone, Copy)]
+pub(super) struct Flags<'a> {
+    pub(super) on: &'a [AtomicBool],
+    pub(super) following: &'a [AtomicBool],
+}
+
 /// One module on the hook.
 pub(super) struct Wire {
-    /// Where its flag is, if it is switchable.
-    pub(super) flag: Option<Position>,
+    pub(super) module: Position,
+    pub(super) switchable: bool,
     /// The entry that calls it, if it runs in line.
     pub(super) entry: Option<Entry>,
+}
+
+impl Wire {
+    fn is_on(&self, flags: Flags<'_>) -> bool {
+        !self.switchable || flags.on[self.module.0].load(Ordering::SeqCst)
+    }
 }

@@ -1,5 +1,7 @@
 //! Modules, as `#[module]` declares them.
 
+use alloc::boxed::Box;
+use alloc::sync::Arc;
 use core::any::{Any, TypeId};
 use core::marker::PhantomData;
 
@@ -41,7 +43,26 @@ pub trait Module<S: Declared>: Send + Sync + 'static {
     fn __handle(&self) -> Option<&dyn Any>
     where
         Self: Sized;
+
+    #[doc(hidden)]
+    fn __follows() -> bool
+    where
+        Self: Sized,
+    {
+        false
+    }
+
+    #[doc(hidden)]
+    fn __follower(_module: &Arc<Self>) -> Option<Follower>
+    where
+        Self: Sized,
+    {
+        None
+    }
 }
+
+/// A module that is told how calls end, in a form that only its set's calls can open.
+pub type Follower = Box<dyn Any + Send + Sync>;
 
 /// What `#[module]` implements, for `H = dyn Trait`. It cannot implement [`Module`] itself: it could
 /// name the set only as `H::Set`, and two such impls for other crates' traits count as overlapping.
@@ -53,6 +74,8 @@ pub trait Module<S: Declared>: Send + Sync + 'static {
 pub trait Describe<H: HookTrait + ?Sized>: Sized + Send + Sync + 'static {
     /// Each hook in the impl.
     const IMPLEMENTATIONS: &'static [Implementation<H::Set, Self>];
+    /// Whether it is an inspector that [follows](crate::inspect::Inspector::FOLLOWS) calls.
+    const FOLLOWS: bool = false;
 
     /// The arguments of `#[module]`.
     fn declaration() -> Declaration;
@@ -62,6 +85,10 @@ pub trait Describe<H: HookTrait + ?Sized>: Sized + Send + Sync + 'static {
     fn as_awaited(&self) -> &<H::Set as Declared>::Awaited;
     /// An inspector's [handle](crate::inspect::Inspector::handle).
     fn handle(&self) -> Option<&dyn Any> {
+        None
+    }
+    /// `module`, if it follows calls.
+    fn follower(_module: &Arc<Self>) -> Option<Follower> {
         None
     }
 }
@@ -87,6 +114,15 @@ impl<S: Declared, M: Describe<S::Hooks>> Module<S> for M {
 
     fn __handle(&self) -> Option<&dyn Any> {
         self.handle()
+    }
+
+    #[inline(always)]
+    fn __follows() -> bool {
+        M::FOLLOWS
+    }
+
+    fn __follower(module: &Arc<Self>) -> Option<Follower> {
+        M::follower(module)
     }
 }
 

@@ -12,44 +12,63 @@ pub enum HookKind {
     Query,
     /// Returns nothing. Every module runs.
     Notify,
+    /// Returns `Result<Option<T>, E>`. The first `Err` or `Some` stops the chain.
+    FallibleQuery,
+}
+
+impl HookKind {
+    /// Whether a module can deny such a hook's call, by returning an `Err`.
+    pub const fn can_deny(self) -> bool {
+        matches!(self, Self::Decide | Self::FallibleQuery)
+    }
+}
+
+/// What a result that ends the chain holds.
+pub enum Reply<'a, O: Outcome> {
+    /// What is in an `Err`.
+    Denial(&'a O::Denial),
+    /// What is in a `Some`.
+    Answer(&'a O::Answer),
 }
 
 /// A type that a hook can return.
 #[diagnostic::on_unimplemented(
     message = "a hook cannot return `{Self}`",
     label = "not a hook's result",
-    note = "return `Result<(), E>` to decide, `Option<T>` to answer a query, or nothing to be notified"
+    note = "return `Result<(), E>` to decide, `Option<T>` to answer a query, \
+            `Result<Option<T>, E>` for a query that can fail, or nothing to be notified"
 )]
-pub trait Outcome: sealed::Sealed {
+pub trait Outcome: sealed::Sealed + Sized {
     /// The kind of hook that returns this.
     const KIND: HookKind;
 
-    /// The denial or the answer.
-    type Payload;
+    /// What a module denies with.
+    type Denial;
+    /// What a module answers with.
+    type Answer;
 
     /// The result when no module has anything to say.
     fn proceed() -> Self;
 
     /// What this result says, if it ends the chain.
-    fn payload(&self) -> Option<&Self::Payload>;
+    fn reply(&self) -> Option<Reply<'_, Self>>;
 
     /// Whether this result ends the chain.
-    #[inline(always)]
-    fn stops(&self) -> bool {
-        self.payload().is_some()
-    }
+    fn stops(&self) -> bool;
 }
 
 mod sealed {
     pub trait Sealed {}
     impl<E> Sealed for Result<(), E> {}
     impl<T> Sealed for Option<T> {}
+    impl<T, E> Sealed for Result<Option<T>, E> {}
     impl Sealed for () {}
 }
 
 impl<E> Outcome for Result<(), E> {
     const KIND: HookKind = HookKind::Decide;
-    type Payload = E;
+    type Denial = E;
+    type Answer = Infallible;
 
     #[inline(always)]
     fn proceed() -> Self {
@@ -57,14 +76,20 @@ impl<E> Outcome for Result<(), E> {
     }
 
     #[inline(always)]
-    fn payload(&self) -> Option<&E> {
-        self.as_ref().err()
+    fn reply(&self) -> Option<Reply<'_, Self>> {
+        self.as_ref().err().map(Reply::Denial)
+    }
+
+    #[inline(always)]
+    fn stops(&self) -> bool {
+        self.is_err()
     }
 }
 
 impl<T> Outcome for Option<T> {
     const KIND: HookKind = HookKind::Query;
-    type Payload = T;
+    type Denial = Infallible;
+    type Answer = T;
 
     #[inline(always)]
     fn proceed() -> Self {
@@ -72,21 +97,56 @@ impl<T> Outcome for Option<T> {
     }
 
     #[inline(always)]
-    fn payload(&self) -> Option<&T> {
-        self.as_ref()
+    fn reply(&self) -> Option<Reply<'_, Self>> {
+        self.as_ref().map(Reply::Answer)
+    }
+
+    #[inline(always)]
+    fn stops(&self) -> bool {
+        self.is_some()
+    }
+}
+
+impl<T, E> Outcome for Result<Option<T>, E> {
+    const KIND: HookKind = HookKind::FallibleQuery;
+    type Denial = E;
+    type Answer = T;
+
+    #[inline(always)]
+    fn proceed() -> Self {
+        Ok(None)
+    }
+
+    #[inline(always)]
+    fn reply(&self) -> Option<Reply<'_, Self>> {
+        match self {
+            Ok(answer) => answer.as_ref().map(Reply::Answer),
+            Err(denial) => Some(Reply::Denial(denial)),
+        }
+    }
+
+    #[inline(always)]
+    fn stops(&self) -> bool {
+        !matches!(self, Ok(None))
     }
 }
 
 impl Outcome for () {
     const KIND: HookKind = HookKind::Notify;
-    type Payload = Infallible;
+    type Denial = Infallible;
+    type Answer = Infallible;
 
     #[inline(always)]
     fn proceed() -> Self {}
 
     #[inline(always)]
-    fn payload(&self) -> Option<&Infallible> {
+    fn reply(&self) -> Option<Reply<'_, Self>> {
         None
+    }
+
+    #[inline(always)]
+    fn stops(&self) -> bool {
+        false
     }
 }
 
@@ -94,7 +154,7 @@ impl Outcome for () {
 /// exactly when a module answered.
 #[diagnostic::on_unimplemented(
     message = "`#[guard]` needs a hook that decides, and this one returns `{Self}`",
-    label = "cannot deny",
+    label = "does not decide",
     note = "guard with a hook that returns `Result<(), E>`, and call this one in the function's body",
     note = "if the hook is `async`, write `.await` after its call"
 )]

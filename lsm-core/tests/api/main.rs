@@ -20,6 +20,7 @@ mod guard_futures;
 mod host_writer;
 mod inspect;
 mod order;
+mod outcomes;
 mod property;
 #[cfg(feature = "std")]
 mod scopes;

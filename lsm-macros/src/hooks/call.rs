@@ -5,7 +5,7 @@ use quote::{quote, quote_spanned};
 use syn::{GenericArgument, Ident, PathArguments, Type, Visibility};
 
 use super::hook::{Hook, Parameter};
-use super::inspect;
+use super::{inspect, inspector};
 use crate::syntax::{bare, blaming};
 
 /// The struct is generic, so that the hook's own types appear only in impls. There a hidden
@@ -20,6 +20,7 @@ pub(super) fn definition(hook: &Hook<'_>, vis: &Visibility) -> Vec<TokenStream> 
     let (set, core) = (&hook.args.set, hook.core());
     let (call_type, where_clause) = (hook.call_type(), hook.where_clause());
     let (awaited, show) = (hook.is_async(), inspect::show(hook));
+    let tell = hook.args.inspect.then(|| inspector::tell(hook));
     vec![
         quote! {
             #vis struct #call<Arguments, Output> {
@@ -41,7 +42,7 @@ pub(super) fn definition(hook: &Hook<'_>, vis: &Visibility) -> Vec<TokenStream> 
             }
         },
         quote_spanned! {call.span()=>
-            impl<#(#lifetimes),*> #core::__private::Observed for #call_type #where_clause { #show }
+            impl<#(#lifetimes),*> #core::__private::Observed for #call_type #where_clause { #show #tell }
         },
     ]
 }

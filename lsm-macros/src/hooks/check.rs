@@ -71,7 +71,8 @@ fn hook(method: &TraitItemFn, errors: &mut Errors) {
         errors.add(
             output,
             "a `bool` does not say which value denies: return `Result<(), E>` to decide, \
-             `Option<T>` to answer a query, or nothing to be notified",
+             `Option<T>` to answer a query, `Result<Option<T>, E>` for a query that can fail, \
+             or nothing to be notified",
         );
     }
 }

@@ -21,6 +21,8 @@ pub(super) struct Hook<'a> {
     /// The struct that holds one call's arguments, and is the hook's identity. Errors at its span
     /// point at the hook's name.
     pub(super) call: Ident,
+    /// Its place in the trait as written, whatever `#[cfg]` removes.
+    pub(super) position: usize,
     pub(super) parameters: Vec<Parameter>,
     /// The lifetime of `&self`, if the user named it.
     pub(super) receiver: Option<Lifetime>,
@@ -98,6 +100,7 @@ impl<'a> Hook<'a> {
             method: method.clone(),
             allowed,
             call: format_ident!("__LsmCall{position}", span = blaming(&method.sig.ident)),
+            position,
             parameters,
             receiver,
             lifetimes,

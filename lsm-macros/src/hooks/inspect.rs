@@ -29,21 +29,25 @@ pub(super) fn show(hook: &Hook<'_>) -> Option<TokenStream> {
         Some(quote!((#name, &#visible)))
     });
     let value = quote_spanned!(blaming(output)=> __result);
-    let result = match hook.result_seen {
-        Seen::Described => {
-            quote!(#private::ResultProbe::<Self::Output, _>::new(#value).__lsm_see())
-        }
+    let seen = |probe| match hook.result_seen {
+        Seen::Described => quote!(#private::#probe(#value).__lsm_see()),
         Seen::Debug => quote!(#private::Text::debug(#value)),
         Seen::Skipped => quote!(#private::Hidden),
         Seen::With(_) => unreachable!("only an argument takes `with`"),
     };
+    let (denial, answer) = (seen(quote!(DenialProbe::new)), seen(quote!(Probe)));
     Some(quote! {
         fn show(
             &self,
-            __result: &<Self::Output as #private::Outcome>::Payload,
+            __reply: #private::Reply<'_, Self::Output>,
             __show: &mut #private::Show<'_>,
         ) {
-            #private::show([#(#arguments),*], &#result, __show);
+            let (__denial, __answer);
+            let __seen: &dyn #private::Visible = match __reply {
+                #private::Reply::Denial(__result) => { __denial = #denial; &__denial }
+                #private::Reply::Answer(__result) => { __answer = #answer; &__answer }
+            };
+            #private::show([#(#arguments),*], __seen, __show);
         }
     })
 }

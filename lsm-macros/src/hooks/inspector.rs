@@ -13,7 +13,7 @@ use crate::module;
 use crate::syntax::attributes;
 
 /// The items for one hook, to go under its `#[cfg]`.
-pub(super) fn description(hook: &Hook<'_>) -> [TokenStream; 3] {
+pub(super) fn description(hook: &Hook<'_>) -> [TokenStream; 4] {
     let Args { set, core, .. } = hook.args;
     let (call, lifetimes) = (&hook.call, &hook.lifetimes);
     let (call_type, where_clause) = (hook.call_type(), hook.where_clause());
@@ -25,6 +25,9 @@ pub(super) fn description(hook: &Hook<'_>) -> [TokenStream; 3] {
     });
     let items = struct_items(core, &hook.name(), &visible.collect::<Vec<_>>());
     let (alias, output) = (output_alias(hook), hook.output());
+    let (private, position) = (quote!(#core::__private), hook.position);
+    let verdict = quote!(#private::FromVerdict<__Denial, #position>);
+    let predicates = where_clause.iter().flat_map(|clause| &clause.predicates);
     [
         quote! {
             impl<#(#lifetimes),*> #core::Inspect for #call_type #where_clause { #items }
@@ -35,8 +38,45 @@ pub(super) fn description(hook: &Hook<'_>) -> [TokenStream; 3] {
                     #core::__private::hook_id(__LsmIndex::#call as usize);
             }
         },
+        quote! {
+            impl<#(#lifetimes,)* __Denial> #core::inspect::Deniable<#set, __Denial> for #call_type
+            where #(#predicates,)* #output: #verdict
+            {
+                fn __show(&self, __denial: __Denial, __show: &mut #private::Show<'_>) {
+                    let __verdict = ::core::result::Result::Err(__denial);
+                    let __outcome = <#output as #verdict>::from_verdict(__verdict);
+                    #private::show_outcome(self, &__outcome, __show);
+                }
+            }
+        },
         quote!(type #alias = #output;),
     ]
+}
+
+/// The hook's method in `__LsmFollower`, through which its call reaches any inspector's `ended`.
+fn ended(hook: &Hook<'_>) -> (Ident, TokenStream) {
+    let (core, lifetimes) = (&hook.args.core, &hook.lifetimes);
+    let (call_type, where_clause) = (hook.call_type(), hook.where_clause());
+    let name = format_ident!("__lsm_ended_{}", hook.name());
+    let signature = quote! {
+        fn #name<#(#lifetimes),*>(
+            &self,
+            __call: &#call_type,
+            __ending: #core::inspect::Ending<'_>,
+        ) #where_clause
+    };
+    (name, signature)
+}
+
+/// The method `Observed::tell`.
+pub(super) fn tell(hook: &Hook<'_>) -> TokenStream {
+    let (core, (name, _)) = (&hook.args.core, ended(hook));
+    quote! {
+        fn tell(&self, __follower: &dyn ::core::any::Any, __ending: #core::inspect::Ending<'_>) {
+            let __follower = __follower.downcast_ref::<#core::__private::Arc<dyn __LsmFollower>>();
+            __LsmFollower::#name(&**__follower.expect("it follows this set"), self, __ending);
+        }
+    }
 }
 
 /// The items for the whole set.
@@ -48,7 +88,9 @@ pub(super) fn set(args: &Args, declaration: &ItemTrait, hooks: &[Hook<'_>]) -> T
     let inspector = quote!(<__Inspector as #core::inspect::Inspector<#set>>);
     let (mut parameters, mut absent) = (TokenStream::new(), TokenStream::new());
     let (mut bounds, mut methods) = (TokenStream::new(), TokenStream::new());
-    for (position, hook) in hooks.iter().enumerate() {
+    let (mut endings, mut told) = (TokenStream::new(), TokenStream::new());
+    for hook in hooks {
+        let position = hook.position;
         let (call, alias, names) = (&hook.call, output_alias(hook), lifetime_names(hook));
         let cfgs = attributes(&hook.method.attrs, &["cfg"]);
         parameters.extend(quote!(#(#cfgs)* #core::__private::parameters::<#call<_, _>>(),));
@@ -61,6 +103,12 @@ pub(super) fn set(args: &Args, declaration: &ItemTrait, hooks: &[Hook<'_>]) -> T
         bounds.extend(quote!(for<#names> #alias: #verdict,));
 
         let allowed = &hook.allowed;
+        let (_, ended) = ended(hook);
+        endings.extend(quote!(#(#cfgs)* #(#allowed)* #ended;));
+        told.extend(quote! {
+            #(#cfgs)* #(#allowed)* #ended { #inspector::ended(&self.0, __call, __ending) }
+        });
+
         let (signature, packed) = (&hook.method.sig, site::packed(hook));
         let receiver = signature.receiver().map(|receiver| receiver.self_token);
         methods.extend(quote! {
@@ -88,15 +136,33 @@ pub(super) fn set(args: &Args, declaration: &ItemTrait, hooks: &[Hook<'_>]) -> T
             #methods
         }
     };
-    let handle = quote! {
+    let private = quote!(#core::__private);
+    let items = quote! {
+        const FOLLOWS: bool = #inspector::FOLLOWS;
+
+        fn follower(__module: &#private::Arc<Self>) -> ::core::option::Option<#private::Follower> {
+            if !#inspector::FOLLOWS {
+                return ::core::option::Option::None;
+            }
+            let __module: #private::Arc<Self> = ::core::clone::Clone::clone(__module);
+            let __module: #private::Arc<dyn __LsmFollower> = __module;
+            ::core::option::Option::Some(#private::Box::new(__module))
+        }
+
         fn handle(&self) -> ::core::option::Option<&dyn ::core::any::Any> {
             #inspector::handle(&self.0)
         }
     };
-    let module = module::generated(core, quote!(#inspector::NAME), handle, &mut block, ident);
+    let module = module::generated(core, quote!(#inspector::NAME), items, &mut block, ident);
     quote! {
         impl #core::inspect::InspectedSet for #set {
             const PARAMETERS: &'static [&'static [#core::inspect::Field]] = &[#parameters];
+        }
+        trait __LsmFollower: ::core::marker::Send + ::core::marker::Sync { #endings }
+        impl<__Inspector: #core::inspect::Inspector<#set>> __LsmFollower
+            for #core::inspect::Inspecting<__Inspector>
+        {
+            #told
         }
         #absent
         #module

@@ -50,13 +50,13 @@ impl<S: InspectedSet> Config<S> {
     /// Makes the module for a `#[hooks(Security, inspect)]` set, with every hook switched off. Use
     /// it as `.module_with(|cx| Config::new().init_for(cx, Denied::Bpf))`.
     ///
-    /// `deny` turns a program's errno into the host's error. Each hook that decides converts that
+    /// `deny` turns a program's errno into the host's error. Each hook that can deny converts that
     /// to its own error type as `?` does, so `|errno| errno` serves all that are `From<Errno>`.
     ///
     /// # Errors
     ///
     /// See [`Interface::of`](super::Interface::of).
-    pub fn init_for<E>(
+    pub fn init_for<E: 'static>(
         self,
         cx: &mut Init<S>,
         deny: impl Fn(Errno) -> E + Send + Sync + 'static,

@@ -1,16 +1,17 @@
 //! A record for each denial, on any hook set.
 
-use lsm_core::{HookKind, HookSet, Stop};
+use lsm_core::{HookSet, Stop};
 
 use super::arguments::add_shown;
 use super::{Log, Message, Outcome};
 
 /// The record's own fields. An argument of such a name gains a `_`.
-const OWN_FIELDS: [&str; 4] = ["hook", "module", "permissive", "error"];
+const OWN_FIELDS: [&str; 5] = ["hook", "module", "permissive", "error", "by"];
 
 impl Log {
     /// An observer for [`on_stop`](lsm_core::Builder::on_stop) that writes a `TRUSTED_APP`
-    /// [`Message`] for each denial: the hook, the module, the error and the arguments.
+    /// [`Message`] for each denial: the hook, the module, the error, the [part](Stop::part) that
+    /// denied as `by`, if it is named, and the arguments.
     ///
     /// ```
     /// use lsm_core::{Stack, hooks, module};
@@ -45,7 +46,7 @@ impl Log {
     pub fn denials<S: HookSet>(&self) -> impl Fn(Stop<'_, S>) + Send + Sync + use<S> {
         let log = self.clone();
         move |stop| {
-            if stop.hook().kind() == HookKind::Decide {
+            if stop.is_denial() {
                 log.write_from(None, &describe(&stop));
             }
         }
@@ -62,6 +63,9 @@ fn describe<S: HookSet>(stop: &Stop<'_, S>) -> Message {
         .field("module", stop.module())
         .field("permissive", u8::from(!stop.enforced()));
     add_shown(&mut message, "error", stop.result());
+    if let Some(part) = stop.part() {
+        message.text("by", part);
+    }
     for (name, argument) in stop.arguments() {
         match OWN_FIELDS.contains(&name.trim_end_matches('_')) {
             true => add_shown(&mut message, &format!("{name}_"), argument),

@@ -4,31 +4,38 @@
 //! host gives to `on_stop`, usually to keep a log. These files hand it the module, the hook, the
 //! arguments and the result, and write them as one line.
 
+pub(crate) mod blame;
+mod ending;
 mod probe;
 mod shown;
 mod text;
 mod visible;
 
 use alloc::boxed::Box;
+use core::any::Any;
 use core::fmt;
 
-pub use probe::{Probe, ResultProbe};
+pub use ending::Ending;
+pub use probe::{DenialProbe, Probe};
 pub use shown::{Show, Shown};
 pub use text::Text;
-pub use visible::{Described, Hidden, show};
+pub use visible::{Described, Hidden, Visible, show};
 
 use crate::set::call::Call;
 use crate::set::hook::{Declared, HookId};
-use crate::set::outcome::{HookKind, Outcome};
+use crate::set::outcome::Reply;
 
 pub(crate) type Observer<S> = Box<dyn Fn(Stop<'_, S>) + Send + Sync>;
 
 /// A call, as observers see it.
 pub trait Observed: Call {
     /// Passes `show` what observers may see of the arguments and of a result that stopped the chain.
-    fn show(&self, _result: &<Self::Output as Outcome>::Payload, show: &mut Show<'_>) {
+    fn show(&self, _reply: Reply<'_, Self::Output>, show: &mut Show<'_>) {
         show(&[], Shown::HIDDEN);
     }
+
+    /// Tells a module's [`Follower`](crate::set::module::Follower) how this call has ended.
+    fn tell(&self, _follower: &dyn Any, _ending: Ending<'_>) {}
 }
 
 /// Which module stopped which call, and with what. See [`Builder::on_stop`](crate::Builder::on_stop).
@@ -37,19 +44,29 @@ pub trait Observed: Call {
 ///
 /// ```text
 /// secrets denied file_open(uid=1000, path="/etc/shadow"): "permission denied"
+/// bpf denied file_open(uid=1000, path="/etc/shadow"): "EACCES" by no_secrets
 /// ```
 ///
 /// `Debug` shows only the hook and the module.
 pub struct Stop<'a, S> {
     pub(crate) hook: HookId<S>,
     pub(crate) module: &'a str,
-    pub(crate) enforced: bool,
+    pub(crate) part: Option<&'a str>,
+    pub(crate) effect: Effect,
     pub(crate) arguments: &'a [(&'static str, Shown<'a>)],
     pub(crate) result: Shown<'a>,
 }
 
+/// What a stop does to its call.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Effect {
+    Denied,
+    WouldDeny,
+    Answered,
+}
+
 impl<'a, S> Stop<'a, S> {
-    /// The hook. Its [kind](HookId::kind) tells a denial from the answer to a query.
+    /// The hook.
     pub fn hook(&self) -> HookId<S> {
         self.hook
     }
@@ -59,9 +76,21 @@ impl<'a, S> Stop<'a, S> {
         self.module
     }
 
-    /// False for the denial of a [permissive](crate::Builder::permissive) module.
+    /// The part of the module that denied, such as a BPF program or a rule, if the module
+    /// [named](crate::Reporter::blame) it. The name can hold any text, so escape it as `Display` does.
+    pub fn part(&self) -> Option<&'a str> {
+        self.part
+    }
+
+    /// True for an `Err`, enforced or not, and false for the answer to a query.
+    pub fn is_denial(&self) -> bool {
+        self.effect != Effect::Answered
+    }
+
+    /// False for the denial of a [permissive](crate::Builder::permissive) module, or of a permissive
+    /// part of one.
     pub fn enforced(&self) -> bool {
-        self.enforced
+        self.effect != Effect::WouldDeny
     }
 
     /// The call's arguments by name, as the module left them, but for those marked `#[inspect(skip)]`.
@@ -85,17 +114,18 @@ impl<'a, S> Stop<'a, S> {
 
 impl<S: Declared> fmt::Display for Stop<'_, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let verb = match (self.hook.kind(), self.enforced) {
-            (HookKind::Decide, true) => "denied",
-            (HookKind::Decide, false) => "would deny",
-            _ => "answered",
+        let verb = match self.effect {
+            Effect::Denied => "denied",
+            Effect::WouldDeny => "would deny",
+            Effect::Answered => "answered",
         };
         write!(f, "{} {verb} {}(", self.module, self.hook.name())?;
         for (index, (name, value)) in self.arguments().enumerate() {
             let separator = if index == 0 { "" } else { ", " };
             write!(f, "{separator}{name}={value}")?;
         }
-        write!(f, "): {}", self.result)
+        write!(f, "): {}", self.result)?;
+        (self.part).map_or(Ok(()), |name| write!(f, " by {}", blame::Escaped(name)))
     }
 }
 
@@ -110,13 +140,35 @@ impl<S: Declared> fmt::Debug for Stop<'_, S> {
 
 /// An observer for [`Builder::on_stop`](crate::Builder::on_stop) that emits a `tracing` event with
 /// the target `lsm`: a warning for a denial, and a debug event for the answer to a query. Its message
-/// is the [`Stop`]'s line, and its fields are `module`, `hook` and `enforced`.
+/// is the [`Stop`]'s line, and its fields are `module`, `hook`, `enforced` and, where there is one,
+/// `part`, as the line has it.
 #[cfg(feature = "tracing")]
 pub fn trace_stop<S: Declared>(stop: Stop<'_, S>) {
-    let (module, hook, enforced) = (stop.module, stop.hook.name(), stop.enforced);
-    if stop.hook.kind() == HookKind::Decide {
-        tracing::warn!(target: "lsm", module, hook, enforced, "{stop}");
+    let (module, hook, enforced) = (stop.module, stop.hook.name(), stop.enforced());
+    if stop.is_denial() {
+        let part = stop.part.map(blame::Escaped).map(tracing::field::display);
+        tracing::warn!(target: "lsm", module, hook, enforced, part, "{stop}");
     } else {
         tracing::debug!(target: "lsm", module, hook, enforced, "{stop}");
     }
+}
+
+/// An observer for [`Builder::on_stop`](crate::Builder::on_stop) that adds one to the `metrics`
+/// counter `lsm_stops_total`. Its labels are `set`, `module`, `hook` and `outcome`, which is `denied`,
+/// `would_deny` or `answered`. No argument becomes a label, so the number of series is fixed at boot.
+#[cfg(feature = "metrics")]
+pub fn count_stop<S: Declared>(stop: Stop<'_, S>) {
+    let outcome = match stop.effect {
+        Effect::Denied => "denied",
+        Effect::WouldDeny => "would_deny",
+        Effect::Answered => "answered",
+    };
+    let counter = metrics::counter!(
+        "lsm_stops_total",
+        "set" => S::NAME,
+        "module" => alloc::string::String::from(stop.module),
+        "hook" => stop.hook.name(),
+        "outcome" => outcome,
+    );
+    counter.increment(1);
 }

@@ -5,14 +5,13 @@
 //! scope has it. No probe looks for `Debug`: a derived one prints skipped fields.
 
 use core::fmt::Display;
-use core::marker::PhantomData;
 use core::ops::Deref;
 
 use super::text::Text;
 use super::visible::{Described, Hidden};
 use crate::observe::inspect::Inspect;
 
-/// Sees an argument by its description, or not at all.
+/// Sees an argument or an answer by its description, or not at all.
 pub struct Probe<'a, T>(pub &'a T);
 
 impl<'a, T: Inspect> Probe<'a, T> {
@@ -30,25 +29,25 @@ impl<T> Deref for Probe<'_, T> {
     }
 }
 
-/// Sees the `T` inside a hook's result `R` by its description, or else as a `DenialProbe` does.
-pub struct ResultProbe<'a, R, T>(DenialProbe<'a, R, T>);
+/// Sees a denial by its description, or else as a `MessageProbe` does.
+pub struct DenialProbe<'a, E>(MessageProbe<'a, E>);
 
-impl<'a, R, T> ResultProbe<'a, R, T> {
-    /// The probe for `payload`.
-    pub fn new(payload: &'a T) -> Self {
-        Self(DenialProbe(payload, PhantomData))
+impl<'a, E> DenialProbe<'a, E> {
+    /// The probe for `denial`.
+    pub fn new(denial: &'a E) -> Self {
+        Self(MessageProbe(denial))
     }
 }
 
-impl<'a, R, T: Inspect> ResultProbe<'a, R, T> {
+impl<'a, E: Inspect> DenialProbe<'a, E> {
     /// The description.
-    pub fn __lsm_see(&self) -> Described<'a, T> {
+    pub fn __lsm_see(&self) -> Described<'a, E> {
         Described(self.0.0)
     }
 }
 
-impl<'a, R, T> Deref for ResultProbe<'a, R, T> {
-    type Target = DenialProbe<'a, R, T>;
+impl<'a, E> Deref for DenialProbe<'a, E> {
+    type Target = MessageProbe<'a, E>;
 
     fn deref(&self) -> &Self::Target {
         &self.0
@@ -56,16 +55,16 @@ impl<'a, R, T> Deref for ResultProbe<'a, R, T> {
 }
 
 /// Sees a denial by its message, which was written to be read. An answer is the host's data.
-pub struct DenialProbe<'a, R, T>(&'a T, PhantomData<R>);
+pub struct MessageProbe<'a, E>(&'a E);
 
-impl<E: Display> DenialProbe<'_, Result<(), E>, E> {
+impl<E: Display> MessageProbe<'_, E> {
     /// The message.
     pub fn __lsm_see(&self) -> Text {
         Text::message(self.0)
     }
 }
 
-impl<R, T> Deref for DenialProbe<'_, R, T> {
+impl<E> Deref for MessageProbe<'_, E> {
     type Target = Hidden;
 
     fn deref(&self) -> &Hidden {

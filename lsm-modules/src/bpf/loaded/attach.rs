@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{fmt, ptr};
 
-use lsm_core::{HookId, HookSet, Init, Switch};
+use lsm_core::{HookId, HookSet, Init, Reporter, Switch};
 
 use super::called::{Called, Calls};
 use super::program::Program;
@@ -29,7 +29,6 @@ pub struct Attachments {
     called: Arc<Called>,
 }
 
-#[derive(Default)]
 struct Attached {
     chain: Rcu<Chain>,
     in_use: AtomicBool,
@@ -40,15 +39,21 @@ struct Chain {
     quick: Quick,
     /// In the order attached, each with the number of its link.
     programs: Vec<(u64, Program)>,
+    /// Here, so that a hook need keep nothing but the chain while a program runs.
+    reporter: Reporter,
 }
 
 impl Chain {
-    fn new(programs: Vec<(u64, Program)>) -> Self {
+    fn new(programs: Vec<(u64, Program)>, reporter: Reporter) -> Self {
         let quick = match &programs[..] {
             [(_, only)] => only.quick(),
             _ => answer::give_up,
         };
-        Self { quick, programs }
+        Self {
+            quick,
+            programs,
+            reporter,
+        }
     }
 
     /// Out of line, because a machine takes pages of the stack. It takes the guard, so that a hook
@@ -61,16 +66,12 @@ impl Chain {
     #[inline(never)]
     unsafe fn finish(chain: Guard<'_, Self>, answer: Answer, args: Args<'_>) -> Result<(), Errno> {
         let alone = chain.programs.len() == 1;
-        // SAFETY: the caller's promise.
-        chain.programs.iter().try_for_each(|(_, program)| unsafe {
-            program.finish(if alone { answer } else { program.quick()(args) }, args)
-        })
-    }
-}
-
-impl Default for Chain {
-    fn default() -> Self {
-        Self::new(Vec::new())
+        for (_, program) in &chain.programs {
+            // SAFETY: the caller's promise.
+            unsafe { program.finish(if alone { answer } else { program.quick()(args) }, args) }
+                .inspect_err(|_| chain.reporter.blame(program.name()))?;
+        }
+        Ok(())
     }
 }
 
@@ -80,8 +81,9 @@ struct Control {
 }
 
 impl Attachments {
-    /// Takes a switch for each of `switched`, in the order in which the schema numbers them.
-    pub fn new<S: HookSet>(
+    /// Takes a switch for each of `switched`, in the order in which the schema numbers them. `M` is
+    /// the module's type.
+    pub fn new<M: 'static, S: HookSet>(
         schema: &'static Schema,
         cx: &mut Init<S>,
         switched: impl Iterator<Item = HookId<S>>,
@@ -89,10 +91,14 @@ impl Attachments {
     ) -> Self {
         let switch = |hook: HookId<S>| (hook.name(), cx.advisory_switch(hook, false));
         let (names, switches): (Vec<_>, _) = switched.map(switch).unzip();
-        let next_link = 0;
+        let (next_link, reporter) = (0, cx.reporter::<M>());
+        let unused = |_| Attached {
+            chain: Rcu::new(Chain::new(Vec::new(), reporter.clone())),
+            in_use: AtomicBool::new(false),
+        };
         Self {
             schema,
-            hooks: schema.hooks().iter().map(|_| Attached::default()).collect(),
+            hooks: schema.hooks().iter().map(unused).collect(),
             control: Arc::new(Mutex::new(Control {
                 switches,
                 next_link,
@@ -193,7 +199,7 @@ impl Attachments {
             let mut list = old.programs.clone();
             change(&mut list);
             attached.in_use.store(!list.is_empty(), SeqCst);
-            Ok::<_, Infallible>(Chain::new(list))
+            Ok::<_, Infallible>(Chain::new(list, old.reporter.clone()))
         });
     }
 

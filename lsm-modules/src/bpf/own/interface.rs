@@ -7,8 +7,8 @@ use std::marker::PhantomData;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
+use lsm_core::HookId;
 use lsm_core::inspect::InspectedSet;
-use lsm_core::{HookId, HookKind};
 
 use super::declarations::{self, Signature};
 use super::layout::Layout;
@@ -76,7 +76,7 @@ impl Interface {
         }
         let signatures = HookId::<S>::all().map(|hook| Signature {
             name: hook.name(),
-            decides: hook.kind() == HookKind::Decide,
+            decides: hook.kind().can_deny(),
             parameters: hook.parameters(),
         });
         let described = describe(&signatures.collect::<Vec<_>>())?;

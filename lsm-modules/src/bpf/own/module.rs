@@ -28,7 +28,7 @@ pub struct Programs<S, E> {
     set: PhantomData<fn(S) -> S>,
 }
 
-impl<S: InspectedSet, E> Programs<S, E> {
+impl<S: InspectedSet, E: 'static> Programs<S, E> {
     pub(crate) fn new(
         cx: &mut Init<S>,
         calls: Calls,
@@ -36,7 +36,7 @@ impl<S: InspectedSet, E> Programs<S, E> {
     ) -> Result<Inspecting<Self>, Error> {
         let schema = Interface::of::<S>()?.schema();
         Ok(Inspecting(Self {
-            attachments: Attachments::new(schema, cx, HookId::all(), calls),
+            attachments: Attachments::new::<Inspecting<Self>, S>(schema, cx, HookId::all(), calls),
             deny,
             set: PhantomData,
         }))

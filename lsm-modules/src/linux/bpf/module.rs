@@ -72,7 +72,7 @@ impl Config<Security> {
     ///
     /// None at present.
     pub fn init(self, cx: &mut Init<Security>) -> Result<Bpf, Error> {
-        let attachments = Attachments::new(schema(), cx, hosts(), self.calls);
+        let attachments = Attachments::new::<Bpf, _>(schema(), cx, hosts(), self.calls);
         Ok(Bpf { attachments })
     }
 }
