@@ -19,6 +19,7 @@ pages! {
     contributing: "docs/contributing.md",
     dispatch: "docs/dispatch.md",
     hosts: "docs/hosts.md",
+    inspect: "docs/inspect.md",
     kernel: "docs/kernel.md",
     modules: "docs/modules.md",
     mount: "docs/mount.md",

@@ -3,11 +3,12 @@
 use std::cell::RefCell;
 use std::net::{IpAddr, SocketAddr};
 use std::rc::Rc;
+use std::time::Duration;
 
 use lsm_core::Inspect;
 use lsm_core::inspect::{Field, Type, Value, Visitor, with_value};
 
-fn shown(subject: &(impl Inspect + ?Sized)) -> String {
+pub fn shown(subject: &(impl Inspect + ?Sized)) -> String {
     with_value(subject, |value| value.to_string())
 }
 
@@ -52,6 +53,70 @@ fn each_kind_of_type_is_shown() {
 }
 
 #[test]
+fn floats_characters_times_and_tuples_are_shown() {
+    assert_eq!(
+        shown(&(0.5_f32, -0.0, 1e300, f64::NAN)),
+        "{0=0.5 1=-0.0 2=1e300 3=NaN}"
+    );
+    assert!(with_value(&f64::NAN, |a| with_value(&f64::NAN, |b| a == b)));
+    assert_eq!(shown(&['é', '\'', '\n']), r"['é', '\'', '\n']");
+    let spans = [Duration::ZERO, Duration::from_micros(1500), Duration::MAX];
+    assert_eq!(
+        shown(&spans),
+        "[0s, 0.0015s, 18446744073709551615.999999999s]"
+    );
+    #[cfg(feature = "std")]
+    {
+        let (epoch, ms) = (std::time::UNIX_EPOCH, Duration::from_millis);
+        let times = [epoch + ms(1250), epoch - ms(250), epoch - ms(2000)];
+        assert_eq!(shown(&times), "[@1.25, @-0.25, @-2]");
+    }
+}
+
+#[derive(Inspect)]
+enum Op<'a, T> {
+    Read,
+    Write { r#type: Option<T>, path: &'a str },
+    Login(#[inspect(skip)] (), u128),
+    Renew(#[inspect(skip)] ()),
+}
+
+#[derive(Inspect)]
+enum Only {
+    One(u8),
+}
+
+#[test]
+fn an_enum_shows_the_case_that_it_holds() {
+    let between = |op: Op<'_, Only>| shown(&(1, op, 2));
+    assert_eq!(between(Op::Read), "{0=1 1=Read 2=2}");
+    let (r#type, path) = (Some(Only::One(3)), "/");
+    assert_eq!(
+        between(Op::Write { r#type, path }),
+        r#"{0=1 1=Write{type=One{0=3} path="/"} 2=2}"#
+    );
+    assert_eq!(between(Op::Login((), 7)), "{0=1 1=Login{1=7} 2=2}");
+    assert_eq!(between(Op::Renew(())), "{0=1 1=Renew 2=2}");
+    assert!(matches!(Role::TYPE, Type::Enum { .. }));
+}
+
+#[test]
+fn parts_that_no_value_has_are_invalid() {
+    use lsm_core::inspect::Part::{Integer, Unset};
+    for (ty, row) in [
+        (char::TYPE, &[Integer(0xd800)][..]),
+        (char::TYPE, &[Integer(1 << 32 | 65)]),
+        (Duration::TYPE, &[Integer(u64::MAX), Integer(1_000_000_000)]),
+        (Only::TYPE, &[Integer(1), Unset]),
+        (Only::TYPE, &[Integer(u64::MAX), Unset]),
+        (Only::TYPE, &[Integer(0)]),
+        (<Vec<u16>>::TYPE, &[Integer(0)]),
+    ] {
+        assert_eq!(Value::new(&ty, row), Value::Invalid, "{ty:?}");
+    }
+}
+
+#[test]
 fn text_cannot_leave_its_quotes_or_its_line() {
     let text = "a\" b=\\\n\r\0\u{1b}\u{85}\u{2028}\u{202e}";
     assert_eq!(
@@ -90,7 +155,9 @@ fn a_large_value_is_whole() {
     let eight = twice(&four);
     let sixteen = twice(&eight);
     let thirty_two = twice(&sixteen);
-    assert_eq!(shown(&twice(&thirty_two)).matches("=9").count(), 64);
+    let sixty_four = twice(&thirty_two);
+    assert_eq!(shown(&sixty_four).matches("=9").count(), 64);
+    assert_eq!(shown(&twice(&sixty_four)).matches("=9").count(), 128);
 }
 
 /// Promises a string and an integer, and gives this many integers.

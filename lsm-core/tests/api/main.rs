@@ -19,6 +19,10 @@ mod guard_futures;
 ))]
 mod host_writer;
 mod inspect;
+mod inspect_collections;
+#[cfg(feature = "http")]
+mod inspect_http;
+mod inspect_with;
 mod order;
 mod outcomes;
 mod property;

@@ -53,7 +53,7 @@ impl<'a> Hook<'a> {
             let advice = "an async hook is never patched, so it has no form to choose: remove this";
             return Err(syn::Error::new_spanned(attr, advice));
         }
-        let result_seen = Seen::take(&mut method.attrs, "skip_result", "debug_result")?;
+        let result_seen = Seen::take_from_hook(&mut method.attrs)?;
 
         let receiver = method.sig.receiver().and_then(|r| match &r.kind {
             ReceiverKind::Reference(_, lifetime, _) => lifetime.clone(),

@@ -93,7 +93,7 @@ pub(super) enum Seen {
 }
 
 impl Seen {
-    /// As [`take`](Self::take), for an argument, which can also have `#[inspect(with = function)]`.
+    /// Removes `#[inspect(..)]` from an argument's `attrs`.
     pub(super) fn take_from_argument(attrs: &mut Vec<Attribute>) -> syn::Result<Self> {
         if let [only] = attributes(attrs, &["inspect"])[..]
             && let Some(function) = with_function(only)
@@ -101,7 +101,14 @@ impl Seen {
             attrs.retain(|attr| !attr.path().is_ident("inspect"));
             return Ok(Self::With(function));
         }
-        Self::take(attrs, "skip", "debug")
+        let advice = "`#[inspect(skip)]`, `#[inspect(debug)]` and `#[inspect(with = function)]`";
+        Self::take(attrs, "skip", "debug", advice)
+    }
+
+    /// Removes `#[inspect(..)]` from a hook's `attrs`.
+    pub(super) fn take_from_hook(attrs: &mut Vec<Attribute>) -> syn::Result<Self> {
+        let advice = "`#[inspect(skip_result)]` and `#[inspect(debug_result)]`";
+        Self::take(attrs, "skip_result", "debug_result", advice)
     }
 
     /// The function of `#[inspect(with = function)]`.
@@ -112,17 +119,20 @@ impl Seen {
         }
     }
 
-    /// Removes `#[inspect(..)]` from `attrs`. Any word but these two is an error, so that a slip of
-    /// the pen does not show a secret.
-    pub(super) fn take(attrs: &mut Vec<Attribute>, skip: &str, debug: &str) -> syn::Result<Self> {
+    /// Any word but these two is an error, so that a slip of the pen does not show a secret.
+    fn take(
+        attrs: &mut Vec<Attribute>,
+        skip: &str,
+        debug: &str,
+        advice: &str,
+    ) -> syn::Result<Self> {
         let mut seen = Self::Described;
         for attr in attrs.extract_if(.., |attr| attr.path().is_ident("inspect")) {
             seen = match (seen, attr.parse_args::<Ident>()) {
                 (Self::Described, Ok(word)) if word == skip => Self::Skipped,
                 (Self::Described, Ok(word)) if word == debug => Self::Debug,
                 _ => {
-                    let advice =
-                        format!("write one of `#[inspect({skip})]` and `#[inspect({debug})]`");
+                    let advice = format!("write one of {advice}");
                     return Err(syn::Error::new_spanned(attr, advice));
                 }
             };

@@ -29,7 +29,7 @@ pub(crate) fn add_shown(message: &mut Message, name: &str, shown: Shown<'_>) {
 }
 
 /// Appends a field for each part of `value`. A collection gives `NAME.len`, and its first elements
-/// go to the end of the record, where they cannot push another argument off the line.
+/// go to the end of the record, where they cannot take room from another argument.
 pub(crate) fn add_value(message: &mut Message, name: &str, value: Value<'_>) {
     let elements_left = None;
     Flattener {

@@ -49,7 +49,7 @@ pub struct Message {
     outcome: Outcome,
     opening: String,
     fields: Vec<Field>,
-    /// How many of `fields` stay at the end, and so are the first to be omitted.
+    /// How many of `fields` stay at the end, and get only the room that the others leave.
     trailing: usize,
     omitted: usize,
 }
@@ -160,13 +160,17 @@ impl Message {
     pub(super) fn body(&self, sender: SenderIds) -> Body {
         let mut body = Body::new();
         body.sender(sender);
-        let (fields, widest) = fit(&self.fields, FIELDS_BYTES - self.opening.len());
         let mut inner = Body::new();
         inner.text(&self.opening);
-        for field in fields {
-            field.write(&mut inner, widest);
+        let mut omitted = self.omitted;
+        let (leading, trailing) = self.fields.split_at(self.fields.len() - self.trailing);
+        for all in [leading, trailing] {
+            let (fields, widest) = fit(all, FIELDS_BYTES.saturating_sub(inner.len()));
+            for field in fields {
+                field.write(&mut inner, widest);
+            }
+            omitted += all.len() - fields.len();
         }
-        let omitted = self.omitted + self.fields.len() - fields.len();
         if omitted > 0 {
             inner.field("omitted", omitted);
         }

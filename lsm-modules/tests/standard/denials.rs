@@ -50,7 +50,7 @@ impl PlainHooks for Deny {
     }
 }
 
-fn logged<S: HookSet>(builder: Builder<S>, calls: impl FnOnce(&Stack<S>)) -> Vec<String> {
+pub fn logged<S: HookSet>(builder: Builder<S>, calls: impl FnOnce(&Stack<S>)) -> Vec<String> {
     let lines = Arc::new(Mutex::new(Vec::new()));
     let sink = lines.clone();
     let log = Log::to_fn(move |record| sink.lock().unwrap().push(record.to_string()));

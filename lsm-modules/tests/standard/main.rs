@@ -2,6 +2,7 @@
 
 #[cfg(feature = "capability")]
 mod capability;
+mod collections;
 mod denials;
 mod objects;
 mod observed;

@@ -13,6 +13,20 @@ use super::traits::Inspect;
 /// was compiled for that collection.
 ///
 /// An element is read as a row of [`Part`]s. `kept` holds what its [`Inspect`] computes.
+///
+/// A list can be sent to another thread, so a collection is [`Inspect`] only if it is `Sync`:
+///
+/// ```compile_fail,E0277
+/// lsm_core::inspect::with_value(&vec![std::cell::Cell::new(1_u16)], |_| ());
+/// ```
+///
+/// It cannot outlive the collection:
+///
+/// ```compile_fail,E0515
+/// fn dangling() -> lsm_core::inspect::List<'static> {
+///     lsm_core::inspect::List::of(&vec![1_u16])
+/// }
+/// ```
 #[derive(Clone, Copy)]
 pub struct List<'a>(pub(super) Handle<'a>);
 

@@ -14,7 +14,7 @@ const NANOS_PER_SECOND: u64 = 1_000_000_000;
 
 /// Lends `subject` as a [`Value`], which allocates no more than [`with_parts`] does.
 pub fn with_value<T: Inspect + ?Sized, R>(subject: &T, read: impl FnOnce(Value<'_>) -> R) -> R {
-    with_parts(subject, |row, _| read(Value::new(&T::TYPE, row)))
+    with_parts(subject, |row, _| read(Value::of(&T::TYPE, row)))
 }
 
 /// What can be seen of one value. `Some(x)` is seen as `x`.
@@ -67,10 +67,16 @@ pub enum Value<'a> {
 impl<'a> Value<'a> {
     /// The value of type `ty` that has these parts.
     pub fn new(ty: &Type, row: &'a [Part<'a>]) -> Self {
-        use Part::Integer;
-        if row.len() != ty.parts() {
-            return Self::Invalid;
+        match row.len() == ty.parts() {
+            true => Self::of(ty, row),
+            false => Self::Invalid,
         }
+    }
+
+    /// `row` is as long as `ty` has parts.
+    #[inline]
+    pub(crate) fn of(ty: &Type, row: &'a [Part<'a>]) -> Self {
+        use Part::Integer;
         match (*ty, row) {
             (Type::Integer { signed, .. }, &[Integer(bits)]) => match signed {
                 true => Self::Signed(bits.cast_signed().into()),
@@ -109,7 +115,7 @@ impl<'a> Value<'a> {
                 Self::Time(whole + i128::from(nanos))
             }
             (Type::Option(_), [Part::Present(false), ..]) => Self::None,
-            (Type::Option(inner), [Part::Present(true), rest @ ..]) => Self::new(inner, rest),
+            (Type::Option(inner), [Part::Present(true), rest @ ..]) => Self::of(inner, rest),
             (Type::Struct { fields, .. }, _) => Self::Struct(Fields { fields, row }),
             (Type::List(element) | Type::Set(element), &[Part::List(list)]) => {
                 let is_set = matches!(ty, Type::Set(_));
@@ -165,7 +171,7 @@ impl<'a> Fields<'a> {
         self.fields.iter().map(move |field| {
             let own;
             (own, rest) = rest.split_at(field.ty.parts());
-            (field.name, Value::new(&field.ty, own))
+            (field.name, Value::of(&field.ty, own))
         })
     }
 

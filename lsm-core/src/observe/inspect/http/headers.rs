@@ -2,6 +2,7 @@
 
 use alloc::borrow::Cow;
 use alloc::string::String;
+use core::slice;
 
 use http::header::{HeaderMap, HeaderName, HeaderValue};
 
@@ -14,55 +15,40 @@ use crate::observe::inspect::traits::{Inspect, Visitor};
 use crate::observe::inspect::types::Type;
 
 /// A header is a credential if a word of its name ends with one of these.
+#[rustfmt::skip]
 const CREDENTIAL_WORDS: &[&str] = &[
-    "assertion",
-    "auth",
-    "authentication",
-    "authorization",
-    "cookie",
-    "cookie2",
-    "credential",
-    "credentials",
-    "csrf",
-    "jwt",
-    "key",
-    "oidc",
-    "otp",
-    "passphrase",
-    "passwd",
-    "password",
-    "secret",
-    "session",
-    "sessionid",
-    "signature",
-    "token",
-    "xsrf",
+    "assertion", "auth", "authentication", "authorization", "bearer", "cookie", "cookie2",
+    "credential", "credentials", "csrf", "dpop", "hmac", "jwt", "key", "oidc", "otp", "passphrase",
+    "passwd", "password", "pwd", "query", "secret", "session", "sessionid", "signature", "ticket",
+    "token", "xsrf",
 ];
 
 /// A header holds a URI, or part of one, if a word of its name ends with one of these.
+#[rustfmt::skip]
 const URI_WORDS: &[&str] = &[
-    "destination",
-    "host",
-    "link",
-    "location",
-    "origin",
-    "path",
-    "redirect",
-    "referer",
-    "referrer",
-    "refresh",
-    "uri",
-    "url",
+    "destination", "host", "link", "location", "origin", "path", "redirect", "referer", "referrer",
+    "refresh", "uri", "url",
 ];
 
-fn has_word(name: &HeaderName, endings: &[&str]) -> bool {
-    let mut words = name.as_str().split(['-', '_', '.']);
-    words.any(|word| endings.iter().any(|ending| word.ends_with(ending)))
+#[inline(always)] // So that each comparison is with a constant.
+fn has_word(name: &str, endings: &[&str]) -> bool {
+    let mut words = name.as_bytes().split(|byte| !byte.is_ascii_alphanumeric());
+    words.any(|word| {
+        endings.iter().any(|ending| {
+            let start = word.len().saturating_sub(ending.len());
+            word[start..].eq_ignore_ascii_case(ending.as_bytes())
+        })
+    })
 }
 
-fn is_credential(name: &HeaderName) -> bool {
+fn is_credential(name: &str) -> bool {
     // Browsers can set no other header on a WebSocket, so tokens travel in this one.
-    name == "sec-websocket-protocol" || has_word(name, CREDENTIAL_WORDS)
+    name.eq_ignore_ascii_case("sec-websocket-protocol") || has_word(name, CREDENTIAL_WORDS)
+}
+
+/// Whether `value` is a URI that may have a query, a fragment or user information.
+fn is_private_uri(name: &str, value: &HeaderValue) -> bool {
+    value.as_bytes().iter().any(|byte| b"?#@".contains(byte)) && has_word(name, URI_WORDS)
 }
 
 /// The text of `value`, unless it is a credential under any name.
@@ -108,11 +94,24 @@ impl Inspect for HeaderMap {
 struct Headers<'c>(&'c HeaderMap);
 
 impl<'c> Headers<'c> {
-    fn values(self, name: &'c HeaderName) -> [Part<'c>; 1] {
-        [match is_credential(name) {
-            true => Part::Hidden,
-            false => Part::List(List(Handle::new(Values(self.0, name)))),
-        }]
+    /// The values under `name`, if it has any. `borrowed` gives the same name for a longer time,
+    /// which only a repeated header needs.
+    fn values(
+        self,
+        name: &str,
+        borrowed: impl FnOnce() -> Option<&'c HeaderName>,
+    ) -> Option<Part<'c>> {
+        let mut values = self.0.get_all(name).into_iter();
+        Some(match (values.next()?, values.next()) {
+            _ if is_credential(name) => Part::Hidden,
+            (only, None) if is_private_uri(name, only) => {
+                Part::List(List::of_rows(&[&[Part::Hidden]], false))
+            }
+            (only, None) => Part::List(List::of(slice::from_ref(only))),
+            _ => borrowed().map_or(Part::Unset, |name| {
+                Part::List(List(Handle::new(Repeated(self.0, name))))
+            }),
+        })
     }
 }
 
@@ -134,7 +133,10 @@ impl Source for Headers<'_> {
         Self: 'a,
     {
         let mut names = self.0.keys().skip(first);
-        let _ = names.try_for_each(|name| read(&[Part::Str(name.as_str())], &self.values(name)));
+        let _ = names.try_for_each(|name| {
+            let values = self.values(name.as_str(), || Some(name));
+            read(&[Part::Str(name.as_str())], values.as_slice())
+        });
     }
 
     fn contains(self, key: Key<'_>, _: &mut usize) -> Result<bool, Unreadable> {
@@ -151,29 +153,28 @@ impl Source for Headers<'_> {
     where
         Self: 'a,
     {
-        // The map does not lend the name that it found, so this makes another.
-        let present = header_name(key)?.filter(|&name| self.0.contains_key(name));
-        if let Some(name) = present {
-            let name = HeaderName::try_from(name).map_err(|_| Unreadable::Invalid)?;
-            found(&Headers(self.0).values(kept.keep(name)));
+        let values = header_name(key)?.and_then(|name| {
+            // The map does not lend the name that it found, so this makes another.
+            Headers(self.0).values(name, || Some(kept.keep(name.parse::<HeaderName>().ok()?)))
+        });
+        if let Some(values) = values {
+            found(&[values]);
         }
         Ok(())
     }
 }
 
-/// The values of one header, which is not a credential by its name.
+/// The values of a header that has several, and is not a credential by its name.
 #[derive(Clone, Copy)]
-struct Values<'c>(&'c HeaderMap, &'c HeaderName);
+struct Repeated<'c>(&'c HeaderMap, &'c HeaderName);
 
-impl<'c> Values<'c> {
+impl<'c> Repeated<'c> {
     fn text(self, value: &'c HeaderValue, kept: &'c Kept) -> Option<&'c str> {
-        // These begin a query and a fragment, and end user information.
-        text(value, kept)
-            .filter(|text| !(text.contains(['?', '#', '@']) && has_word(self.1, URI_WORDS)))
+        text(value, kept).filter(|_| !is_private_uri(self.1.as_str(), value))
     }
 }
 
-impl Source for Values<'_> {
+impl Source for Repeated<'_> {
     fn len(self) -> usize {
         self.0.get_all(self.1).iter().count()
     }
