@@ -64,9 +64,13 @@ impl Default for Kept {
 impl Drop for Kept {
     #[inline(always)]
     fn drop(&mut self) {
+        #[cold]
+        #[inline(never)]
+        fn free(_: Vec<Rc<dyn Any>>) {}
+
         let heap = self.heap.get_mut();
         if heap.capacity() != 0 {
-            drop(mem::take(heap));
+            free(mem::take(heap));
         }
     }
 }
