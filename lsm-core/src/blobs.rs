@@ -119,7 +119,8 @@ impl Layouts {
     }
 }
 
-/// A stack's finished layouts.
+/// A stack's finished layouts, which joined stacks share.
+#[derive(Clone)]
 pub(crate) struct Blueprints(Box<[Arc<Blueprint>]>);
 
 impl Blueprints {
@@ -242,7 +243,8 @@ impl<O> fmt::Debug for Blobs<O> {
 
 /// Opens one module's `T` in the [`Blobs`] of an `O`. Made by [`Init::blob`](crate::Init::blob).
 ///
-/// A key works only on blobs from the stack that it was made for.
+/// A key works only on blobs from the stack that it was made for, or one
+/// [joined](crate::Builder::and) with it.
 pub struct Key<O, T> {
     id: LayoutId,
     offset: usize,
@@ -298,7 +300,10 @@ impl<O, T> Key<O, T> {
 #[inline(never)]
 #[track_caller]
 fn foreign_blobs(object: &str) -> ! {
-    panic!("the blobs of this `{object}` were not made by the stack that this module runs in")
+    panic!(
+        "the blobs of this `{object}` were not made by the stack that this module runs in; \
+         hook sets share blobs only if their builders are joined with `and`"
+    )
 }
 
 impl<O, T> Clone for Key<O, T> {

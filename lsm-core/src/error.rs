@@ -18,8 +18,16 @@ pub(crate) type BoxError = Box<dyn core::error::Error + Send + Sync>;
 /// `Debug` gives the message too, since that is what `main` and `unwrap` print.
 #[non_exhaustive]
 pub enum Error {
-    /// The hook set has been booted: another stack is in force.
+    /// The hook set has been booted, or every one of those joined: another stack is in force.
     AlreadyBooted,
+    /// Some of the joined sets have been booted, so the others were not, and have no stack.
+    #[non_exhaustive]
+    PartlyBooted {
+        /// A set that is booted.
+        booted: &'static str,
+        /// One that is not.
+        unbooted: &'static str,
+    },
     /// A boot is under way that this one cannot wait for, and no stack is in force yet. This one was
     /// started from a module's set-up, or in a child forked meanwhile, or without the `std` feature.
     BootInProgress,
@@ -61,6 +69,52 @@ pub enum Error {
     DuplicateName {
         /// The name.
         name: String,
+    },
+    /// Two builders for one hook set were [joined](crate::Builder::and).
+    #[non_exhaustive]
+    DuplicateSet {
+        /// The set.
+        set: &'static str,
+    },
+    /// Builders were given different lists, and then joined.
+    TwoLists,
+    /// An option that one builder was given before a join would weaken a module of another.
+    #[non_exhaustive]
+    GivenBeforeJoin {
+        /// The builder's method.
+        option: &'static str,
+        /// The module.
+        name: String,
+        /// The set whose builder was not given the option.
+        set: &'static str,
+    },
+    /// A module is `first`, `last` or `exclusive` in one joined set and not in another.
+    #[non_exhaustive]
+    DeclaredDifferently {
+        /// The module.
+        name: String,
+    },
+    /// A joined builder was given a module that is already made, and another was given a second.
+    #[non_exhaustive]
+    MadeTwice {
+        /// The module.
+        name: String,
+    },
+    /// A module that runs implements the hooks of a joined set, whose builder was not given it.
+    #[non_exhaustive]
+    NotOffered {
+        /// The module.
+        name: String,
+        /// The set.
+        set: &'static str,
+    },
+    /// [`module_joined`](crate::Builder::module_joined) names a type that no other builder offers.
+    #[non_exhaustive]
+    NothingToJoin {
+        /// The module.
+        name: String,
+        /// The set that asked for it.
+        set: &'static str,
     },
     /// Several modules are `exclusive`, and there is no [list](crate::Builder::order) to choose one.
     #[non_exhaustive]
@@ -118,6 +172,10 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::AlreadyBooted => f.write_str("this hook set is already booted"),
+            Self::PartlyBooted { booted, unbooted } => write!(
+                f,
+                "`{booted}` is already booted, so `{unbooted}`, which is joined with it, was not"
+            ),
             Self::BootInProgress => f.write_str(
                 "this hook set is in the middle of a boot that cannot be waited for, \
                  and no module runs yet",
@@ -164,6 +222,37 @@ impl fmt::Display for Error {
             Self::DuplicateName { name } => write!(
                 f,
                 "two modules are named `{name}`; give one another name with `module_as` or `module_with_as`"
+            ),
+            Self::DuplicateSet { set } => write!(
+                f,
+                "two builders for `{set}` are joined; give all its modules to one"
+            ),
+            Self::TwoLists => {
+                f.write_str("joined builders have different lists; call `order` once, after `and`")
+            }
+            Self::GivenBeforeJoin { option, name, set } => write!(
+                f,
+                "`{option}` was called before `{set}` was joined, and would keep module `{name}` \
+                 from enforcing there; call it after `and` if that is meant"
+            ),
+            Self::DeclaredDifferently { name } => write!(
+                f,
+                "module `{name}` has one place in the order, so give it the same `first`, `last` \
+                 and `exclusive` in each hook set"
+            ),
+            Self::MadeTwice { name } => write!(
+                f,
+                "module `{name}` is one instance for all its hook sets, but was given two; \
+                 give it to one builder, and call `module_joined` on the others"
+            ),
+            Self::NotOffered { name, set } => write!(
+                f,
+                "module `{name}` has hooks for `{set}` too, which would not run; \
+                 call `module_joined` on that builder, or `without` if that is meant"
+            ),
+            Self::NothingToJoin { name, set } => write!(
+                f,
+                "`{set}` takes module `{name}` from a joined builder, but none offers it"
             ),
             Self::ExclusiveWithoutList { names } => write!(
                 f,

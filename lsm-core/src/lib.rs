@@ -47,7 +47,8 @@
 //!
 //! Modules can also keep state on the host's objects ([`Blobs`]) and turn their own hooks on and
 //! off at run time ([`Switch`]). Hooks can be `async`, observers see each denial ([`Stop`]), and
-//! parallel tests can each choose their modules (`Builder::boot_scoped`).
+//! parallel tests can each choose their modules (`Builder::boot_scoped`). Several libraries' hook sets
+//! can run under one list ([`Builder::and`]).
 //!
 //! # Back ends
 //!
@@ -59,7 +60,8 @@
 //! # Features
 //!
 //! - `std` (default): code patching and scopes. Without it the crate is `no_std` with `alloc`.
-//! - `register` (default): `#[module(register)]`, through linkme. Absent on WebAssembly.
+//! - `register` (default): `#[module(register)]`, and the check that no module is left out of a joined set,
+//!   through linkme. Absent on WebAssembly.
 //! - `code-writer`: code patching through the host's own `CodeWriter`, as in a kernel. It needs no `std`.
 //! - `tracing`: `trace_stop`, an observer that emits `tracing` events.
 //! - `metrics`: `count_stop`, an observer that counts with the `metrics` crate.
@@ -120,7 +122,7 @@ pub mod inspect {
 }
 
 pub use blobs::{Blobs, Key};
-pub use build::builder::Builder;
+pub use build::builder::{Alone, Builder, Joined};
 pub use build::init::Init;
 #[doc(hidden)]
 pub use build::init::{Portability, portability};
@@ -183,7 +185,7 @@ pub use set::outcome::HookKind;
 /// On the trait and its hooks, `#[expect]` acts as `#[allow]`.
 ///
 /// The trait may have supertraits such as `Debug`. Another hook trait cannot be one, as booting this
-/// set would not run its hooks:
+/// set would not run its hooks. Join the two sets with [`Builder::and`] instead.
 ///
 /// ```compile_fail,E0277
 /// #[lsm_core::hooks(Http)]
@@ -206,6 +208,7 @@ pub use lsm_macros::hooks;
 /// | `first`, `last` | It is on whatever the list says, before or after the listed modules. As for any module, an earlier one that stops a call keeps it from a `last` one. |
 /// | `exclusive` | Only one exclusive module runs: the first listed. Offering two with no list is an error. |
 /// | `register` | A list can name it without [`Builder::module`]. It is made by `Default`, and runs only when named. |
+/// | `per_set` | In [joined](Builder::and) sets, other types that say this may have the same name, and a list treats them as one. Inspectors always may. |
 /// | `crate = path` | Where `lsm-core` is, if it has been renamed or re-exported. |
 pub use lsm_macros::module;
 

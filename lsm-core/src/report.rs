@@ -8,6 +8,7 @@ use core::fmt;
 /// The order, why each module is on or off, the modules on each hook, and the back end.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Report {
+    pub(crate) sets: Vec<&'static str>,
     pub(crate) modules: Vec<ModuleReport>,
     pub(crate) hooks: Vec<HookReport>,
     pub(crate) backend: Backend,
@@ -16,6 +17,11 @@ pub struct Report {
 }
 
 impl Report {
+    /// The names of the hook sets that this covers: one, or all those [joined](crate::Builder::and).
+    pub fn sets(&self) -> &[&'static str] {
+        &self.sets
+    }
+
     /// The names of the modules that run, in order.
     pub fn order(&self) -> impl Iterator<Item = &str> + Clone {
         let on = self.modules.iter().filter(|module| module.status.is_on());
@@ -27,7 +33,7 @@ impl Report {
         &self.modules
     }
 
-    /// Every hook, in the order declared.
+    /// Every hook, set by set and in the order declared.
     pub fn hooks(&self) -> &[HookReport] {
         &self.hooks
     }
@@ -48,6 +54,22 @@ impl Report {
     /// misses changes to code it has already run.
     pub fn gated_switches(&self) -> bool {
         self.gated_switches
+    }
+
+    /// Adds the hooks of a joined set, whose report has the same modules.
+    pub(crate) fn append(&mut self, other: &Self) {
+        use Backend::{Mixed, Patched, Portable};
+        self.sets.extend_from_slice(&other.sets);
+        self.hooks.extend_from_slice(&other.hooks);
+        self.backend = match (&self.backend, &other.backend) {
+            (Patched, Patched) => Patched,
+            (Portable(reason), Portable(_)) => Portable(reason.clone()),
+            (Mixed(reason) | Portable(reason), _) | (_, Mixed(reason) | Portable(reason)) => {
+                Mixed(reason.clone())
+            }
+        };
+        self.writer = self.writer.or(other.writer);
+        self.gated_switches &= other.gated_switches;
     }
 
     /// Records that no hook is patched.
@@ -77,12 +99,20 @@ impl fmt::Display for Report {
             "" => f.write_str("order: none")?,
             order => write!(f, "order: {order}")?,
         }
+        let joined = self.sets.len() > 1;
         for module in &self.modules {
             write!(f, "\nmodule {module}")?;
+            if joined && module.status.is_on() {
+                write!(f, "; serves {}", module.sets.join(", "))?;
+            }
         }
         let used = self.hooks.iter().filter(|hook| !hook.modules.is_empty());
         for hook in used.clone() {
-            write!(f, "\nhook {}: {}", hook.name, hook.modules.join(","))?;
+            f.write_str("\nhook ")?;
+            if joined {
+                write!(f, "{}::", hook.set)?;
+            }
+            write!(f, "{}: {}", hook.name, hook.modules.join(","))?;
             if !hook.in_line.is_empty() {
                 write!(f, "; in line: {}", hook.in_line.join(","))?;
             }
@@ -111,6 +141,7 @@ pub struct ModuleReport {
     name: String,
     status: Status,
     pub(crate) permissive: bool,
+    pub(crate) sets: Vec<&'static str>,
 }
 
 impl ModuleReport {
@@ -119,12 +150,18 @@ impl ModuleReport {
             name,
             status,
             permissive: false,
+            sets: Vec::new(),
         }
     }
 
     /// The module's name.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// The names of the hook sets that it was offered to.
+    pub fn sets(&self) -> &[&'static str] {
+        &self.sets
     }
 
     /// Why it is on or off.
@@ -197,6 +234,7 @@ impl fmt::Display for Status {
 /// The modules on one hook.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HookReport {
+    pub(crate) set: &'static str,
     pub(crate) name: &'static str,
     pub(crate) modules: Vec<String>,
     pub(crate) in_line: Vec<String>,
@@ -206,6 +244,11 @@ pub struct HookReport {
 }
 
 impl HookReport {
+    /// The name of the hook's set.
+    pub fn set(&self) -> &'static str {
+        self.set
+    }
+
     /// The hook's name.
     pub fn name(&self) -> &'static str {
         self.name

@@ -20,13 +20,14 @@ struct Args<Name = LitStr> {
     last: Option<Ident>,
     exclusive: Option<Ident>,
     register: Option<Ident>,
+    per_set: bool,
     core: CorePath,
 }
 
 impl Parse for Args {
     fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
         let (mut first, mut last, mut exclusive, mut register) = (None, None, None, None);
-        let mut name = None;
+        let (mut name, mut per_set) = (None, false);
         let mut core = CorePath::default();
         let mut more = !input.is_empty();
         while more {
@@ -44,11 +45,12 @@ impl Parse for Args {
                     "last" => last.replace(option).is_some(),
                     "exclusive" => exclusive.replace(option).is_some(),
                     "register" => register.replace(option).is_some(),
+                    "per_set" => std::mem::replace(&mut per_set, true),
                     _ => {
                         return Err(syn::Error::new(
                             span,
                             "unknown option: write `name = \"..\"`, `first`, `last`, \
-                             `exclusive`, `register` or `crate = path`",
+                             `exclusive`, `register`, `per_set` or `crate = path`",
                         ));
                     }
                 };
@@ -64,6 +66,7 @@ impl Parse for Args {
             last,
             exclusive,
             register,
+            per_set,
             core,
         })
     }
@@ -92,6 +95,8 @@ pub(crate) fn generated(
 ) -> TokenStream {
     let args = Args {
         name,
+        // An inspector's type usually names its set.
+        per_set: true,
         core: core.clone(),
         ..Args::default()
     };
@@ -206,7 +211,12 @@ fn describe(
     hooks_trait: &Path,
     items: &TokenStream,
 ) -> TokenStream {
-    let Args { name, core, .. } = args;
+    let Args {
+        name,
+        per_set,
+        core,
+        ..
+    } = args;
     let private = quote!(#core::__private);
     let set = quote!(<dyn #hooks_trait as #private::HookTrait>::Set);
     let module = &block.self_ty;
@@ -228,10 +238,11 @@ fn describe(
     let span = module.span();
     let core_at_type = core.at(span);
     let shareable = quote_spanned!(span=> #core_at_type::__private::assert_shareable::<#module>(););
-    let registration = args
-        .register
-        .as_ref()
-        .map(|_| quote!(#private::register!(#set, #module);));
+    let registration = match args.register {
+        Some(_) => Some(quote!(#private::register!(of, #set, #module);)),
+        None => (block.generics.params.is_empty())
+            .then(|| quote!(#private::register!(note, dyn #hooks_trait, #module);)),
+    };
     let (cfgs, allowed) = (attributes(&block.attrs, &["cfg"]), allowances(&block.attrs));
 
     quote! {
@@ -248,6 +259,7 @@ fn describe(
                         name: #name,
                         placement: #private::Placement::#placement,
                         exclusive: #exclusive,
+                        per_set: #per_set,
                     }
                 }
 

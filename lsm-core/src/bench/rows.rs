@@ -44,7 +44,7 @@ pub fn compare<'m, C: Compared<'m>>(call: C, budget: Duration, debug_build: bool
     }
     Comparison(Ok(Timed {
         set,
-        hook: stack.report().hooks()[C::INDEX].clone(),
+        hook: stack.hook_report(C::INDEX).clone(),
         on: links.iter().map(Link::is_on).collect(),
         samples,
         debug_build,

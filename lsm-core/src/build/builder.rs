@@ -4,45 +4,61 @@ use alloc::boxed::Box;
 use alloc::string::String;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
-use core::fmt;
+use core::any::TypeId;
+use core::marker::PhantomData;
+use core::{fmt, iter};
 
-use super::candidate::Candidate;
+use super::boot::{Staged, Stager};
+use super::candidate::{Candidate, Source};
 use super::init::Init;
-use super::order::{self, Request};
+use super::order::Request;
+use super::part::{self, AnyPart, Part};
 #[cfg(feature = "std")]
 use super::scope::Scope;
-use super::{boot, registry};
-use crate::blobs::Layouts;
-use crate::dispatch::chains::Chains;
 #[cfg(feature = "code-writer")]
 use crate::dispatch::code_writer::CodeWriter;
-use crate::dispatch::instance::Position;
 use crate::dispatch::options::Options;
-use crate::dispatch::stack::{HookSet, Stack};
-use crate::dispatch::switch::Switchboard;
+use crate::dispatch::stack::{AnyStack, HookSet, Stack};
 use crate::error::Error;
-use crate::observe::stop::{Observer, Stop};
+use crate::observe::stop::Stop;
 use crate::report::Report;
+use crate::set::hook::SetId;
 use crate::set::module::Module;
 
 /// Collects modules and options. Made by [`Stack::builder`]; ends in [`boot`](Self::boot) or
 /// [`build`](Self::build), which report anything wrong with what it was given.
 #[must_use = "no module runs until `boot` or `build` is called"]
-pub struct Builder<S: HookSet> {
-    candidates: Vec<Candidate<S>>,
-    request: Request,
+pub struct Builder<S: HookSet, Sets = Alone> {
+    own: Box<Part<S>>,
+    joined: Vec<(Box<dyn AnyPart>, Stager)>,
+    /// What was asked of each set, this one first.
+    requests: Vec<Request>,
     options: Options,
-    observers: Vec<Observer<S>>,
+    sets: PhantomData<Sets>,
 }
+
+/// Marks a [`Builder`] for one hook set.
+#[derive(Debug)]
+pub enum Alone {}
+
+/// Marks a [`Builder`] to which others have been [joined](Builder::and). It takes no more modules or
+/// observers, since each of those is for one set.
+#[derive(Debug)]
+pub enum Joined {}
 
 impl<S: HookSet> Stack<S> {
     /// Starts a stack with no modules.
     pub fn builder() -> Builder<S> {
         Builder {
-            candidates: Vec::new(),
-            request: Request::default(),
+            own: Box::new(Part {
+                candidates: Vec::new(),
+                without: Vec::new(),
+                observers: Vec::new(),
+            }),
+            joined: Vec::new(),
+            requests: Vec::from([Request::default()]),
             options: Options::default(),
-            observers: Vec::new(),
+            sets: PhantomData,
         }
     }
 }
@@ -50,7 +66,7 @@ impl<S: HookSet> Stack<S> {
 impl<S: HookSet> Builder<S> {
     /// Offers a module. It takes the place of a registered module of the same type and name.
     pub fn module<M: Module<S>>(mut self, module: M) -> Self {
-        self.candidates.push(Candidate::new(|_| Ok(module)));
+        self.own.candidates.push(Candidate::made(Arc::new(module)));
         self
     }
 
@@ -61,7 +77,7 @@ impl<S: HookSet> Builder<S> {
 
     /// Offers a module that the host goes on using, or that is in several stacks.
     pub fn module_shared<M: Module<S>>(mut self, module: Arc<M>) -> Self {
-        self.candidates.push(Candidate::shared(|_| Ok(module)));
+        self.own.candidates.push(Candidate::made(module));
         self
     }
 
@@ -86,8 +102,10 @@ impl<S: HookSet> Builder<S> {
         M: Module<S>,
         E: Into<Box<dyn core::error::Error + Send + Sync>>,
     {
-        let candidate = Candidate::new(|cx| set_up(cx).map_err(Into::into));
-        self.candidates.push(candidate);
+        let make = |cx: &mut _| set_up(cx).map(Arc::new).map_err(Into::into);
+        self.own
+            .candidates
+            .push(Candidate::new(Source::SetUp, make));
         self
     }
 
@@ -104,10 +122,63 @@ impl<S: HookSet> Builder<S> {
         self.module_with(set_up).rename_last(name.into())
     }
 
+    /// Has the module of type `M` that a [joined](Self::and) builder offers serve this set too, as the
+    /// same instance and under the same name. If it is offered under several names, each does.
+    pub fn module_joined<M: Module<S>>(mut self) -> Self {
+        self.own.candidates.push(Candidate::joined::<M>());
+        self
+    }
+
+    /// Says that this set is meant to do without the module of type `M`, which a [joined](Self::and)
+    /// builder offers, or which is registered.
+    pub fn without<M: Module<S>>(mut self) -> Self {
+        self.own.without.push(TypeId::of::<M>());
+        self
+    }
+
     fn rename_last(mut self, name: String) -> Self {
-        if let Some(candidate) = self.candidates.last_mut() {
-            candidate.profile.name = name;
+        if let Some(candidate) = self.own.candidates.last_mut() {
+            candidate.offer.profile.name = name;
         }
+        self
+    }
+
+    /// Calls `observer` whenever a module stops a hook, by denying or by answering a query.
+    ///
+    /// It runs on the calling thread before the hook returns. Calls that no module stops do not
+    /// pay for it. Several observers run in the order given.
+    pub fn on_stop(mut self, observer: impl Fn(Stop<'_, S>) + Send + Sync + 'static) -> Self {
+        self.own.observers.push(Box::new(observer));
+        self
+    }
+}
+
+impl<S: HookSet, Sets> Builder<S, Sets> {
+    /// Joins the builder of another hook set. One list then orders the modules of both, they boot
+    /// together or not at all, and they share blobs and a report.
+    ///
+    /// Offers of one type under one name are one instance. Only the first set-up runs, so offer the
+    /// module once, and call [`module_joined`](Builder::module_joined) on the other builders.
+    ///
+    /// Options hold for all the sets, whichever builder was given them. Give [`order`](Self::order) and
+    /// [`permissive`](Self::permissive) last: they are an error if they would weaken a set joined later.
+    ///
+    /// The stack that is built or booted is this set's, and [`Stack::joined`] gives the others.
+    pub fn and<T: HookSet, Theirs>(mut self, other: Builder<T, Theirs>) -> Builder<S, Joined> {
+        self.joined.push((other.own, Stager::of::<T>()));
+        self.joined.extend(other.joined);
+        self.requests.extend(other.requests);
+        Builder {
+            own: self.own,
+            joined: self.joined,
+            requests: self.requests,
+            options: self.options.with(other.options),
+            sets: PhantomData,
+        }
+    }
+
+    fn ask(mut self, ask: impl FnMut(&mut Request)) -> Self {
+        self.requests.iter_mut().for_each(ask);
         self
     }
 
@@ -121,22 +192,21 @@ impl<S: HookSet> Builder<S> {
     ///
     /// With no list, modules run in the order offered, registered modules are off, and two
     /// exclusive ones are an error. A second call replaces the list.
-    pub fn order(mut self, list: impl Into<String>) -> Self {
-        self.request.list = Some(list.into());
-        self
+    pub fn order(self, list: impl Into<String>) -> Self {
+        let list = list.into();
+        self.ask(|request| request.list = Some(list.clone()))
     }
 
     /// Fails unless the module called `name` runs, whatever the list says.
-    pub fn require(mut self, name: impl Into<String>) -> Self {
-        self.request.required.push(name.into());
-        self
+    pub fn require(self, name: impl Into<String>) -> Self {
+        let name = name.into();
+        self.ask(|request| request.required.push(name.clone()))
     }
 
     /// Skips and reports names that this program lacks, as in a distribution's list. A misspelt
     /// name is then skipped too, so [`require`](Self::require) what matters.
-    pub fn ignore_unknown(mut self) -> Self {
-        self.request.ignore_unknown = true;
-        self
+    pub fn ignore_unknown(self) -> Self {
+        self.ask(|request| request.ignore_unknown = true)
     }
 
     /// Tries out the module called `name`: [observers](Self::on_stop) see its denials, which are not
@@ -145,18 +215,9 @@ impl<S: HookSet> Builder<S> {
     ///
     /// A name that the program lacks is an error, even with [`ignore_unknown`](Self::ignore_unknown).
     /// So is a module declared `first`: a permissive `capability` would grant every privilege.
-    pub fn permissive(mut self, name: impl Into<String>) -> Self {
-        self.request.permissive.push(name.into());
-        self
-    }
-
-    /// Calls `observer` whenever a module stops a hook, by denying or by answering a query.
-    ///
-    /// It runs on the calling thread before the hook returns. Calls that no module stops do not
-    /// pay for it. Several observers run in the order given.
-    pub fn on_stop(mut self, observer: impl Fn(Stop<'_, S>) + Send + Sync + 'static) -> Self {
-        self.observers.push(Box::new(observer));
-        self
+    pub fn permissive(self, name: impl Into<String>) -> Self {
+        let name = name.into();
+        self.ask(|request| request.permissive.push(name.clone()))
     }
 
     /// Makes [`boot`](Self::boot) fail where it would fall back to the portable dispatcher.
@@ -231,7 +292,14 @@ impl<S: HookSet> Builder<S> {
     ///
     /// Those of `boot`.
     pub fn boot_stack(self) -> Result<&'static Stack<S>, Error> {
-        boot::boot(self.options, || self.build())
+        self.stage().map(Staged::commit)
+    }
+
+    pub(crate) fn stage(self) -> Result<Staged<S>, Error> {
+        self.check_sets()?;
+        let joined = self.joined.iter().map(|&(_, stager)| stager);
+        let stagers: Vec<_> = iter::once(Stager::of::<S>()).chain(joined).collect();
+        Staged::new(&stagers, self.options, || self.assemble())
     }
 
     /// Puts these modules in force on this thread alone, until the scope is dropped, so that tests
@@ -243,14 +311,16 @@ impl<S: HookSet> Builder<S> {
     /// set is booted this fails.
     #[cfg(feature = "std")]
     pub fn boot_scoped(self) -> Result<Scope<S>, Error> {
-        Scope::open(|| {
-            let mut stack = self.build()?;
-            stack.report.fall_back(&crate::report::Fallback::Scoped);
-            // A scope's calls all take the general loop.
-            for hook in &mut stack.report.hooks {
-                hook.in_line.clear();
+        Scope::open(self.check_sets()?.into_iter(), || {
+            let mut stacks = self.assemble()?;
+            for report in stacks.iter_mut().map(|stack| stack.report_mut()) {
+                report.fall_back(&crate::report::Fallback::Scoped);
+                // A scope's calls all take the general loop.
+                for hook in &mut report.hooks {
+                    hook.in_line.clear();
+                }
             }
-            Ok(Box::leak(Box::new(stack)))
+            Ok(Box::leak(Stack::unite(stacks)))
         })
     }
 
@@ -261,50 +331,39 @@ impl<S: HookSet> Builder<S> {
     ///
     /// A bad list or name, a required module that is off, or a module whose set-up fails.
     pub fn build(self) -> Result<Stack<S>, Error> {
-        let mut candidates = self.candidates;
-        for registered in registry::registered::<S>() {
-            let replaces = |given: &Candidate<S>| {
-                given.module_type == registered.module_type
-                    && given.profile.name == registered.profile.name
-            };
-            if !candidates.iter().any(replaces) {
-                candidates.push(registered);
+        self.check_sets()?;
+        Ok(*Stack::unite(self.assemble()?))
+    }
+
+    /// The sets, if no two are the same.
+    fn check_sets(&self) -> Result<Vec<SetId>, Error> {
+        let mut sets = Vec::from([SetId::of::<S>()]);
+        for (_, Stager { set, .. }) in &self.joined {
+            if sets.contains(set) {
+                return Err(Error::DuplicateSet { set: set.name });
             }
+            sets.push(*set);
         }
-        let profiles: Vec<_> = candidates.iter().map(|c| &c.profile).collect();
-        let modules = order::resolve(&self.request, &profiles)?;
+        Ok(sets)
+    }
 
-        let place = |candidate: &Candidate<S>| {
-            let mut running = modules.iter().filter(|module| module.status().is_on());
-            running.position(|module| module.name() == candidate.profile.name)
-        };
-        candidates.retain(|candidate| place(candidate).is_some());
-        candidates.sort_by_cached_key(place);
-
-        let switchboard = Arc::new(Switchboard::new(S::HOOKS.len(), candidates.len()));
-        let mut chains = Chains::new(Arc::clone(&switchboard), self.observers);
-        let mut layouts = Layouts::default();
-        for (index, candidate) in candidates.into_iter().enumerate() {
-            let (module, position) = (candidate.profile.name, Position(index));
-            let (portable, switchboard) = (self.options.portable, Arc::clone(&switchboard));
-            let mut cx = Init::new(module.clone(), position, portable, switchboard, layouts);
-            let mut instance = (candidate.set_up)(&mut cx, module.clone())
-                .map_err(|cause| Error::Setup { module, cause })?;
-            instance.permissive = modules[index].is_permissive();
-            let requests;
-            (layouts, requests) = cx.finish();
-            chains.push(instance, requests)?;
-        }
-        Ok(Stack::new(chains, layouts, modules))
+    fn assemble(self) -> Result<Vec<Box<dyn AnyStack>>, Error> {
+        let joined = self.joined.into_iter().map(|(part, _)| part);
+        let parts = iter::once(self.own as Box<dyn AnyPart>).chain(joined);
+        part::assemble(parts.collect(), &self.requests, self.options.portable)
     }
 }
 
-impl<S: HookSet> fmt::Debug for Builder<S> {
+impl<S: HookSet, Sets> fmt::Debug for Builder<S, Sets> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let modules: Vec<_> = self.candidates.iter().map(|c| &c.profile.name).collect();
+        let joined = self.joined.iter().map(|(part, _)| part.offered());
+        let offers = iter::once(self.own.offered())
+            .chain(joined)
+            .flat_map(|set| set.offers);
+        let modules: Vec<_> = offers.map(|offer| offer.profile.name).collect();
         f.debug_struct("Builder")
             .field("modules", &modules)
-            .field("order", &self.request.list)
+            .field("order", &self.requests[0].list)
             .finish_non_exhaustive()
     }
 }

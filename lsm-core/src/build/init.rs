@@ -1,12 +1,15 @@
 //! What a module can ask for while it is set up.
 
 use alloc::boxed::Box;
+use alloc::rc::Rc;
 use alloc::string::String;
 use alloc::sync::Arc;
-use core::any::TypeId;
+use alloc::vec::Vec;
+use core::any::{Any, TypeId};
+use core::cell::RefCell;
 use core::convert::Infallible;
-use core::fmt;
 use core::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use core::{fmt, mem};
 
 use crate::blobs::{Key, Layouts};
 use crate::dispatch::instance::Position;
@@ -21,37 +24,83 @@ use crate::set::hook::HookId;
 static ANY_PORTABLE: AtomicBool = AtomicBool::new(false);
 static ANY_OTHER: AtomicBool = AtomicBool::new(false);
 
+/// What a module's [`Init`]s have in common, whichever set each is for.
+#[derive(Clone)]
+pub(super) struct Common {
+    pub(super) module: String,
+    pub(super) is_last_instance: bool,
+    pub(super) portable: bool,
+    pub(super) layouts: Rc<RefCell<Layouts>>,
+}
+
+/// One module's [`Init`] for each of several sets.
+#[derive(Default)]
+pub(super) struct Inits(pub(super) Vec<Box<dyn Any>>);
+
+impl Inits {
+    pub(super) fn take<S: HookSet>(&mut self) -> Box<Init<S>> {
+        let at = self.0.iter().position(|init| init.is::<Init<S>>());
+        let init = at.and_then(|at| self.0.swap_remove(at).downcast().ok());
+        init.expect("a module has an `Init` for each set that it serves")
+    }
+
+    /// Runs `set_up` with the `Init` for `S`, through which it can reach the others.
+    pub(super) fn lend<S: HookSet, T>(&mut self, set_up: impl FnOnce(&mut Init<S>) -> T) -> T {
+        let mut init = self.take();
+        mem::swap(self, &mut init.joined);
+        let result = set_up(&mut init);
+        mem::swap(self, &mut init.joined);
+        self.0.push(init);
+        result
+    }
+}
+
 /// Hands one module its blobs and switches, during
 /// [`Builder::module_with`](crate::Builder::module_with).
 pub struct Init<S> {
-    module: String,
+    common: Common,
     position: Position,
     switchboard: Arc<Switchboard>,
-    layouts: Layouts,
     requests: Requests<S>,
+    joined: Inits,
 }
 
 impl<S: HookSet> Init<S> {
-    pub(crate) fn new(
-        module: String,
-        position: Position,
-        portable: bool,
-        switchboard: Arc<Switchboard>,
-        layouts: Layouts,
-    ) -> Self {
-        let seen = if portable { &ANY_PORTABLE } else { &ANY_OTHER };
+    pub(super) fn new(common: Common, position: Position, switchboard: Arc<Switchboard>) -> Self {
+        let seen = if common.portable {
+            &ANY_PORTABLE
+        } else {
+            &ANY_OTHER
+        };
         seen.store(true, SeqCst);
         Self {
-            module,
+            common,
             position,
             switchboard,
-            layouts,
             requests: Requests::default(),
+            joined: Inits::default(),
         }
     }
 
-    pub(crate) fn finish(self) -> (Layouts, Requests<S>) {
-        (self.layouts, self.requests)
+    pub(super) fn finish(self) -> Requests<S> {
+        self.requests
+    }
+
+    /// The `Init` for the set `T`, if this instance serves that too. It gives switches on the hooks of
+    /// a [joined](crate::Builder::and) set.
+    pub fn joined<T: HookSet>(&mut self) -> Option<&mut Init<T>> {
+        if TypeId::of::<T>() == TypeId::of::<S>() {
+            return (self as &mut dyn Any).downcast_mut();
+        }
+        let Inits(others) = &mut self.joined;
+        others.iter_mut().find_map(|init| init.downcast_mut())
+    }
+
+    /// Whether no other set-up will run under this module's name. It can be false only for a module
+    /// with an instance for each [joined](crate::Builder::and) set, whose last set-up can so check what
+    /// needs them all.
+    pub fn is_last_instance(&self) -> bool {
+        self.common.is_last_instance
     }
 
     /// Reserves a `T` on every host object of type `O`, starting as `T::default()`.
@@ -71,7 +120,8 @@ impl<S: HookSet> Init<S> {
         E: Into<Box<dyn core::error::Error + Send + Sync>>,
     {
         let make = move || make().map_err(Into::into);
-        self.layouts.reserve(self.module.clone(), make)
+        let module = self.common.module.clone();
+        self.common.layouts.borrow_mut().reserve(module, make)
     }
 
     /// Declares this module's part in `hook` switchable. Asking for a hook that the module does
@@ -145,7 +195,7 @@ pub fn portability() -> Portability {
 impl<S> fmt::Debug for Init<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Init")
-            .field("module", &self.module)
+            .field("module", &self.common.module)
             .finish_non_exhaustive()
     }
 }

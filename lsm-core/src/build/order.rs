@@ -9,7 +9,7 @@ use crate::report::{ModuleReport, Status};
 use crate::set::module::Placement;
 
 /// What the order depends on about one module.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Profile {
     pub(crate) name: String,
     pub(crate) placement: Placement,
@@ -27,8 +27,8 @@ pub(crate) struct Request {
 }
 
 /// A report for every module and every skipped name. Those that run come first, in order.
+/// The `modules` must have passed [`check_names`].
 pub(crate) fn resolve(request: &Request, modules: &[&Profile]) -> Result<Vec<ModuleReport>, Error> {
-    check_names(modules)?;
     let mut skipped = Vec::new();
     let mut chosen = Vec::new();
     match &request.list {
@@ -85,13 +85,19 @@ pub(crate) fn resolve(request: &Request, modules: &[&Profile]) -> Result<Vec<Mod
     Ok(reports)
 }
 
-fn check_names(modules: &[&Profile]) -> Result<(), Error> {
-    for (index, module) in modules.iter().enumerate() {
+pub(crate) fn check_names<'a>(
+    modules: impl Iterator<Item = &'a Profile> + Clone,
+) -> Result<(), Error> {
+    for (index, module) in modules.clone().enumerate() {
         let name = module.name.clone();
         if !list::is_valid_name(&name) {
             return Err(Error::InvalidName { name });
         }
-        if modules[..index].iter().any(|earlier| earlier.name == name) {
+        if modules
+            .clone()
+            .take(index)
+            .any(|earlier| earlier.name == name)
+        {
             return Err(Error::DuplicateName { name });
         }
     }

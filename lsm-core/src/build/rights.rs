@@ -4,14 +4,15 @@
 //! is sound only once, and a hand-written `HookSet` could point to a fresh static each time.
 
 use alloc::boxed::Box;
+use alloc::vec::Vec;
 use core::any::TypeId;
-use core::marker::PhantomData;
 use core::sync::atomic::{AtomicUsize, Ordering};
 
 use once_cell::race::OnceBox;
 
 use crate::dispatch::patch;
 use crate::error::Error;
+use crate::set::hook::SetId;
 
 const IDLE: usize = 0;
 /// Marks a boot. The other bits then tell the process that began it from a forked child.
@@ -31,6 +32,13 @@ struct Rights {
     /// The thread that is booting.
     booter: AtomicUsize,
     next: OnceBox<Self>,
+}
+
+enum Obstacle {
+    Booted,
+    /// With the state that says so.
+    Booting(usize),
+    Scopes,
 }
 
 impl Rights {
@@ -53,25 +61,14 @@ impl Rights {
         }
     }
 
-    /// Changes the state once no boot is under way.
-    fn advance(&self, next: impl Fn(usize) -> Result<usize, Error>) -> Result<(), Error> {
-        loop {
-            let state = self.state.load(Ordering::Acquire);
-            if state == BOOTED {
-                return Err(Error::AlreadyBooted);
-            }
-            if state & BOOTING != 0 {
-                self.wait(state)?;
-                continue;
-            }
-            let (success, failure) = (Ordering::Acquire, Ordering::Relaxed);
-            if self
-                .state
-                .compare_exchange(state, next(state)?, success, failure)
-                .is_ok()
-            {
-                return Ok(());
-            }
+    /// Changes the state, unless the set is booted, or is being, or `next` refuses.
+    fn advance(&self, next: impl Fn(usize) -> Option<usize>) -> Result<(), Obstacle> {
+        let next = |state| (state != BOOTED && state & BOOTING == 0).then(|| next(state))?;
+        match (self.state).fetch_update(Ordering::Acquire, Ordering::Acquire, next) {
+            Ok(_) => Ok(()),
+            Err(BOOTED) => Err(Obstacle::Booted),
+            Err(state) if state & BOOTING != 0 => Err(Obstacle::Booting(state)),
+            Err(_) => Err(Obstacle::Scopes),
         }
     }
 
@@ -105,19 +102,41 @@ fn booting_here() -> usize {
     (patch::lineage() as usize) << 1 | BOOTING
 }
 
-/// The right to boot `S`. Dropped unused, by an error or a panic, it lets another boot try.
-pub(crate) struct Claim<S>(&'static Rights, PhantomData<fn(S) -> S>);
+/// The right to boot one set. Dropped unused, by an error or a panic, it lets another boot try.
+pub(super) struct Claim(&'static Rights);
 
-impl<S: 'static> Claim<S> {
-    pub(crate) fn take() -> Result<Self, Error> {
-        let rights = Rights::of(TypeId::of::<S>());
-        rights.advance(|state| match state {
-            IDLE => Ok(booting_here()),
-            _ => Err(Error::ScopeInForce),
-        })?;
-        #[cfg(feature = "std")]
-        (rights.booter).store(this_thread(), Ordering::Relaxed);
-        Ok(Self(rights, PhantomData))
+impl Claim {
+    /// Claims every set or none. It holds none while it waits, so boots cannot wait for each other.
+    pub(super) fn take_all(sets: impl Iterator<Item = SetId>) -> Result<Vec<Self>, Error> {
+        let mut sets: Vec<_> = sets.collect();
+        // In one order for all, so that two boots do not keep taking what the other needs next.
+        sets.sort_by_key(|set| set.id);
+        'again: loop {
+            let (mut claims, mut booted, mut unbooted) = (Vec::new(), None, None);
+            for set in &sets {
+                let rights = Rights::of(set.id);
+                match rights.advance(|state| (state == IDLE).then(booting_here)) {
+                    Ok(()) => {
+                        #[cfg(feature = "std")]
+                        (rights.booter).store(this_thread(), Ordering::Relaxed);
+                        claims.push(Self(rights));
+                        unbooted = Some(set.name);
+                    }
+                    Err(Obstacle::Booted) => booted = Some(set.name),
+                    Err(Obstacle::Scopes) => return Err(Error::ScopeInForce),
+                    Err(Obstacle::Booting(state)) => {
+                        drop(claims);
+                        rights.wait(state)?;
+                        continue 'again;
+                    }
+                }
+            }
+            return match (booted, unbooted) {
+                (None, _) => Ok(claims),
+                (Some(_), None) => Err(Error::AlreadyBooted),
+                (Some(booted), Some(unbooted)) => Err(Error::PartlyBooted { booted, unbooted }),
+            };
+        }
     }
 
     /// Records that the set is booted, for good.
@@ -127,7 +146,7 @@ impl<S: 'static> Claim<S> {
     }
 }
 
-impl<S> Drop for Claim<S> {
+impl Drop for Claim {
     fn drop(&mut self) {
         self.0.booter.store(NOBODY, Ordering::Relaxed);
         self.0.state.store(IDLE, Ordering::Release);
@@ -140,10 +159,16 @@ pub(super) struct Lease(&'static Rights);
 
 #[cfg(feature = "std")]
 impl Lease {
-    pub(super) fn take(set: TypeId) -> Result<Self, Error> {
-        let rights = Rights::of(set);
-        rights.advance(|state| state.checked_add(ONE_SCOPE).ok_or(Error::OutOfMemory))?;
-        Ok(Self(rights))
+    pub(super) fn take(set: SetId) -> Result<Self, Error> {
+        let rights = Rights::of(set.id);
+        loop {
+            match rights.advance(|state| state.checked_add(ONE_SCOPE)) {
+                Ok(()) => return Ok(Self(rights)),
+                Err(Obstacle::Booted) => return Err(Error::AlreadyBooted),
+                Err(Obstacle::Booting(state)) => rights.wait(state)?,
+                Err(Obstacle::Scopes) => return Err(Error::OutOfMemory),
+            }
+        }
     }
 }
 

@@ -1,24 +1,25 @@
 //! Stacks that are in force on one thread, in a process that has not booted.
 
-use core::any::TypeId;
+use alloc::vec::Vec;
 use core::fmt;
 use core::marker::PhantomData;
 
 use super::rights::Lease;
 use crate::dispatch::entered::{self, ScopeId};
-use crate::dispatch::stack::{HookSet, Stack};
+use crate::dispatch::stack::{AnyStack, HookSet, Stack};
 use crate::error::Error;
+use crate::set::hook::SetId;
 
-/// Keeps a stack in force on this thread: the hook set's functions call it, and
+/// Keeps a stack, and those [joined](Stack::joined) to it, in force on this thread: the hook set's functions call it, and
 /// [`Stack::booted`] returns it. Made by [`Builder::boot_scoped`](crate::Builder::boot_scoped) and
 /// [`Stack::enter`].
 ///
 /// Scopes nest, and the latest that lives is in force. Other threads are not affected.
 #[must_use = "the stack is in force only until the scope is dropped"]
 pub struct Scope<S: HookSet> {
-    id: ScopeId,
+    ids: Vec<ScopeId>,
     stack: &'static Stack<S>,
-    _lease: Lease,
+    _leases: Vec<Lease>,
     stays_on_its_thread: PhantomData<*const ()>,
 }
 
@@ -30,20 +31,24 @@ impl<S: HookSet> Stack<S> {
     ///
     /// Once the hook set is booted.
     pub fn enter(&'static self) -> Result<Scope<S>, Error> {
-        Scope::open(|| Ok(self))
+        Scope::open(self.with_joined().map(AnyStack::set), || Ok(self))
     }
 }
 
 impl<S: HookSet> Scope<S> {
-    pub(crate) fn open(
+    pub(super) fn open(
+        sets: impl Iterator<Item = SetId>,
         stack: impl FnOnce() -> Result<&'static Stack<S>, Error>,
     ) -> Result<Self, Error> {
-        let lease = Lease::take(TypeId::of::<S>())?;
+        let leases = sets.map(Lease::take).collect::<Result<_, _>>()?;
         let stack = stack()?;
         Ok(Self {
-            id: entered::enter(stack),
+            ids: stack
+                .with_joined()
+                .map(|stack| entered::enter(stack))
+                .collect(),
             stack,
-            _lease: lease,
+            _leases: leases,
             stays_on_its_thread: PhantomData,
         })
     }
@@ -56,7 +61,7 @@ impl<S: HookSet> Scope<S> {
 
 impl<S: HookSet> Drop for Scope<S> {
     fn drop(&mut self) {
-        entered::leave(self.id);
+        self.ids.drain(..).for_each(entered::leave);
     }
 }
 

@@ -2,25 +2,29 @@
 
 #![allow(unsafe_code)]
 
+use alloc::boxed::Box;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
-use core::any::TypeId;
-use core::fmt;
+use core::any::{Any, TypeId};
 use core::ptr::NonNull;
+use core::{fmt, iter};
 
-use once_cell::race::OnceBox;
+use once_cell::race::{OnceBox, OnceRef};
 
 use super::builtin::List;
 use super::chains::Chains;
 use super::instance::Instance;
 use super::link::Link;
 use super::routes::{self, Routes, Routing, SiteRoutes, Table};
+use super::switch::Switchboard;
 use super::word::Word;
-use crate::blobs::{Blobs, Blueprints, Layouts};
+use crate::blobs::{Blobs, Blueprints};
 use crate::error::Error;
 use crate::report::{Backend, Fallback, HookReport, ModuleReport, Report};
 use crate::set::call::Call;
 use crate::set::hook::Declared;
+#[cfg(feature = "std")]
+use crate::set::hook::SetId;
 use crate::set::module::Module;
 use crate::set::outcome::Outcome;
 
@@ -41,13 +45,13 @@ pub trait HookSet: Declared {
 }
 
 /// Where a hook set's booted stack is kept.
-pub struct BootCell<S: HookSet>(pub(crate) OnceBox<Stack<S>>);
+pub struct BootCell<S: HookSet>(OnceRef<'static, Stack<S>>);
 
 impl<S: HookSet> BootCell<S> {
     /// A hook set that has not been booted.
     #[expect(clippy::new_without_default, reason = "only ever a static")]
     pub const fn new() -> Self {
-        Self(OnceBox::new())
+        Self(OnceRef::new())
     }
 }
 
@@ -60,9 +64,13 @@ pub struct Stack<S: HookSet> {
     routes: OwnRoutes<S>,
     pub(crate) chains: Chains<S>,
     blueprints: Blueprints,
-    pub(crate) report: Report,
+    report: Report,
     /// Replaces `report` if patching fails after other threads can see the stack.
-    pub(crate) amended_report: OnceBox<Report>,
+    amended_report: OnceBox<Report>,
+    /// The first of several joined stacks owns the others.
+    joined: Vec<Box<dyn AnyStack>>,
+    /// Where this set's hooks start in `report`.
+    first_hook: usize,
 }
 
 /// A table made by `S::ROUTING`, with its address ready for a site to load.
@@ -86,7 +94,11 @@ impl<S: HookSet> Stack<S> {
         booted
     }
 
-    pub(crate) fn new(mut chains: Chains<S>, layouts: Layouts, modules: Vec<ModuleReport>) -> Self {
+    pub(crate) fn new(
+        mut chains: Chains<S>,
+        blueprints: Blueprints,
+        modules: Vec<ModuleReport>,
+    ) -> Self {
         let table = (S::ROUTING.new)();
         let (types, backend) = (table.types(), Backend::Portable(Fallback::NotBooted));
         let hooks = S::HOOKS.iter().enumerate().map(|(hook, info)| {
@@ -94,6 +106,7 @@ impl<S: HookSet> Stack<S> {
             chains.put_in_line(hook, in_line);
             let modules: Vec<_> = chains.instances(hook).map(|m| m.name.clone()).collect();
             HookReport {
+                set: S::NAME,
                 name: info.name,
                 in_line: modules[..in_line].to_vec(),
                 modules,
@@ -103,6 +116,7 @@ impl<S: HookSet> Stack<S> {
             }
         });
         let report = Report {
+            sets: Vec::from([S::NAME]),
             modules,
             hooks: hooks.collect(),
             backend,
@@ -117,16 +131,40 @@ impl<S: HookSet> Stack<S> {
                 _table: table,
             },
             chains,
-            blueprints: layouts.freeze(),
+            blueprints,
             report,
             amended_report: OnceBox::new(),
+            joined: Vec::new(),
+            first_hook: 0,
         }
     }
 
-    /// Lets the set's own functions call this stack's modules without looking it up.
-    pub(crate) fn connect_sites(&'static self) {
-        // SAFETY: the chains are borrowed for ever.
-        unsafe { routes::connect(S::__routes().0, &self.chains) };
+    /// Gives all the `stacks` one report, and the others to the first, which is for `S`.
+    pub(crate) fn unite(mut stacks: Vec<Box<dyn AnyStack>>) -> Box<Self> {
+        let mut report = stacks[0].report_mut().clone();
+        for stack in &mut stacks[1..] {
+            stack.set_first_hook(report.hooks.len());
+            report.append(stack.report_mut());
+        }
+        for stack in &mut stacks {
+            stack.report_mut().clone_from(&report);
+        }
+        let first: Box<dyn Any> = stacks.remove(0);
+        let mut first: Box<Self> = first.downcast().expect("the first stack is for this set");
+        first.joined = stacks;
+        first
+    }
+
+    /// This stack, then those that it owns.
+    pub(crate) fn with_joined(&self) -> impl DoubleEndedIterator<Item = &dyn AnyStack> {
+        iter::once(self as &dyn AnyStack).chain(self.joined.iter().map(|stack| &**stack))
+    }
+
+    /// The stack for the set `T`, if its builder was [joined](crate::Builder::and) to this stack's.
+    /// Only the first set's stack, which the builder returns, leads to the others.
+    pub fn joined<T: HookSet>(&self) -> Option<&Stack<T>> {
+        self.with_joined()
+            .find_map(|stack| (stack as &dyn Any).downcast_ref())
     }
 
     /// This stack's hooks, as methods: `stack.hooks().file_open(..)`. These calls run built-in
@@ -159,7 +197,7 @@ impl<S: HookSet> Stack<S> {
         modules.filter_map(|module| Some((module.name.as_str(), module.handle()?)))
     }
 
-    /// Builds every running module's state for one new object of type `O`.
+    /// Builds every running module's state for one new object of type `O`, in joined sets too.
     ///
     /// # Errors
     ///
@@ -169,9 +207,14 @@ impl<S: HookSet> Stack<S> {
         self.blueprints.build()
     }
 
-    /// What this stack runs, and how.
+    /// What this stack runs, and how. Joined stacks have one report, on all their sets.
     pub fn report(&self) -> &Report {
         self.amended_report.get().unwrap_or(&self.report)
+    }
+
+    #[cfg(feature = "bench")]
+    pub(crate) fn hook_report(&self, hook: usize) -> &HookReport {
+        &self.report().hooks[self.first_hook + hook]
     }
 
     #[inline(always)]
@@ -192,6 +235,53 @@ impl<S: HookSet> Stack<S> {
             true => self.chains.rest(hook),
             false => self.chains.links(hook),
         }
+    }
+}
+
+/// A [`Stack`] for any set.
+pub(crate) trait AnyStack: Any + Send + Sync {
+    #[cfg(feature = "std")]
+    fn set(&self) -> SetId;
+    fn switchboard(&self) -> &Switchboard;
+    fn report_mut(&mut self) -> &mut Report;
+    fn set_first_hook(&mut self, first_hook: usize);
+    fn report_partly_patched(&self, reason: Fallback);
+    /// Makes this the booted stack.
+    fn publish(&'static self);
+    /// Lets the set's own functions call this stack's modules without looking it up.
+    fn connect_sites(&'static self);
+}
+
+impl<S: HookSet> AnyStack for Stack<S> {
+    #[cfg(feature = "std")]
+    fn set(&self) -> SetId {
+        SetId::of::<S>()
+    }
+
+    fn switchboard(&self) -> &Switchboard {
+        self.chains.switchboard()
+    }
+
+    fn report_mut(&mut self) -> &mut Report {
+        &mut self.report
+    }
+
+    fn set_first_hook(&mut self, first_hook: usize) {
+        self.first_hook = first_hook;
+    }
+
+    fn report_partly_patched(&self, reason: Fallback) {
+        (self.amended_report).get_or_init(|| Box::new(self.report.partly_patched(reason)));
+    }
+
+    fn publish(&'static self) {
+        // The set is booted only once, so the cell is empty and takes this very stack.
+        S::__boot_cell().0.get_or_init(|| self);
+    }
+
+    fn connect_sites(&'static self) {
+        // SAFETY: the chains are borrowed for ever.
+        unsafe { routes::connect(S::__routes().0, &self.chains) };
     }
 }
 

@@ -26,6 +26,25 @@ pub trait Declared: Sized + 'static {
     const CALLS: Self::Calls;
 }
 
+/// Names a set at run time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct SetId {
+    pub(crate) id: TypeId,
+    /// Its [`Declared::Hooks`].
+    pub(crate) hooks: TypeId,
+    pub(crate) name: &'static str,
+}
+
+impl SetId {
+    pub(crate) fn of<S: Declared>() -> Self {
+        Self {
+            id: TypeId::of::<S>(),
+            hooks: TypeId::of::<S::Hooks>(),
+            name: S::NAME,
+        }
+    }
+}
+
 /// Leads from `dyn Trait`, which `#[module]` can name, to the hook set, which it cannot.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a hook trait",

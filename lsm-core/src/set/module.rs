@@ -149,6 +149,8 @@ pub struct Declaration {
     pub placement: Placement,
     /// Whether it refuses to run beside another exclusive module.
     pub exclusive: bool,
+    /// Whether it may share its name with a module of another type in a joined set.
+    pub per_set: bool,
 }
 
 /// Where a module stands in the order.

@@ -32,7 +32,7 @@ impl<T: ?Sized> Ordinary for T {}
     message = "a hook trait cannot be a supertrait of another",
     label = "this is a hook trait, or requires one",
     note = "its hooks belong to its own set, so booting this set would not run them",
-    note = "remove this bound and boot each set: one type can be a module of several"
+    note = "remove this bound, and join the two builders with `.and(..)`: one list then boots both sets"
 )]
 pub trait NotHooks {}
 

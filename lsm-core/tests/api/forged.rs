@@ -91,6 +91,7 @@ impl Describe<dyn Hooks> for Counter {
             name: "counter",
             placement: Placement::Listed,
             exclusive: false,
+            per_set: false,
         }
     }
 

@@ -23,6 +23,7 @@ mod inspect_collections;
 #[cfg(feature = "http")]
 mod inspect_http;
 mod inspect_with;
+mod joined;
 mod order;
 mod outcomes;
 mod property;

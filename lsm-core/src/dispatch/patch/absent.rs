@@ -36,13 +36,21 @@ pub(super) unsafe fn call_slots<C: Call>(_: *mut ()) -> Path {
 
 pub(crate) enum Staged {}
 
-pub(crate) unsafe fn stage<S: Declared>(_: &[&[Link<S>]], _: Options) -> Result<Staged, Fallback> {
+pub(crate) unsafe fn stage<S: Declared>(
+    _: &[&[Link<S>]],
+    _: Options,
+    _: Option<&Staged>,
+) -> Result<Staged, Fallback> {
     Err(Fallback::Unsupported)
 }
 
 impl Staged {
     pub(crate) fn describe(&self, _: &mut Report) {
         match *self {}
+    }
+
+    pub(crate) fn withdraw(self) {
+        match self {}
     }
 
     pub(crate) unsafe fn commit<'a>(

@@ -16,7 +16,11 @@ use crate::report::{Fallback, Writer};
 pub(super) struct Session(&'static dyn CodeWriter);
 
 impl Session {
-    pub(super) fn open(options: Options, _code: Address) -> Result<Self, Fallback> {
+    pub(super) fn open(
+        options: Options,
+        _code: Address,
+        _beside: Option<&Self>,
+    ) -> Result<Self, Fallback> {
         options.code_writer.map(Self).ok_or(Fallback::NoWriter)
     }
 

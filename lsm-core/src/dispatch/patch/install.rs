@@ -22,11 +22,13 @@ use crate::set::shim;
 pub(crate) struct Staged {
     session: Session,
     hooks: Vec<HookPlan>,
+    /// What has been written, sorted.
+    written: Vec<Edit>,
     gated_switches: bool,
 }
 
 /// Fills the blanks with calls to each hook's `links`, and rehearses the flips. No call behaves
-/// differently afterwards.
+/// differently afterwards. If this boot holds another set's staged code, that goes in `beside`.
 ///
 /// # Safety
 ///
@@ -34,6 +36,7 @@ pub(crate) struct Staged {
 pub(crate) unsafe fn stage<S: Declared>(
     links: &[&[Link<S>]],
     options: Options,
+    beside: Option<&Staged>,
 ) -> Result<Staged, Fallback> {
     // A kernel may be compiled to return through a thunk, which only compiled code can know.
     let exit = Op::Return {
@@ -56,7 +59,8 @@ pub(crate) unsafe fn stage<S: Declared>(
         Switching::Flipped
     })?;
 
-    let mut session = Session::open(options, jumps[0].at)?;
+    let beside = beside.map(|other| &other.session);
+    let mut session = Session::open(options, jumps[0].at, beside)?;
     // SAFETY: the caller's promise.
     unsafe { probe.prove_reach(&mut session) }?;
     if hooks.iter().any(|hook| hook.switched)
@@ -76,11 +80,13 @@ pub(crate) unsafe fn stage<S: Declared>(
                 .map(Edit::rehearsal),
         );
     }
+    let written = edit::sorted(edits);
     // SAFETY: the gates are closed, so nothing can reach the blanks; rehearsals change nothing.
-    unsafe { session.write(&edit::sorted(edits), Direction::Make) }?;
+    unsafe { session.write(&written, Direction::Make) }?;
     Ok(Staged {
         session,
         hooks,
+        written,
         gated_switches,
     })
 }
@@ -102,6 +108,12 @@ impl Staged {
         report.backend = first_fallback(&self.hooks).map_or(Backend::Patched, Backend::Mixed);
         report.writer = Some(self.session.writer());
         report.gated_switches = self.gated_switches;
+    }
+
+    /// Blanks the code again, for a later boot. If that fails, such a boot finds unexpected code.
+    pub(crate) fn withdraw(mut self) {
+        // SAFETY: the gates are still closed, so nothing can reach what changes.
+        _ = unsafe { self.session.write(&self.written, Direction::Unmake) };
     }
 
     /// Lets calls reach the staged code. After an error some sites do, and the rest are as compiled.

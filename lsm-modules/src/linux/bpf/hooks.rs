@@ -57,7 +57,7 @@ const NO_OPTIONS: u64 = 0;
 const NOT_KERNEL: u64 = 0;
 
 // A hook is little more than a call to compiled code, so a frame of its own would be a tenth of it.
-#[module(name = "bpf")]
+#[module(name = "bpf", per_set)]
 impl Hooks for Bpf {
     #[inline(always)]
     fn capable(&self, task: &Task, cap: Cap) -> Verdict {

@@ -19,6 +19,7 @@ mod switched;
 mod tests;
 mod writers;
 
+use alloc::rc::Rc;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 
@@ -40,17 +41,22 @@ pub(crate) fn lineage() -> u64 {
     lineage::current()
 }
 
-/// One boot's writing. It keeps other boots, switches and forks out until it ends.
+/// A boot's writing for one set. It keeps other boots, switches and forks out until it ends.
 pub(super) struct Session {
     /// Takes the place of `writers`.
     host: Option<&'static dyn CodeWriter>,
     writers: Writers,
-    exclusive: Exclusive,
+    exclusive: Rc<Exclusive>,
 }
 
 impl Session {
-    /// For the executable or library that holds `code`.
-    pub(super) fn open(options: Options, code: Address) -> Result<Self, Fallback> {
+    /// For the executable or library that holds `code`. It shares the lock of the boot's session
+    /// `beside` it.
+    pub(super) fn open(
+        options: Options,
+        code: Address,
+        beside: Option<&Self>,
+    ) -> Result<Self, Fallback> {
         let image = Image::containing(code);
         if image.has_appended_code() {
             return Err(Fallback::CodeMoved);
@@ -58,7 +64,10 @@ impl Session {
         Ok(Self {
             host: options.code_writer,
             writers: Writers::new(image, options.allow_remap),
-            exclusive: Exclusive::take()?,
+            exclusive: match beside {
+                Some(other) => Rc::clone(&other.exclusive),
+                None => Rc::new(Exclusive::take()?),
+            },
         })
     }
 

@@ -7,8 +7,6 @@ use core::cell::Cell;
 use core::convert::Infallible;
 
 use crate::build::boot::Staged;
-use crate::build::rights::Claim;
-use crate::dispatch::options::Options;
 use crate::dispatch::patch::address::Address;
 use crate::dispatch::patch::arch::Op;
 use crate::dispatch::patch::edit::{self, Direction, Edit, Span, SpanWriter};
@@ -108,12 +106,10 @@ macro_rules! hook_set {
         fn stage(require_patched: bool) -> Result<Staged<Set>, Error> {
             let builder = Stack::<Set>::builder()
                 .module_with(|cx| Ok::<_, Infallible>(Refuser(cx.switch(Set::SWITCHED, false))));
-            let options = Options {
-                allow_remap: true,
-                require_patched,
-                ..Options::default()
-            };
-            Staged::new(Claim::take()?, builder.build()?, options)
+            match require_patched {
+                true => builder.require_patched().stage(),
+                false => builder.allow_remap().stage(),
+            }
         }
 
         /// Several sites for each hook, so that a patch can stop between them.
