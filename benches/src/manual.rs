@@ -29,6 +29,7 @@ pages! {
     security: "docs/security.md",
     selinux: "docs/selinux.md",
     servers: "docs/servers.md",
+    several_sets: "docs/several-sets.md",
     standard_hooks: "docs/standard-hooks.md",
     tutorial: "docs/tutorial.md",
 }
