@@ -134,6 +134,25 @@ pub trait Inspector<S>: Send + Sync + 'static {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Inspecting<I>(pub I);
 
+/// `From`, with an error that says why it is needed.
+#[diagnostic::on_unimplemented(
+    message = "a hook's error `{Self}` cannot be made from the denial `{Denial}`",
+    label = "this module denies with `{Denial}`",
+    note = "it serves every hook of the set: implement `From<{Denial}>` for `{Self}`, or deny with another type"
+)]
+pub trait FromDenial<Denial> {
+    /// The hook's error.
+    fn from_denial(denial: Denial) -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl<D, E: From<D>> FromDenial<D> for E {
+    #[inline(always)]
+    fn from_denial(denial: D) -> Self {
+        denial.into()
+    }
+}
+
 /// A hook's result, made from an inspector's.
 ///
 /// `HOOK` keeps two hooks' bounds apart where their types differ only in lifetimes.
@@ -142,17 +161,17 @@ pub trait FromVerdict<Denial, const HOOK: usize> {
     fn from_verdict(verdict: Result<(), Denial>) -> Self;
 }
 
-impl<D, E: From<D>, const HOOK: usize> FromVerdict<D, HOOK> for Result<(), E> {
+impl<D, E: FromDenial<D>, const HOOK: usize> FromVerdict<D, HOOK> for Result<(), E> {
     #[inline(always)]
     fn from_verdict(verdict: Result<(), D>) -> Self {
-        verdict.map_err(E::from)
+        verdict.map_err(E::from_denial)
     }
 }
 
-impl<D, T, E: From<D>, const HOOK: usize> FromVerdict<D, HOOK> for Result<Option<T>, E> {
+impl<D, T, E: FromDenial<D>, const HOOK: usize> FromVerdict<D, HOOK> for Result<Option<T>, E> {
     #[inline(always)]
     fn from_verdict(verdict: Result<(), D>) -> Self {
-        verdict.map(|()| None).map_err(E::from)
+        verdict.map(|()| None).map_err(E::from_denial)
     }
 }
 

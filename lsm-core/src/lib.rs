@@ -266,7 +266,7 @@ pub mod __private {
     #[cfg(all(feature = "register", not(target_family = "wasm")))]
     pub use crate::build::registry::linked;
     pub use crate::dispatch::awaited::{await_booted, await_on};
-    pub use crate::dispatch::builtin::{End, List, Then};
+    pub use crate::dispatch::builtin::{Checked, End, List, Prepend, is_entry};
     pub use crate::dispatch::routes::{Routes, Routing, SiteRoutes};
     pub use crate::dispatch::site::{call, call_on};
     pub use crate::dispatch::stack::BootCell;

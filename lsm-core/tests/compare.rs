@@ -32,6 +32,8 @@ mod host {
         fn write(&self, path: &str, seen: &mut Seen) -> Result<(), String>;
         fn r#move(&self, to: &mut dyn Write, seen: Option<&mut Seen>) -> Option<&str>;
         fn idle(&self);
+        fn find(&self, key: &str, seen: &mut Seen) -> Result<Option<u8>, String>;
+        async fn fetch(&self, key: &str, seen: &mut Seen) -> Result<Option<u8>, String>;
         #[cfg(any())]
         fn absent(&self, what: Undefined);
         async fn login(&self, user: &str, seen: &mut Seen) -> Result<(), String>;
@@ -59,6 +61,15 @@ impl Hooks for Counter {
         seen?[self.0] += 1;
         to.write_all(b".").unwrap();
         (self.0 == 1).then_some(self.1)
+    }
+
+    fn find(&self, key: &str, seen: &mut Seen) -> Result<Option<u8>, String> {
+        self.write(key, seen)?;
+        Ok((self.0 == 1).then_some(1))
+    }
+
+    async fn fetch(&self, key: &str, seen: &mut Seen) -> Result<Option<u8>, String> {
+        self.find(key, seen)
     }
 
     async fn login(&self, user: &str, seen: &mut Seen) -> Result<(), String> {
@@ -272,5 +283,19 @@ mod booted {
         let expected = format!("Kv::get: first (in line), second\nback end: {backend}");
         assert!(notes.starts_with(&expected), "{notes}");
         assert!(seen[0] > 0 && seen[0] == seen[1], "{seen:?}");
+    }
+}
+
+#[test]
+fn every_row_stops_at_the_error_or_the_answer_of_a_query_that_can_fail() {
+    let _scope = three().boot_scoped().unwrap();
+    for (key, reached) in [("a", [1, 0, 0]), ("other", [1, 1, 0])] {
+        let (mut plain, mut awaited) = ([0; 3], [0; 3]);
+        _ = compare!(Security::find(key, &mut plain), QUICK);
+        _ = compare!(Security::fetch(key, &mut awaited), QUICK);
+        for seen in [plain, awaited] {
+            assert!(seen[0] > 0);
+            assert_eq!(seen, reached.map(|times| times * seen[0]));
+        }
     }
 }

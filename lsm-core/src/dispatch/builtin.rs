@@ -4,12 +4,34 @@ use alloc::vec::Vec;
 use core::any::TypeId;
 use core::marker::PhantomData;
 
+use crate::set::hook::Declared;
+use crate::set::module::Module;
+
 /// The end of the list.
 #[derive(Debug)]
 pub enum End {}
 
 /// The module type `M`, then the list `Rest`.
 pub struct Then<M, Rest>(PhantomData<fn() -> (M, Rest)>);
+
+/// Compiles only if `M` can be in the list of the set `S`.
+pub const fn is_entry<M: Module<S>, S: Declared>() -> bool {
+    true
+}
+
+/// Stands for the result of [`is_entry`]. If that does not compile, the list has no type, and the
+/// compiler says nothing more of it at each hook.
+pub enum Checked<const IS_ENTRY: bool> {}
+
+/// Makes a [`Checked`] entry part of a list.
+pub trait Prepend {
+    /// `M`, then the list `Rest`.
+    type Then<M, Rest>;
+}
+
+impl Prepend for Checked<true> {
+    type Then<M, Rest> = Then<M, Rest>;
+}
 
 /// A list of module types.
 pub trait List: sealed::Sealed + 'static {

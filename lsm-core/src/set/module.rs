@@ -15,8 +15,7 @@ use super::shim::{self, Shim};
     message = "`{Self}` is not a module for `{S}`",
     label = "not a module",
     note = "put `#[module(name = \"..\")]` on the impl of the hook trait for `{Self}`",
-    note = "to offer a module that is in an `Arc`, call `module_shared`",
-    note = "for an `Inspecting` module such as `bpf`, every hook's error must be `From` its denial"
+    note = "to offer a module that is in an `Arc`, call `module_shared`"
 )]
 pub trait Module<S: Declared>: Send + Sync + 'static {
     #[doc(hidden)]
@@ -69,7 +68,8 @@ pub type Follower = Box<dyn Any + Send + Sync>;
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a module for this hook set",
     label = "not a module",
-    note = "put `#[module(name = \"..\")]` on the impl of the hook trait for `{Self}`"
+    note = "put `#[module(name = \"..\")]` on the impl of the hook trait for `{Self}`",
+    note = "to offer a module that is in an `Arc`, call `module_shared`"
 )]
 pub trait Describe<H: HookTrait + ?Sized>: Sized + Send + Sync + 'static {
     /// Each hook in the impl.
@@ -93,7 +93,6 @@ pub trait Describe<H: HookTrait + ?Sized>: Sized + Send + Sync + 'static {
     }
 }
 
-#[diagnostic::do_not_recommend]
 impl<S: Declared, M: Describe<S::Hooks>> Module<S> for M {
     fn __declaration() -> Declaration {
         M::declaration()

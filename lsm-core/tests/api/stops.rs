@@ -211,7 +211,7 @@ fn an_unknown_or_first_module_cannot_be_permissive() {
     assert!(matches!(first.build(), Err(Error::PermissiveFirst { .. })));
 }
 
-#[cfg(feature = "tracing")]
+#[cfg(all(feature = "tracing", feature = "std"))]
 #[test]
 fn the_tracing_observer_warns_of_denials() {
     use tracing::span::{Attributes, Id, Record};
@@ -240,16 +240,20 @@ fn the_tracing_observer_warns_of_denials() {
     }
 
     let stack = builder().on_stop(lsm_core::trace_stop).build().unwrap();
+    let named = crate::outcomes::in_slots::fixture::builder(false).on_stop(lsm_core::trace_stop);
+    let named = named.build().unwrap();
     let (sender, lines) = mpsc::channel();
     tracing::subscriber::with_default(Lines(sender), || {
         stack.hooks().login(1, "ann", "hunter2").unwrap_err();
         stack.hooks().token().unwrap();
+        named.hooks().find("deny=a\nb").unwrap_err();
     });
     assert_eq!(
         lines.try_iter().collect::<Vec<_>>(),
         [
             r#"WARN lsm | message=stopper denied login(type=1, user="ann"): -13 | module="stopper" | hook="login" | enforced=true"#,
             r#"DEBUG lsm | message=stopper answered token(): _ | module="stopper" | hook="token" | enforced=true"#,
+            r#"WARN lsm | message=rules denied find(script="deny=a\nb"): "rules" by "a\nb" | module="rules" | hook="find" | enforced=true | part="a\nb""#,
         ]
     );
 }

@@ -44,9 +44,11 @@ pub(super) fn routes(list: &[Builtin], set: &Ident, core: &CorePath) -> TokenStr
     let entries = list.iter().enumerate().map(|(index, entry)| {
         let Builtin { conditions, module } = entry;
         let (this, rest) = (alias(index), alias(index + 1));
+        let private = quote!(#core::__private);
+        let checked = quote!(#private::Checked<{ #private::is_entry::<#module, #set>() }>);
         quote! {
             #(#[cfg(#conditions)])*
-            type #this = #core::__private::Then<#module, #rest>;
+            type #this = <#checked as #private::Prepend>::Then<#module, #rest>;
             #[cfg(not(all(#(all(#conditions)),*)))]
             type #this = #rest;
         }

@@ -52,16 +52,9 @@ pub(super) fn view_method(hook: &Hook<'_>) -> TokenStream {
         (quote!(&self,), quote!(call_on))
     };
     let signature = signature(hook, &generics, Some(receiver), "'__stack");
-    // A wrong type in `builtin(..)` then gives the same errors here as in the hook's function, and the
-    // compiler prints them once. This is never compiled to code.
-    let same_errors = (!hook.args.builtin.is_empty()).then(|| {
-        let call = on_the_booted_stack(hook);
-        quote!(if false { let _ = #call; ::core::unreachable!() })
-    });
     quote_spanned! {hook.call.span()=>
         #[inline]
         #signature {
-            #same_errors
             #core::__private::#dispatch(&__LSM_ROUTES, self.0, #call)
         }
     }

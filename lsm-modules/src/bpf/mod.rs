@@ -63,3 +63,15 @@ pub use crate::linux::bpf::{Bpf, header};
 type DefaultHooks = crate::Security;
 #[cfg(not(target_os = "linux"))]
 type DefaultHooks = ();
+
+/// The programs that are attached to `stack`, each with the name of the module that runs it. Those of
+/// one hook are in the order in which they run. [`Program::denials`] and [`Program::faults`] have
+/// their counts.
+pub fn attached<S: lsm_core::HookSet>(stack: &lsm_core::Stack<S>) -> Vec<(&str, Program)> {
+    let modules = stack.handles::<loaded::attach::Attachments>();
+    #[cfg(target_os = "linux")]
+    let modules = modules.chain(crate::linux::bpf::modules_of(stack));
+    let programs =
+        modules.flat_map(|(name, module)| std::iter::repeat(name).zip(module.programs()));
+    programs.collect()
+}

@@ -22,6 +22,7 @@ mod linux_unknowns;
 mod linux_values;
 mod loading;
 mod maps;
+mod operating;
 mod tables;
 mod text;
 mod verdicts;

@@ -49,6 +49,33 @@ fn an_errno_becomes_the_hosts_error_on_an_async_hook() {
 }
 
 #[test]
+fn a_program_fails_a_query_that_can_fail_and_is_named() {
+    #[hooks(Security, inspect)]
+    trait Hooks {
+        fn mmap_file(&self, code: i32) -> Result<Option<u32>, Errno>;
+    }
+    let (log, records) = lsm_modules::record::Log::to_consumer();
+    let builder = Stack::<Security>::builder().on_stop(log.denials());
+    let builder = builder.module_with(|cx| Config::new().init_for(cx, |errno| errno));
+    let stack = builder.boot_stack().unwrap();
+    for &engine in ENGINES {
+        let mut link = echo::<Security>(engine).attach_to(stack).unwrap();
+        assert_eq!(Security::mmap_file(0), Ok(None));
+        assert_eq!(Security::mmap_file(-13), Err(Errno::EACCES));
+        let [("bpf", program)] = &lsm_modules::bpf::attached(stack)[..] else {
+            panic!("one program is attached");
+        };
+        assert_eq!(program.denials(), 1);
+        let fields = format!("by=\"{}\" code=-13 res=failed'", program.name());
+        assert!(records.recv().unwrap().body().ends_with(&fields));
+
+        assert!(link.replace(&echo::<canvas::Security>(engine)).is_err());
+        assert_eq!(Security::mmap_file(-13), Err(Errno::EACCES));
+        records.recv().unwrap();
+    }
+}
+
+#[test]
 fn an_idle_hook_does_not_look_at_its_arguments() {
     struct Counted(AtomicU32);
 

@@ -14,6 +14,7 @@ mod clang;
 mod differential;
 mod entries;
 mod positions;
+mod reloads;
 mod values;
 
 use lsm_core::inspect::{InspectedSet, Inspecting};

@@ -68,3 +68,36 @@ fn before_boot_there_is_no_answer() {
         assert_eq!(block_on(Directory::fetch("early:deny")), Ok(None));
     });
 }
+
+#[cfg(feature = "metrics")]
+#[test]
+fn stops_are_counted_by_module_hook_and_outcome() {
+    use metrics_util::debugging::{DebugValue, DebuggingRecorder};
+
+    let stack = builder(false).on_stop(lsm_core::count_stop);
+    let stack = stack.permissive("early").build().unwrap();
+    let recorder = DebuggingRecorder::new();
+    metrics::with_local_recorder(&recorder, || {
+        for script in ["", "early:deny late:deny", "late:deny", "late:answer"] {
+            _ = stack.hooks().find(script);
+        }
+    });
+    let counters = recorder.snapshotter().snapshot().into_vec();
+    let counts = counters.iter().map(|(key, _, _, value)| {
+        let labels = key.key().labels();
+        let labels: Vec<_> = labels
+            .map(|l| format!("{}={}", l.key(), l.value()))
+            .collect();
+        assert_eq!(key.key().name(), "lsm_stops_total");
+        let DebugValue::Counter(count) = value else {
+            panic!("{value:?}");
+        };
+        format!("{} {count}", labels.join(" "))
+    });
+    let expected = [
+        "set=Directory module=early hook=find outcome=would_deny 1",
+        "set=Directory module=late hook=find outcome=denied 2",
+        "set=Directory module=late hook=find outcome=answered 1",
+    ];
+    assert_eq!(counts.collect::<Vec<_>>(), expected);
+}

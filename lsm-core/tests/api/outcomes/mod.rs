@@ -3,10 +3,10 @@
 /// The same suite, with the modules called as any other and then by name.
 #[path = "."]
 #[allow(clippy::duplicate_mod)]
-mod in_slots {
+pub mod in_slots {
     use crate::with_options;
     mod fallible;
-    mod fixture;
+    pub mod fixture;
     mod following;
     #[cfg(feature = "std")]
     mod parts;

@@ -2,7 +2,9 @@ use lsm_core::inspect::{Arguments, Inspecting, Inspector};
 
 #[lsm_core::hooks(Security, inspect)]
 pub trait Hooks {
+    fn get(&self) -> Result<(), String>;
     fn set(&self, size: u64) -> Result<(), u8>;
+    async fn find(&self, key: &str) -> Result<Option<&str>, u8>;
 }
 
 struct Deny;
@@ -17,5 +19,6 @@ impl Inspector<Security> for Deny {
 }
 
 fn main() {
-    let _ = lsm_core::Stack::<Security>::builder().module(Inspecting(Deny));
+    let builder = lsm_core::Stack::<Security>::builder();
+    let _ = builder.module_from(|_| Ok(Inspecting(Deny))).boot();
 }

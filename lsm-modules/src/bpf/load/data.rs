@@ -1,12 +1,13 @@
 //! The object's maps and global data, and the addresses that programs know them by.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use aya_obj::generated::{BPF_F_RDONLY_PROG, bpf_map_type};
 use object::SymbolKind;
 
 use super::elf::{Elf, Role, Symbol};
+use super::previous::Previous;
 use crate::bpf::address::Area;
 use crate::bpf::error::Error;
 use crate::bpf::limits;
@@ -14,6 +15,7 @@ use crate::bpf::loaded::map::Map;
 use crate::bpf::loaded::object::Variable;
 use crate::bpf::maps::{MapKind, Shape, Storage};
 use crate::bpf::types::btf::{Btf, Definition};
+use crate::bpf::types::text::Assignment;
 
 /// `BPF_F_NO_PREALLOC`, `BPF_F_NO_COMMON_LRU`, `BPF_F_MMAPABLE` and `BPF_F_INNER_MAP`, which change
 /// nothing here.
@@ -32,8 +34,19 @@ pub struct Data {
     pub obstacles: Vec<Error>,
     /// The names of the maps that are meant to be shared.
     pub pinned: Vec<String>,
+    /// The names of the maps that would have been kept, had they not changed.
+    pub changed: Vec<String>,
     bytes: u64,
 }
+
+/// A map of maps, and the inner maps that its definition lists, each by its index.
+struct Listed {
+    outer: usize,
+    /// With its key.
+    inner: Vec<(u32, usize)>,
+}
+
+const BAD_LIST: &str = "its initial values are not maps of its inner type, at keys that it has";
 
 #[derive(Default)]
 pub struct Addresses {
@@ -55,14 +68,30 @@ impl Addresses {
 }
 
 impl Data {
-    pub fn new(elf: &Elf<'_>, btf: Option<&Btf<'_>>) -> Result<Self, Error> {
+    /// `assignments` are those that the load will make.
+    pub fn new(
+        elf: &Elf<'_>,
+        btf: Option<&Btf<'_>>,
+        assignments: &[String],
+        previous: Option<&Previous>,
+    ) -> Result<Self, Error> {
         let mut data = Self::default();
-        data.declare_maps(elf, btf)?;
+        let lists = data.declare_maps(elf, btf)?;
+        // From here on, `maps` and `storage` are numbered alike.
+        if data.obstacles.is_empty() {
+            data.mark_filled(assignments, &lists);
+            if let Some((previous, btf)) = previous.zip(btf) {
+                data.changed = previous.hand_over(&mut data.maps, btf);
+                data.storage = data.maps.iter().map(|map| map.storage.clone()).collect();
+            }
+            let refused = lists.iter().find_map(|list| data.nest(list).err());
+            data.obstacles.extend(refused);
+        }
         data.define_globals(elf)?;
         Ok(data)
     }
 
-    fn declare_maps(&mut self, elf: &Elf<'_>, btf: Option<&Btf<'_>>) -> Result<(), Error> {
+    fn declare_maps(&mut self, elf: &Elf<'_>, btf: Option<&Btf<'_>>) -> Result<Vec<Listed>, Error> {
         let symbols = elf.defined(SymbolKind::Data, &[Role::Maps]);
         Error::check_limit("maps", symbols.len(), limits::MAPS)?;
         let types: HashMap<_, _> = btf.into_iter().flat_map(Btf::variables).collect();
@@ -92,14 +121,14 @@ impl Data {
             self.storage.push(storage);
             (self.addresses.handles).insert((section, symbol.offset), index);
         }
-        for (section, symbol, index, start) in outer {
-            if self.obstacles.is_empty() && self.nest(elf, section, symbol, index, start).is_none()
-            {
-                let why = "its initial values are not maps of its inner type, at keys that it has";
-                self.obstacles.push(refusal(symbol.name, why));
+        let mut lists = Vec::new();
+        for (section, symbol, outer, start) in outer {
+            match self.listed(elf, section, symbol, start) {
+                Some(inner) => lists.push(Listed { outer, inner }),
+                None => self.obstacles.push(refusal(symbol.name, BAD_LIST)),
             }
         }
-        Ok(())
+        Ok(lists)
     }
 
     fn make(&mut self, name: &str, definition: &Definition) -> Result<Arc<Storage>, Error> {
@@ -109,26 +138,47 @@ impl Data {
         Ok(Storage::new(shape, inner).into())
     }
 
-    /// Gives a map of maps the inner maps that its definition lists, from `start` bytes in.
-    fn nest(
+    /// The inner maps that a definition lists, from `start` bytes in.
+    fn listed(
         &self,
         elf: &Elf<'_>,
         section: usize,
         symbol: &Symbol<'_>,
-        index: usize,
         start: u64,
-    ) -> Option<()> {
-        let (outer, section) = (&self.storage[index], elf.section(section)?);
+    ) -> Option<Vec<(u32, usize)>> {
+        let section = elf.section(section)?;
         let list = symbol.offset + start..symbol.offset + symbol.size;
-        for (&offset, &target) in (section.relocations.iter()).filter(|(at, _)| list.contains(at)) {
+        let entries = (section.relocations.iter()).filter(|(at, _)| list.contains(at));
+        let entry = |(&offset, &target): (&u64, _)| {
             let addend = *section.data.get(offset as usize..)?.first_chunk()?;
             let handle =
                 (self.addresses).of(elf.symbol(target).ok()?, u64::from_le_bytes(addend))?;
             let inner = usize::try_from(handle.checked_sub(Area::Handle.base())?).ok()?;
-            let key = ((offset - list.start) / 8) as u32;
-            (outer.nest(&key.to_le_bytes(), self.storage.get(inner)?.clone())).ok()?;
+            (inner < self.storage.len()).then_some((((offset - list.start) / 8) as u32, inner))
+        };
+        entries.map(entry).collect()
+    }
+
+    /// Finds every map that this load writes to. None of them may be one that is in use.
+    fn mark_filled(&mut self, assignments: &[String], lists: &[Listed]) {
+        let parsed = assignments.iter().flat_map(|text| Assignment::parse(text));
+        let assigned: HashSet<_> = parsed.map(|assignment| assignment.name).collect();
+        let is_assigned = |map: &Map| assigned.contains(map.name());
+        for Listed { outer, inner } in lists.iter().filter(|list| !list.inner.is_empty()) {
+            self.maps[*outer].mark_filled();
+            if is_assigned(&self.maps[*outer]) {
+                (inner.iter()).for_each(|&(_, inner)| self.maps[inner].mark_filled());
+            }
         }
-        Some(())
+        (self.maps.iter_mut().filter(|map| is_assigned(map))).for_each(Map::mark_filled);
+    }
+
+    fn nest(&self, Listed { outer, inner }: &Listed) -> Result<(), Error> {
+        let outer = &self.maps[*outer];
+        let mut entries = inner.iter();
+        entries
+            .try_for_each(|&(key, inner)| outer.insert_map(&key.to_le_bytes(), &self.maps[inner]))
+            .map_err(|_| refusal(outer.name(), BAD_LIST))
     }
 
     fn define_globals(&mut self, elf: &Elf<'_>) -> Result<(), Error> {

@@ -10,6 +10,7 @@ mod elf;
 mod fields;
 mod host;
 mod link;
+mod previous;
 mod relocate;
 pub mod report;
 mod review;
@@ -20,6 +21,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use self::host::Host;
+use self::previous::Previous;
 use self::report::{Listing, Report};
 use self::survey::{Candidate, Choices, Survey};
 use crate::base::read_bounded;
@@ -82,6 +84,19 @@ impl Loader {
     /// [`Object::assign`] takes. This can set a `volatile const` too.
     pub fn assign(mut self, text: &str) -> Self {
         self.choices.assignments.push(text.into());
+        self
+    }
+
+    /// Has the new object share each map of `old` that it declares alike, so that counts and rate
+    /// limits survive a reload. Loading never writes to them, whether or not it succeeds.
+    ///
+    /// Alike means the same name, type, size, and layout of key and value, down to the members'
+    /// names. A map that differs starts empty, with a [warning](Object::warnings).
+    ///
+    /// What is part of the policy always comes from the new object: global variables, maps that
+    /// programs cannot write, and maps to which either load [gave entries](Self::assign).
+    pub fn keep_maps_of<S>(mut self, old: &Object<S>) -> Self {
+        self.choices.previous = Some(Previous::of(old));
         self
     }
 

@@ -11,6 +11,7 @@ use super::elf::{Elf, Role, Section};
 use super::fields::Layouts;
 use super::host::Host;
 use super::link::{Linked, Linker};
+use super::previous::Previous;
 use super::relocate::{self, Functions};
 use super::review;
 use super::trace::{self, Budget, Objection, Reads, Store, Subject};
@@ -30,6 +31,7 @@ use crate::bpf::types::pins::{self, Pins};
 pub struct Choices {
     pub globals: Vec<(String, Vec<u8>)>,
     pub assignments: Vec<String>,
+    pub previous: Option<Previous>,
     pub skip_other_programs: bool,
     pub allow_addresses: bool,
     pub allow_fixed_offsets: bool,
@@ -122,9 +124,11 @@ impl Survey {
             entries.clear();
         }
 
-        let data = Data::new(&elf, btf.as_ref())?;
+        let previous = choices.previous.as_ref();
+        let data = Data::new(&elf, btf.as_ref(), &choices.assignments, previous)?;
         let env = Arc::new(Environment {
             maps: data.storage,
+            cpus: previous.map_or_else(Default::default, |old| old.cpus.clone()),
             ..Environment::default()
         });
         let mut object = Object::new(env.clone(), data.maps, data.globals, types);
@@ -140,6 +144,11 @@ impl Survey {
         }
         (data.obstacles.into_iter()).for_each(|error| findings.obstruct(error));
         (data.pinned.iter()).for_each(|map| findings.pinned(map, choices));
+        findings.warnings.extend(
+            data.changed
+                .iter()
+                .map(|map| format!("map `{}` has changed, so it starts empty", Printable(map))),
+        );
 
         let linker = Linker {
             elf: &elf,

@@ -11,6 +11,7 @@ use std::{fmt, ptr};
 use lsm_core::{HookId, HookSet, Init, Reporter, Switch};
 
 use super::called::{Called, Calls};
+use super::object::Object;
 use super::program::Program;
 use crate::Errno;
 use crate::base::rcu::{Guard, Rcu};
@@ -37,7 +38,7 @@ struct Attached {
 struct Chain {
     /// That of the only program, if there is just one.
     quick: Quick,
-    /// In the order attached, each with the number of its link.
+    /// Each with the number of its link, in the order of those.
     programs: Vec<(u64, Program)>,
     /// Here, so that a hook need keep nothing but the chain while a program runs.
     reporter: Reporter,
@@ -77,7 +78,7 @@ impl Chain {
 
 struct Control {
     switches: Vec<Switch>,
-    next_link: u64,
+    links_made: u64,
 }
 
 impl Attachments {
@@ -91,7 +92,7 @@ impl Attachments {
     ) -> Self {
         let switch = |hook: HookId<S>| (hook.name(), cx.advisory_switch(hook, false));
         let (names, switches): (Vec<_>, _) = switched.map(switch).unzip();
-        let (next_link, reporter) = (0, cx.reporter::<M>());
+        let (links_made, reporter) = (0, cx.reporter::<M>());
         let unused = |_| Attached {
             chain: Rcu::new(Chain::new(Vec::new(), reporter.clone())),
             in_use: AtomicBool::new(false),
@@ -101,7 +102,7 @@ impl Attachments {
             hooks: schema.hooks().iter().map(unused).collect(),
             control: Arc::new(Mutex::new(Control {
                 switches,
-                next_link,
+                links_made,
             })),
             called: Arc::new(Called::new(calls, &names)),
         }
@@ -139,7 +140,7 @@ impl Attachments {
     pub unsafe fn call(&self, hook: usize, args: Args<'_>) -> Result<(), Errno> {
         // SAFETY: the caller promises a hook of the schema, and each has a place here.
         let chain = unsafe { self.hooks.get_unchecked(hook) }.chain.read();
-        // SAFETY: the caller's promise. `add` admits only programs for this schema and hook, and
+        // SAFETY: the caller's promise. `hold` admits only programs for this schema and hook, and
         // the chain keeps them alive.
         unsafe {
             match (chain.quick)(args) {
@@ -156,36 +157,29 @@ impl Attachments {
         name: Option<&str>,
         programs: &[Program],
     ) -> Result<Link, Error> {
-        Self::choose(modules, name)?.add(programs)
+        let attachments = Self::choose(modules, name)?.clone();
+        let number = {
+            let mut control = attachments.control();
+            control.links_made += 1;
+            control.links_made
+        };
+        let mut link = Link {
+            attachments,
+            number,
+            hooks: Vec::new(),
+        };
+        link.hold(programs)?;
+        Ok(link)
     }
 
-    fn add(&self, programs: &[Program]) -> Result<Link, Error> {
-        // An object's type sees to this, and `call` is sound only if it holds.
-        assert!(programs.iter().all(|p| ptr::eq(p.place().0, self.schema)));
-        self.called.check(programs)?;
-        programs.iter().for_each(Program::settle);
-        let mut hooks: Vec<_> = programs.iter().map(|p| p.place().1).collect();
-        hooks.sort_unstable();
-        hooks.dedup();
-
-        let mut control = self.control();
-        // The switches go first: they can fail, and one that is on with no program is harmless.
-        let mut switches = (hooks.iter()).flat_map(|&hook| self.schema.hooks()[hook].switches());
-        if let Err(error) = switches.try_for_each(|switch| control.switches[switch].set(true)) {
-            hooks.iter().for_each(|&hook| self.rest(&control, hook));
-            return Err(Error::Switch(error));
+    /// What is attached, hook by hook, in the order in which it runs.
+    pub fn programs(&self) -> Vec<Program> {
+        let mut all = Vec::new();
+        for attached in &*self.hooks {
+            let chain = attached.chain.read();
+            all.extend(chain.programs.iter().map(|(_, program)| program.clone()));
         }
-        let number = control.next_link;
-        control.next_link += 1;
-        for &hook in &hooks {
-            let added = programs.iter().filter(|p| p.place().1 == hook);
-            self.change(hook, |list| list.extend(added.map(|p| (number, p.clone()))));
-        }
-        Ok(Link {
-            attachments: self.clone(),
-            number,
-            hooks,
-        })
+        all
     }
 
     fn control(&self) -> MutexGuard<'_, Control> {
@@ -217,18 +211,7 @@ impl Attachments {
 
 impl fmt::Debug for Attachments {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut list = f.debug_list();
-        for attached in &*self.hooks {
-            list.entries(
-                attached
-                    .chain
-                    .read()
-                    .programs
-                    .iter()
-                    .map(|(_, program)| program),
-            );
-        }
-        list.finish()
+        self.programs().fmt(f)
     }
 }
 
@@ -243,18 +226,62 @@ pub struct Link {
     hooks: Vec<usize>,
 }
 
-impl Drop for Link {
-    fn drop(&mut self) {
+impl Link {
+    /// Puts the programs of `object` in place of those that this link holds.
+    ///
+    /// Each call runs either the old programs or the new, and never both or neither. So a map that
+    /// the two [share](crate::bpf::Loader::keep_maps_of) counts it once.
+    ///
+    /// # Errors
+    ///
+    /// If `object` is for other hooks, or as for attaching it. Then the old programs stay.
+    pub fn replace<S>(&mut self, object: &Object<S>) -> Result<(), Error> {
+        self.hold(object.programs())
+    }
+
+    fn hold(&mut self, programs: &[Program]) -> Result<(), Error> {
         let (attachments, number) = (&self.attachments, self.number);
+        let schema = attachments.schema;
+        // `call` is sound only if this holds.
+        if !programs.iter().all(|p| ptr::eq(p.place().0, schema)) {
+            let why = "the object was loaded for other hooks than the link's";
+            return Err(Error::Unsupported(why.into()));
+        }
+        attachments.called.check(programs)?;
+        programs.iter().for_each(Program::settle);
+        let mut hooks: Vec<_> = programs.iter().map(|p| p.place().1).collect();
+        hooks.sort_unstable();
+        hooks.dedup();
+
         // Freed after the lock: a program's observer is the host's, and may own another link.
         let mut removed = Vec::new();
         let control = attachments.control();
-        for &hook in &self.hooks {
-            attachments.change(hook, |list| {
-                removed.extend(list.extract_if(.., |&mut (link, _)| link == number));
-            });
-            attachments.rest(&control, hook);
+        // The switches go first: they can fail, and one that is on with no program is harmless.
+        let mut switches = (hooks.iter()).flat_map(|&hook| schema.hooks()[hook].switches());
+        if let Err(error) = switches.try_for_each(|switch| control.switches[switch].set(true)) {
+            (hooks.iter()).for_each(|&hook| attachments.rest(&control, hook));
+            return Err(Error::Switch(error));
         }
+        // A check that has moved to another hook is there before it leaves this one.
+        let left = self.hooks.iter().filter(|hook| !hooks.contains(hook));
+        for &hook in hooks.iter().chain(left.clone()) {
+            attachments.change(hook, |list| {
+                let start = list.partition_point(|&(link, _)| link < number);
+                let end = list.partition_point(|&(link, _)| link <= number);
+                let added = programs.iter().filter(|p| p.place().1 == hook);
+                removed.extend(list.splice(start..end, added.map(|p| (number, p.clone()))));
+            });
+        }
+        left.for_each(|&hook| attachments.rest(&control, hook));
+        self.hooks = hooks;
+        Ok(())
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        // Only a program can be refused.
+        _ = self.hold(&[]);
     }
 }
 

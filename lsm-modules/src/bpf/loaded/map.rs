@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::Errno;
 use crate::bpf::error::Error;
-use crate::bpf::maps::{Condition, MapKind, Ring, Storage};
+use crate::bpf::maps::{Condition, MapKind, Ring, Shape, Storage};
 
 /// A map of a loaded object. Clones share it, and keep it alive.
 ///
@@ -14,13 +14,53 @@ use crate::bpf::maps::{Condition, MapKind, Ring, Storage};
 #[derive(Clone)]
 pub struct Map {
     name: Arc<str>,
-    storage: Arc<Storage>,
+    pub(crate) storage: Arc<Storage>,
+    origin: Origin,
+}
+
+/// Where a map's first contents came from.
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    Empty,
+    /// The object or its loader gave it entries.
+    Filled,
+    Kept,
 }
 
 impl Map {
     pub(crate) fn new(name: &str, storage: Arc<Storage>) -> Self {
         let name = name.into();
-        Self { name, storage }
+        Self {
+            name,
+            storage,
+            origin: Origin::Empty,
+        }
+    }
+
+    /// Says that the load gives it entries.
+    pub(crate) fn mark_filled(&mut self) {
+        self.origin = Origin::Filled;
+    }
+
+    /// Whether it holds what has happened since a load. Any other map is part of the policy, and an
+    /// entry that a reload leaves out of that must go.
+    pub(crate) fn is_state(&self) -> bool {
+        self.origin != Origin::Filled && !self.storage.shape.read_only
+    }
+
+    /// Its own, and that of its inner maps.
+    pub(crate) fn shapes(&self) -> (Shape, Option<Shape>) {
+        let inner = self.storage.nested().map(|maps| maps.template);
+        (self.storage.shape, inner)
+    }
+
+    pub(crate) fn take_over(&mut self, old: &Self) {
+        (self.storage, self.origin) = (old.storage.clone(), Origin::Kept);
+    }
+
+    /// Whether it was [kept](crate::bpf::Loader::keep_maps_of) from an earlier object.
+    pub fn is_kept(&self) -> bool {
+        self.origin == Origin::Kept
     }
 
     fn keyed(&self, key: &[u8]) -> Result<&Storage, Error> {

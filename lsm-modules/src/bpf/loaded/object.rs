@@ -24,7 +24,7 @@ pub struct Object<S = Standard> {
     pub(crate) env: Arc<Environment>,
     globals: Arc<HashMap<String, Variable>>,
     /// The object's BTF.
-    types: Arc<[u8]>,
+    pub(crate) types: Arc<[u8]>,
     hooks: PhantomData<fn(S) -> S>,
 }
 

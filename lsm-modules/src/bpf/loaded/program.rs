@@ -26,6 +26,7 @@ struct Inner {
     /// `executable` is for the hook at this place in `schema`.
     hook: usize,
     schema: &'static Schema,
+    denials: AtomicU64,
     faults: [AtomicU64; Fault::ALL.len()],
     observer: Option<Observer>,
 }
@@ -44,6 +45,7 @@ impl Program {
             executable,
             name: name.into(),
             schema,
+            denials: AtomicU64::new(0),
             faults: Default::default(),
             observer,
         }))
@@ -68,6 +70,12 @@ impl Program {
     /// attached, and may turn to the interpreter then.
     pub fn engine(&self) -> Engine {
         self.0.executable.engine()
+    }
+
+    /// How many calls it has denied since it was loaded, by choice or by a fault, enforced or not.
+    /// Calls that it allows are not counted, so that they cost nothing more.
+    pub fn denials(&self) -> u64 {
+        self.0.denials.load(Relaxed)
     }
 
     /// Each cause that has stopped a run, and how often.
@@ -125,6 +133,7 @@ impl Program {
         if let Some(fault) = fault {
             self.0.faults[fault.index()].fetch_add(1, Relaxed);
         }
+        self.0.denials.fetch_add(hook.decides.into(), Relaxed);
         let errno = hook.decides.then_some(errno);
         if let Some(observer) = &self.0.observer {
             let program = self;

@@ -5,14 +5,15 @@
 
 use std::cell::Cell;
 use std::num::NonZero;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
 #[repr(align(128))]
 #[derive(Default)]
 struct Cpu(Mutex<()>);
 
-pub struct Cpus(Box<[Cpu]>);
+#[derive(Clone)]
+pub struct Cpus(Arc<[Cpu]>);
 
 impl Cpus {
     pub fn count() -> u32 {

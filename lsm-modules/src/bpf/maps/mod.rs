@@ -14,6 +14,7 @@ mod shape;
 mod storage;
 mod words;
 
+pub use self::cpus::Cpus;
 #[cfg(feature = "bpf-jit")]
 pub use self::hash::Index;
 pub use self::ring::{Reservation, Ring};

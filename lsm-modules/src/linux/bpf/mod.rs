@@ -23,3 +23,4 @@ mod views;
 
 pub use self::hooks::Bpf;
 pub use self::module::header;
+pub(crate) use self::standard::modules_of;

@@ -1,5 +1,6 @@
 //! Loading and attaching for the standard hooks.
 
+use std::any::Any;
 use std::path::Path;
 
 use lsm_core::Stack;
@@ -56,15 +57,14 @@ impl Object {
     /// Attaches every program to its hook, in the order of [`programs`](Self::programs), after
     /// those already there. Once it returns, every thread's next call runs them.
     ///
-    /// To replace an object with no gap in protection, attach the new one and then drop the old
-    /// link.
+    /// To put another object in its place with no gap, use [`Link::replace`].
     ///
     /// # Errors
     ///
     /// If `stack` runs no `bpf` module or more than one, a hook cannot be switched on, or the host
     /// has said that it [never calls](crate::bpf::Config::calls) one. Then nothing is attached.
     pub fn attach(&self, stack: &Stack<Security>) -> Result<Link, Error> {
-        Attachments::attach(modules(stack), None, self.programs())
+        Attachments::attach(modules_of(stack), None, self.programs())
     }
 
     /// As [`attach`](Self::attach), to the `bpf` module that `stack` runs under `name`.
@@ -73,10 +73,13 @@ impl Object {
     ///
     /// If it runs none of that name, and otherwise as for [`Object::attach`].
     pub fn attach_named(&self, stack: &Stack<Security>, name: &str) -> Result<Link, Error> {
-        Attachments::attach(modules(stack), Some(name), self.programs())
+        Attachments::attach(modules_of(stack), Some(name), self.programs())
     }
 }
 
-fn modules(stack: &Stack<Security>) -> impl Iterator<Item = (&str, &Attachments)> {
-    (stack.modules::<Bpf>()).map(|(name, module)| (name, &module.attachments))
+/// The `bpf` modules of `stack`, if it is for the standard hooks.
+pub(crate) fn modules_of(stack: &dyn Any) -> impl Iterator<Item = (&str, &Attachments)> {
+    let standard = stack.downcast_ref::<Stack<Security>>().into_iter();
+    let modules = standard.flat_map(Stack::modules::<Bpf>);
+    modules.map(|(name, module)| (name, &module.attachments))
 }

@@ -1,0 +1,65 @@
+//! Which maps a reload keeps.
+
+use lsm_modules::bpf::{Interface, Loader, Object};
+
+use crate::canvas::Security;
+use crate::clang::compile;
+
+fn load(loader: &Loader, declarations: &str) -> Object<Security> {
+    let program = r#"SEC("lsm/mmap_file") int p(void *ctx) { return 0; }"#;
+    let object = compile::<Security>(&[declarations, program].join("\n")).unwrap();
+    let host = Interface::of::<Security>().unwrap();
+    host.load(loader, &object).unwrap()
+}
+
+fn is_kept(object: &Object<Security>, map: &str) -> bool {
+    object.map(map).unwrap().is_kept()
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn a_map_is_kept_only_if_its_bytes_mean_the_same() {
+    const OLD: &str = "enum e { A, B }; typedef __u16 __be16; \
+        struct v { __u32 used, since; enum e state; __u16 port[2]; }; MAP(m, HASH, int, struct v, 4);";
+    let keeping = Loader::new().keep_maps_of(&load(&Loader::new(), OLD));
+    for (from, to, expected) in [
+        ("struct v", "struct renamed", true),
+        ("__u32", "unsigned", true),
+        ("used, since", "since, used", false),
+        ("__u32", "int", false),
+        ("A, B", "B, A", false),
+        ("__u16 port", "__be16 port", false),
+        ("HASH, int", "HASH, __u32", false),
+        ("HASH", "LRU_HASH", false),
+        (", 4)", ", 5)", false),
+    ] {
+        let new = load(&keeping, &OLD.replace(from, to));
+        assert_eq!(is_kept(&new, "m"), expected, "{to}");
+    }
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn maps_that_an_object_fills_or_only_reads_are_its_own() {
+    const MAPS: &str = r#"
+        #define TABLE __uint(type, BPF_MAP_TYPE_HASH); __type(key, int); __type(value, int); __uint(max_entries, 4);
+        #define OUTER __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS); __type(key, int); __uint(max_entries, 2); __array(values, struct table);
+        struct table { TABLE } inner SEC(".maps");
+        struct { TABLE __uint(map_flags, 1 << 7); } settings SEC(".maps");
+        struct { OUTER } listing SEC(".maps") = { .values = { &inner } };
+        struct { OUTER } empty SEC(".maps");
+    "#;
+    let kept = |new| ["inner", "settings", "listing", "empty"].map(|map| is_kept(new, map));
+    let old = load(&Loader::new(), MAPS);
+    old.assign("inner[1]=2").unwrap();
+    let keeping = Loader::new().keep_maps_of(&old);
+
+    let new = load(&keeping, MAPS);
+    assert_eq!(kept(&new), [true, false, false, true]);
+    let listed = new.map("listing").unwrap().get_map(&[0; 4]).unwrap();
+    assert_eq!(listed.unwrap().keys().unwrap().len(), 1);
+
+    let assigned = load(&keeping.assign("listing[0][3]=4"), MAPS);
+    assert_eq!(kept(&assigned), [false, false, false, true]);
+    assert_eq!(old.map("inner").unwrap().keys().unwrap().len(), 1);
+}
