@@ -45,6 +45,8 @@ extern crate alloc;
 mod base;
 #[cfg(feature = "bpf")]
 pub mod bpf;
+#[cfg(feature = "cel")]
+pub mod cel;
 #[cfg(all(feature = "std", target_os = "linux"))]
 mod linux;
 #[cfg(feature = "std")]
