@@ -5,9 +5,10 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::parse::ParseStream;
 use syn::spanned::Spanned;
+use syn::visit::Visit;
 use syn::{
-    Attribute, Data, DataEnum, DeriveInput, ExprPath, Fields, GenericArgument, Ident, Member,
-    PathArguments, Token, Type, parse_quote,
+    Attribute, Data, DataEnum, DeriveInput, ExprPath, Fields, GenericArgument, Generics, Ident,
+    Member, PathArguments, Token, Type, parse_quote,
 };
 
 use crate::syntax::{CorePath, Errors, attributes, bare, blaming};
@@ -63,8 +64,7 @@ pub(crate) fn expand(item: TokenStream) -> syn::Result<TokenStream> {
                  `#[inspect(with = function)]` on this field",
             );
         }
-        // Not on the parameters themselves, which may be only in skipped fields.
-        if input.generics.type_params().next().is_some() {
+        if let Some(ty) = needing_bound(ty, &input.generics) {
             let bounds = &mut input.generics.make_where_clause().predicates;
             bounds.push(parse_quote!(#ty: #core::Inspect));
         }
@@ -76,6 +76,29 @@ pub(crate) fn expand(item: TokenStream) -> syn::Result<TokenStream> {
         #[automatically_derived]
         impl #generics #core::Inspect for #ident #arguments #where_clause { #items }
     })
+}
+
+/// What must be declared `Inspect` for a field of type `ty`. It is not the parameters themselves,
+/// which may be only in skipped fields. It is no more than is needed, since the compiler cannot choose
+/// between bounds that differ only in a lifetime, as those on `&'a str` and `&'static str` would.
+fn needing_bound<'t>(ty: &'t Type, generics: &Generics) -> Option<&'t Type> {
+    struct Finder<'g>(&'g Generics, bool);
+    impl Visit<'_> for Finder<'_> {
+        fn visit_ident(&mut self, ident: &Ident) {
+            self.1 |= self.0.type_params().any(|param| param.ident == *ident)
+                || self.0.const_params().any(|param| param.ident == *ident);
+        }
+
+        fn visit_macro(&mut self, _: &syn::Macro) {
+            self.1 |= self.0.type_params().next().is_some();
+        }
+    }
+    if let Type::Reference(reference) = bare(ty) {
+        return needing_bound(&reference.elem, generics);
+    }
+    let mut finder = Finder(generics, false);
+    finder.visit_type(ty);
+    finder.1.then_some(ty)
 }
 
 /// Whether the shape of `ty` plainly needs that of `own`. It looks only inside the standard

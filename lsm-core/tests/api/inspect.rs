@@ -53,6 +53,18 @@ fn each_kind_of_type_is_shown() {
 }
 
 #[test]
+fn a_generic_type_can_have_fields_that_differ_only_in_a_lifetime() {
+    #[derive(Inspect)]
+    enum Op<'a, 'b, T: ?Sized, const N: usize> {
+        Copy(&'a T, &'b T),
+        Named(Option<&'a str>, Option<&'static str>, [&'a u16; N]),
+    }
+    assert_eq!(shown(&Op::<_, 0>::Copy("a", "b")), r#"Copy{0="a" 1="b"}"#);
+    let named = Op::<str, 1>::Named(None, Some("b"), [&1]);
+    assert_eq!(shown(&named), r#"Named{0=None 1="b" 2=[1]}"#);
+}
+
+#[test]
 fn floats_characters_times_and_tuples_are_shown() {
     assert_eq!(
         shown(&(0.5_f32, -0.0, 1e300, f64::NAN)),
