@@ -1,8 +1,8 @@
 //! `Inspect` for the `http` crate's types, and what it keeps from every reader.
 
 use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, Uri, Version};
-use lsm_core::Inspect;
 use lsm_core::inspect::{Part, Unreadable, with_parts, with_query};
+use lsm_core::{Inspect, Stack, hooks, module};
 
 use crate::allocations;
 use crate::inspect::shown;
@@ -77,6 +77,17 @@ fn a_credential_is_seen_to_be_there_and_cannot_be_read() {
         "X-Hub-Signature-256",
         "Cf-Access-Jwt-Assertion",
         "Sec-WebSocket-Protocol",
+        "X-Api-Keys",
+        "X-ApiKey2",
+        "X-AccessTokenV2",
+        "X-PasswordHash",
+        "X-User-Pass",
+        "X-Forwarded-Cookies",
+        "X-Authorisation",
+        "X-QueryString",
+        "PHPSESSID",
+        "X-WSSE",
+        "X-Registry-Config",
     ] {
         for count in [1, 2] {
             let headers = headers(&vec![(name, "hunter2"); count]);
@@ -93,9 +104,16 @@ fn a_value_can_be_a_credential_under_any_name() {
     let mut sensitive = HeaderValue::from_static("hunter2");
     sensitive.set_sensitive(true);
     assert_eq!(shown(&sensitive), "_");
+    assert_eq!(shown(&HeaderValue::from_static("/a?t=hunter2")), "_");
     for (name, value) in [
         ("x-custom", sensitive),
         ("x-custom", HeaderValue::from_static("Bearer hunter2")),
+        ("x-custom", HeaderValue::from_static(" bearer\thunter2")),
+        ("x-custom", HeaderValue::from_static("Negotiate hunter2")),
+        ("ping-to", HeaderValue::from_static("https://a/?t=hunter2")),
+        ("x-next", HeaderValue::from_static("/a?t=hunter2")),
+        ("x-db", HeaderValue::from_static("db+tls://a:hunter2@b")),
+        ("link", HeaderValue::from_static("<a?t=hunter2>")),
         ("referer", HeaderValue::from_static("http://a/?t=hunter2")),
         ("location", HeaderValue::from_static("http://a:hunter2@b/")),
         ("x-original-uri", HeaderValue::from_static("/#hunter2")),
@@ -123,4 +141,44 @@ fn every_value_of_an_ordinary_header_is_read() {
     }
     let single = allocations::during(|| has(&all, "From", "a@b"));
     assert_eq!(single, (0, Some(Ok(true))));
+
+    for (name, value) in [
+        ("Keep-Alive", "timeout=5"),
+        ("X-Authority", "Basically"),
+        ("X-AndroidClient", "?1"),
+        ("User-Agent", "Bot/2 (+http://a/?b; c@d)"),
+        ("Referer", "https://a/b"),
+        ("x", ""),
+    ] {
+        assert_eq!(has(&headers(&[(name, value)]), name, value), Some(Ok(true)));
+    }
+}
+
+#[hooks(Proxy)]
+trait ProxyHooks {
+    fn forward(&self, value: &HeaderValue) -> Result<(), u8>;
+}
+
+struct Deny;
+
+#[module(name = "deny")]
+impl ProxyHooks for Deny {
+    fn forward(&self, _: &HeaderValue) -> Result<(), u8> {
+        Err(1)
+    }
+}
+
+#[test]
+fn an_observer_is_told_that_a_credential_is_hidden() {
+    let (sender, seen) = std::sync::mpsc::channel();
+    let builder = Stack::<Proxy>::builder().module(Deny).on_stop(move |stop| {
+        let (_, value) = stop.arguments().next().unwrap();
+        sender.send((value.is_hidden(), value.to_string())).unwrap();
+    });
+    let stack = builder.build().unwrap();
+    for (value, is_hidden, line) in [("Bearer hunter2", true, "_"), ("a", false, r#""a""#)] {
+        let value = HeaderValue::from_static(value);
+        assert_eq!(stack.hooks().forward(&value), Err(1));
+        assert_eq!(seen.try_recv(), Ok((is_hidden, line.into())));
+    }
 }

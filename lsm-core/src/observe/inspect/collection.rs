@@ -12,7 +12,8 @@ use super::traits::Inspect;
 /// A borrowed list or set. Making one reads no element, and each method is one call into code that
 /// was compiled for that collection.
 ///
-/// An element is read as a row of [`Part`]s. `kept` holds what its [`Inspect`] computes.
+/// An element is read as a row of [`Part`]s. `kept` holds what its [`Inspect`] computes, such as a
+/// UUID's text, so a walk over many of those allocates.
 ///
 /// A list can be sent to another thread, so a collection is [`Inspect`] only if it is `Sync`:
 ///
@@ -73,7 +74,8 @@ impl<'a> List<'a> {
         self.0.contains(key, budget)
     }
 
-    /// Reads the element at `index`, if there is one. A set is walked that far.
+    /// Reads the element at `index`, if there is one. A set, or the values of a repeated header, are
+    /// walked that far.
     #[inline]
     pub fn get<R>(
         self,

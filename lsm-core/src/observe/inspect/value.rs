@@ -20,7 +20,7 @@ pub fn with_value<T: Inspect + ?Sized, R>(subject: &T, read: impl FnOnce(Value<'
 /// What can be seen of one value. `Some(x)` is seen as `x`.
 ///
 /// `Display` and `Debug` give one line, in which text is quoted and escaped. They cut a text short
-/// after 1,024 bytes, and a collection after 64 elements or as much text.
+/// after 1,024 bytes, and a collection after 64 elements or 1,024 bytes of text.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Value<'a> {

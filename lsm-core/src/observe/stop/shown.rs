@@ -25,10 +25,10 @@ pub(super) enum Kind<'a> {
 impl<'a> Shown<'a> {
     pub(crate) const HIDDEN: Self = Self(Kind::Hidden);
 
-    /// Whether there is nothing to print: the value is skipped, or its type does not say what may be
-    /// seen of it.
+    /// Whether there is nothing to print: the value is skipped or a credential, or its type does not
+    /// say what may be seen of it.
     pub fn is_hidden(&self) -> bool {
-        matches!(self.0, Kind::Hidden)
+        matches!(self.0, Kind::Hidden | Kind::Described(Value::Hidden))
     }
 
     /// What [`Inspect`](trait@crate::Inspect) gives, if the value is seen that way.

@@ -6,6 +6,7 @@ use core::slice;
 
 use http::header::{HeaderMap, HeaderName, HeaderValue};
 
+use super::private::{is_credential, is_private, is_private_uri};
 use crate::observe::inspect::collection::{List, Map};
 use crate::observe::inspect::handle::{Found, Handle, Read, Source};
 use crate::observe::inspect::kept::Kept;
@@ -14,53 +15,12 @@ use crate::observe::inspect::part::Part;
 use crate::observe::inspect::traits::{Inspect, Visitor};
 use crate::observe::inspect::types::Type;
 
-/// A header is a credential if a word of its name ends with one of these.
-#[rustfmt::skip]
-const CREDENTIAL_WORDS: &[&str] = &[
-    "assertion", "auth", "authentication", "authorization", "bearer", "cookie", "cookie2",
-    "credential", "credentials", "csrf", "dpop", "hmac", "jwt", "key", "oidc", "otp", "passphrase",
-    "passwd", "password", "pwd", "query", "secret", "session", "sessionid", "signature", "ticket",
-    "token", "xsrf",
-];
-
-/// A header holds a URI, or part of one, if a word of its name ends with one of these.
-#[rustfmt::skip]
-const URI_WORDS: &[&str] = &[
-    "destination", "host", "link", "location", "origin", "path", "redirect", "referer", "referrer",
-    "refresh", "uri", "url",
-];
-
-#[inline(always)] // So that each comparison is with a constant.
-fn has_word(name: &str, endings: &[&str]) -> bool {
-    let mut words = name.as_bytes().split(|byte| !byte.is_ascii_alphanumeric());
-    words.any(|word| {
-        endings.iter().any(|ending| {
-            let start = word.len().saturating_sub(ending.len());
-            word[start..].eq_ignore_ascii_case(ending.as_bytes())
-        })
-    })
-}
-
-fn is_credential(name: &str) -> bool {
-    // Browsers can set no other header on a WebSocket, so tokens travel in this one.
-    name.eq_ignore_ascii_case("sec-websocket-protocol") || has_word(name, CREDENTIAL_WORDS)
-}
-
-/// Whether `value` is a URI that may have a query, a fragment or user information.
-fn is_private_uri(name: &str, value: &HeaderValue) -> bool {
-    value.as_bytes().iter().any(|byte| b"?#@".contains(byte)) && has_word(name, URI_WORDS)
-}
-
-/// The text of `value`, unless it is a credential under any name.
+/// The text of `value`, unless it is private under any name.
 fn text<'a>(value: &'a HeaderValue, kept: &'a Kept) -> Option<&'a str> {
-    let bytes = value.as_bytes();
-    let has_scheme = |scheme: &[u8]| {
-        (bytes.get(..scheme.len())).is_some_and(|start| start.eq_ignore_ascii_case(scheme))
-    };
-    if value.is_sensitive() || has_scheme(b"bearer ") || has_scheme(b"basic ") {
+    if is_private(value) {
         return None;
     }
-    Some(match String::from_utf8_lossy(bytes) {
+    Some(match String::from_utf8_lossy(value.as_bytes()) {
         Cow::Borrowed(text) => text,
         Cow::Owned(text) => kept.keep(text),
     })

@@ -1,6 +1,7 @@
 //! [`Inspect`] for the `http` crate's types. A URI's user information is never seen.
 
 mod headers;
+mod private;
 mod query;
 
 use http::header::{HeaderMap, HeaderName};
