@@ -7,24 +7,24 @@ use http::HeaderValue;
 /// where the words of `X-AccessTokenV2` began. Browsers can set no header on a WebSocket but its
 /// protocol, so tokens travel in that.
 #[rustfmt::skip]
-const CREDENTIAL_STEMS: &[&str] = &[
+static CREDENTIAL_STEMS: Stems = Stems::new(&[
     "apikey", "assertion", "authent", "authoris", "authoriz", "bearer", "cookie", "credential",
     "csrf", "hmac", "jwt", "macaroon", "passcode", "passphrase", "passw", "query",
     "registry-config", "saml", "secret", "sessid", "session", "signature", "token",
     "websocket-protocol", "xsrf",
-];
+]);
 
 /// So is a name with a word that ends in one of these. Harmless words have them inside.
-const CREDENTIAL_ENDINGS: &[&str] = &[
+static CREDENTIAL_ENDINGS: Stems = Stems::new(&[
     "auth", "dpop", "key", "keys", "oidc", "otp", "pass", "pin", "pwd", "sig", "ticket", "wsse",
-];
+]);
 
 /// A header holds a URI, or part of one, if a word of its name ends in one of these.
 #[rustfmt::skip]
-const URI_ENDINGS: &[&str] = &[
+static URI_ENDINGS: Stems = Stems::new(&[
     "destination", "host", "link", "location", "origin", "path", "redirect", "referer", "referrer",
     "refresh", "uri", "url",
-];
+]);
 
 /// A value is a credential if it has one of these before a blank.
 const SCHEMES: &[&str] = &[
@@ -40,7 +40,7 @@ const SCHEMES: &[&str] = &[
 
 /// Whether every value of the header `name` is a credential.
 pub(super) fn is_credential(name: &str) -> bool {
-    has_credential_stem(name.as_bytes()) || has_ending(name, CREDENTIAL_ENDINGS)
+    CREDENTIAL_STEMS.is_in(name) || CREDENTIAL_ENDINGS.ends_word_in(name)
 }
 
 /// Whether `value` is private whichever header it is in.
@@ -61,7 +61,7 @@ pub(super) fn is_private(value: &HeaderValue) -> bool {
 
 /// Whether `value` is private because `name` says that it is a URI, as it need not look like one.
 pub(super) fn is_private_uri(name: &str, value: &HeaderValue) -> bool {
-    has_private_part(value.as_bytes()) && has_ending(name, URI_ENDINGS)
+    has_private_part(value.as_bytes()) && URI_ENDINGS.ends_word_in(name)
 }
 
 /// Whether `uri` may have a query, a fragment or user information.
@@ -69,40 +69,48 @@ fn has_private_part(uri: &[u8]) -> bool {
     uri.iter().any(|byte| matches!(byte, b'?' | b'#' | b'@'))
 }
 
-fn has_credential_stem(name: &[u8]) -> bool {
-    /// The same for both cases of a letter.
-    const fn index(byte: u8) -> usize {
-        byte as usize % 32
-    }
-    /// For each letter, a bit for each stem that has it at position `at`.
-    const fn stems_by_letter(at: usize) -> [u32; 32] {
-        let (mut table, mut stem) = ([0; 32], 0);
-        while stem < CREDENTIAL_STEMS.len() {
-            table[index(CREDENTIAL_STEMS[stem].as_bytes()[at])] |= 1 << stem;
-            stem += 1;
-        }
-        table
-    }
-    static STEMS: [[u32; 32]; 3] = [stems_by_letter(0), stems_by_letter(1), stems_by_letter(2)];
-
-    // Every look-up of a header comes here, so three letters rule most places out.
-    name.windows(3).enumerate().any(|(at, three)| {
-        let may_begin = (0..3).fold(u32::MAX, |all, n| all & STEMS[n][index(three[n])]) != 0;
-        may_begin
-            && CREDENTIAL_STEMS.iter().any(|stem| {
-                let here = name[at..].get(..stem.len());
-                here.is_some_and(|here| here.eq_ignore_ascii_case(stem.as_bytes()))
-            })
-    })
+/// At most 32 strings to look for in a name, in either case, each of three letters or more.
+struct Stems {
+    all: &'static [&'static str],
+    /// For each of the first three positions and each letter, a bit for each stem that has it there.
+    /// Every look-up of a header searches its name, and this rules most places out.
+    by_letter: [[u32; 32]; 3],
 }
 
-#[inline(always)] // So that each comparison is with a constant.
-fn has_ending(name: &str, endings: &[&str]) -> bool {
-    let mut words = name.as_bytes().split(|byte| !byte.is_ascii_alphabetic());
-    words.any(|word| {
-        endings.iter().any(|ending| {
-            let start = word.len().saturating_sub(ending.len());
-            word[start..].eq_ignore_ascii_case(ending.as_bytes())
+impl Stems {
+    const fn new(all: &'static [&'static str]) -> Self {
+        let (mut by_letter, mut next) = ([[0; 32]; 3], 0);
+        while next < 3 * all.len() {
+            let (stem, position) = (next / 3, next % 3);
+            by_letter[position][letter(all[stem].as_bytes()[position])] |= 1 << stem;
+            next += 1;
+        }
+        Self { all, by_letter }
+    }
+
+    fn is_in(&self, name: &str) -> bool {
+        self.is_before(name, |_| true)
+    }
+
+    fn ends_word_in(&self, name: &str) -> bool {
+        self.is_before(name, |next| !next.is_some_and(u8::is_ascii_alphabetic))
+    }
+
+    /// Whether `name` has a stem, and then a byte or its end that `may_follow`.
+    fn is_before(&self, name: &str, may_follow: impl Fn(Option<&u8>) -> bool) -> bool {
+        let (name, [first, second, third]) = (name.as_bytes(), &self.by_letter);
+        name.windows(3).enumerate().any(|(start, here)| {
+            first[letter(here[0])] & second[letter(here[1])] & third[letter(here[2])] != 0
+                && self.all.iter().any(|stem| {
+                    let end = start + stem.len();
+                    let found = name.get(start..end).unwrap_or_default();
+                    found.eq_ignore_ascii_case(stem.as_bytes()) && may_follow(name.get(end))
+                })
         })
-    })
+    }
+}
+
+/// The same for both cases of a letter.
+const fn letter(byte: u8) -> usize {
+    byte as usize % 32
 }
