@@ -115,8 +115,7 @@ impl<'a> Collection<'a> {
         if let Some(table) = self.table()
             && let Some(index) = &table.index
         {
-            work.spend_on_bytes(sought.weight())?;
-            return Ok(index.find(&table.elements, sought).is_some());
+            return Ok(index.find(&table.elements, sought, work)?.is_some());
         }
         if let Self::List(list, shape) = *self
             && let Some(key) = host::key(shape, sought)
@@ -161,11 +160,13 @@ impl<'a> Collection<'a> {
                 }
             },
             Self::Owned(_) | Self::Borrowed(_) => {
-                work.spend_on_bytes(key.weight())?;
-                let by_key = |table: &Table<'_>| table.index.as_ref()?.find(&table.elements, key);
-                let position = match self.is_map() {
-                    true => self.table().and_then(by_key),
-                    false => position(),
+                let position = match self.table() {
+                    Some(Table {
+                        elements,
+                        values: Some(_),
+                        index: Some(index),
+                    }) => index.find(elements, key, work)?,
+                    _ => position(),
                 };
                 position.and_then(|at| self.at(at)).map(read)
             }

@@ -16,6 +16,8 @@ mod operators;
 mod pattern;
 mod shortcuts;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod time;
 mod tree;
 mod types;

@@ -10,7 +10,10 @@ use hashbrown::HashTable;
 use ipnet::IpNet;
 use lsm_core::inspect::{List, Map, Type};
 
-use super::fault::Fault;
+use super::fault::{Fault, Work};
+
+/// From here on, several integers round to one double.
+const EXACT_BELOW: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
 
 /// An enum is its variant's name. A struct is never a value: only its fields are read.
 #[derive(Clone)]
@@ -72,13 +75,13 @@ impl<'a> Value<'a> {
         self.text().map_or(0, <[u8]>::len)
     }
 
-    /// A whole number of any type.
+    /// The one integer that a number of any type equals.
     #[inline]
     pub fn whole(&self) -> Option<i128> {
         match *self {
             Self::Int(number) => Some(number.into()),
             Self::Uint(number) => Some(number.into()),
-            Self::Double(number) if number.fract() == 0.0 && number.abs() < 1e38 => {
+            Self::Double(number) if number.fract() == 0.0 && number.abs() < EXACT_BELOW => {
                 Some(number as i128)
             }
             _ => None,
@@ -91,8 +94,9 @@ impl<'a> Value<'a> {
         Ok(Some(match (self, other) {
             (Int(_) | Uint(_), Int(_) | Uint(_)) => self.whole().cmp(&other.whole()),
             (Double(a), Double(b)) => return Ok(a.partial_cmp(b)),
-            (Int(a), Double(b)) => return Ok(order_exactly((*a).into(), *b)),
-            (Uint(a), Double(b)) => return Ok(order_exactly((*a).into(), *b)),
+            // CEL's conformance cases have the integer rounded.
+            (Int(a), Double(b)) => return Ok((*a as f64).partial_cmp(b)),
+            (Uint(a), Double(b)) => return Ok((*a as f64).partial_cmp(b)),
             (Double(_), Int(_) | Uint(_)) => return Ok(other.order(self)?.map(Ordering::reverse)),
             (Bool(a), Bool(b)) => a.cmp(b),
             (Str(a), Str(b)) => a.cmp(b),
@@ -114,15 +118,14 @@ impl<'a> Value<'a> {
         }
     }
 
-    /// Alike for values that are the [`same`](Self::same). `None` if it is not the same as itself.
+    /// Alike for values that are the [`same`](Self::same). `None` if no hash can be so.
     fn hash(&self, hasher: &impl BuildHasher) -> Option<u64> {
         fn of(hasher: &impl BuildHasher, value: impl Hash) -> Option<u64> {
             Some(hasher.hash_one(value))
         }
         match self {
             Self::Str(_) | Self::Bytes(_) => of(hasher, self.text()?),
-            Self::Double(number) if number.is_nan() => None,
-            Self::Double(number) if self.whole().is_none() => of(hasher, number.to_bits()),
+            Self::Double(number) if number.fract().abs() > 0.0 => of(hasher, number.to_bits()),
             Self::Int(_) | Self::Uint(_) | Self::Double(_) => of(hasher, self.whole()?),
             Self::Bool(truth) => of(hasher, truth),
             Self::Duration(nanos) | Self::Timestamp(nanos) => of(hasher, nanos),
@@ -132,12 +135,6 @@ impl<'a> Value<'a> {
             Self::Collection(_) => None,
         }
     }
-}
-
-/// Rounding keeps order, so only a tie needs the integer's last digits.
-fn order_exactly(integer: i128, double: f64) -> Option<Ordering> {
-    let rounded = (integer as f64).partial_cmp(&double)?;
-    Some(rounded.then_with(|| integer.cmp(&(double as i128))))
 }
 
 /// A list or a map that a condition made.
@@ -193,8 +190,17 @@ impl Index {
     }
 
     #[inline]
-    pub fn find(&self, elements: &[Value<'_>], sought: &Value<'_>) -> Option<usize> {
+    pub fn find(
+        &self,
+        elements: &[Value<'_>],
+        sought: &Value<'_>,
+        work: &mut Work,
+    ) -> Result<Option<usize>, Fault> {
         let same = |&position: &usize| sought.same(&elements[position]);
-        (self.positions.find(sought.hash(&self.hasher)?, same)).copied()
+        work.spend_on_bytes(sought.weight())?;
+        match sought.hash(&self.hasher) {
+            Some(hash) => Ok(self.positions.find(hash, same).copied()),
+            None => (work.spend(elements.len())).map(|()| (0..elements.len()).find(same)),
+        }
     }
 }
