@@ -8,6 +8,7 @@
 //! | `capability` | The task's capability sets. |
 //! | `selinux` | Labels, under a binary SELinux policy. |
 //! | `bpf` | BPF programs, attached at run time. |
+//! | `cel` | Rules written as text, on a host's own hooks. |
 //! | `audit` | Nothing: it records the operations that its rules name. |
 //!
 //! The standard hooks, and so these modules, exist only on Linux. [`record`] and the engines need
