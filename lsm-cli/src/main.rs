@@ -7,6 +7,7 @@
 mod audit;
 mod boot_error;
 mod bpf;
+mod cel;
 mod loader_flags;
 #[cfg(feature = "mount")]
 mod mount;
@@ -29,6 +30,7 @@ fn examples() -> String {
 Examples:
   lsm order selinux,bpf{mount}
   lsm selinux decide --policy policy.33 < queries.txt
+  lsm cel check --hooks kv.json rules.d
   lsm bpf check deny_exec.o
   lsm audit check /etc/audit/rules.d
 
@@ -54,6 +56,9 @@ enum Command {
     /// Ask an SELinux policy for decisions, reasons and labels
     #[command(subcommand)]
     Selinux(selinux::Command),
+    /// Check a host's rules, and try them on a call
+    #[command(subcommand)]
+    Cel(cel::Command),
     /// Check and run BPF programs, and print the header that they include
     #[command(subcommand)]
     Bpf(bpf::Command),
@@ -68,6 +73,7 @@ fn main() -> ExitCode {
         #[cfg(feature = "mount")]
         Command::Mount(args) => mount::run(args),
         Command::Selinux(command) => selinux::run(command),
+        Command::Cel(command) => cel::run(command),
         Command::Bpf(command) => bpf::run(command),
         Command::Audit(command) => audit::run(command),
     };
