@@ -16,6 +16,7 @@ pub const ITEMS: u32 = 1 << (AREA_SHIFT - 32);
 const _: () = assert!(FIRST_MAP + MAPS < 0x80, "addresses are positive");
 const _: () = assert!(limits::MAP_SLOTS <= ITEMS as u64 && limits::MAP_BYTES <= 1 << 32);
 const _: () = assert!(limits::RESERVATIONS <= ITEMS as usize);
+const _: () = assert!(limits::ITEM_WORDS <= ITEMS as usize);
 const _: () = assert!(limits::FUNCTIONS <= ITEMS as usize);
 
 /// A read this close to NULL through an argument pointer gives zero.
@@ -38,6 +39,8 @@ pub enum Area {
     Function,
     /// The keys that `for_each_map_elem` has lent to its callbacks.
     Key,
+    /// The views of the items that a run has taken from collections.
+    Item,
     /// The values of one map.
     Map(u8),
 }
@@ -54,6 +57,7 @@ impl Area {
             6 => Self::Unknown,
             7 => Self::Function,
             8 => Self::Key,
+            9 => Self::Item,
             area if area.wrapping_sub(FIRST_MAP) < MAPS => Self::Map((area - FIRST_MAP) as u8),
             _ => return None,
         })
@@ -70,6 +74,7 @@ impl Area {
             Self::Unknown => 6,
             Self::Function => 7,
             Self::Key => 8,
+            Self::Item => 9,
             Self::Map(map) => FIRST_MAP + map as u64,
         };
         area << AREA_SHIFT

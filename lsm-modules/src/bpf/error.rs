@@ -152,7 +152,7 @@ pub enum Fault {
     /// `callx` with a number that is no helper's.
     #[error("call to an unknown helper")]
     UnknownHelper,
-    /// A helper was given something other than the map, record or path that it needs.
+    /// A helper was given something other than the map, record, path, text or key that it needs.
     #[error("invalid argument to a helper")]
     BadArgument,
     /// The result was neither 0 nor a negative errno.
@@ -164,13 +164,16 @@ pub enum Fault {
     /// A read of a NUL inside a string, where the string would have passed for its prefix.
     #[error("read of a NUL inside a string")]
     InnerNul,
-    /// A storage map has no room for another owner, or a run has found too many inner maps.
-    #[error("a storage map is full, or too many inner maps are in use")]
+    /// A storage map has no room for another owner, or a run holds too many inner maps or items.
+    #[error("a storage map is full, or too many inner maps or items are in use")]
     Exhausted,
+    /// A read of something that the host withholds, such as a header with credentials.
+    #[error("read of a value that the host hides")]
+    Hidden,
 }
 
 impl Fault {
-    pub(crate) const ALL: [Self; 11] = [
+    pub(crate) const ALL: [Self; 12] = [
         Self::OutOfBounds,
         Self::ReadOnly,
         Self::Misaligned,
@@ -182,6 +185,7 @@ impl Fault {
         Self::Unknown,
         Self::InnerNul,
         Self::Exhausted,
+        Self::Hidden,
     ];
 
     pub(crate) fn index(self) -> usize {

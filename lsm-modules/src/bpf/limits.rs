@@ -30,6 +30,13 @@ pub const QUICK_INSTRUCTIONS: usize = 512;
 #[cfg_attr(not(feature = "bpf-jit"), expect(dead_code))]
 pub const JIT_FRAME_BYTES: u32 = 2048;
 
+/// The fuel that the quick form allows one search. Past it, the full form runs.
+#[cfg_attr(not(feature = "bpf-jit"), expect(dead_code))]
+pub const QUICK_SEARCH: u32 = 1024;
+/// A constant string that the analysis follows, and one that is compared without a call.
+pub const LITERAL_BYTES: usize = 256;
+pub const INLINE_TEXT_BYTES: usize = 64;
+
 pub const FRAME_BYTES: usize = 512;
 pub const CALL_DEPTH: usize = 8;
 pub const DEFAULT_FUEL: u32 = 1 << 22;
@@ -39,6 +46,10 @@ pub const MOST_FUEL: u32 = 1 << 30;
 pub const RESERVATIONS: usize = 8;
 /// Different maps that one run may find in maps of maps.
 pub const INNER_MAPS: usize = 16;
+/// For the items that one run takes from collections.
+pub const ITEM_WORDS: usize = 1 << 20;
+/// A program's own string, when it gives that to `lsm_equals` or its like.
+pub const TEXT_BYTES: usize = 4096;
 /// As in Linux.
 pub const LOOPS: u32 = 1 << 23;
 

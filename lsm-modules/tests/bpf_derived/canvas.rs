@@ -13,6 +13,10 @@ pub const OBJECT: &[u8] = include_bytes!("../bpf/programs/canvas.bpf.o");
 
 pub const PROBE_READ: i32 = 113;
 pub const PROBE_READ_STR: i32 = 115;
+pub const STRNCMP: i32 = 182;
+pub const LSM_EQUALS: i32 = 0x4c53_0002;
+pub const LSM_STARTS_WITH: i32 = 0x4c53_0003;
+pub const LSM_ENDS_WITH: i32 = 0x4c53_0004;
 
 /// Every byte that a program must not see is this.
 pub const SECRET: u8 = b'~';
@@ -72,12 +76,17 @@ pub fn requests() -> [(Request<'static>, &'static str); 3] {
 /// `code` starts with the context in r1, a hash map with 4-byte keys in r2, and the 32 bytes of the
 /// global `data` in r6.
 pub fn program_for<S: InspectedSet>(code: &[Insn], engine: Engine) -> Object<S> {
+    program_with(code, Loader::new().engine(engine))
+}
+
+/// The same. The 32 bytes of `constants` are in r7.
+pub fn program_with<S: InspectedSet>(code: &[Insn], loader: Loader) -> Object<S> {
     const BLANK: Insn = insn(0xb7, 0, 0, 0, 0x0c0f_fee0);
     let mut bytes = OBJECT.to_vec();
     let start = bytes.windows(8).position(|insn| insn == BLANK).unwrap();
     bytes[start..][..8 * code.len()].copy_from_slice(code.as_flattened());
     let interface = Interface::of::<S>().unwrap();
-    let loader = Loader::new().engine(engine).allow_no_header();
+    let loader = loader.allow_no_header();
     interface
         .load(&loader.allow_addresses().allow_fixed_offsets(), &bytes)
         .unwrap()

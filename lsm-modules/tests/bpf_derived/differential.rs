@@ -7,7 +7,7 @@ use crate::asm::*;
 use crate::canvas::*;
 use crate::stack;
 
-const LSM_LEN: i32 = 0x4c53_0001;
+pub const LSM_LEN: i32 = 0x4c53_0001;
 
 /// The offsets to follow from the context, and the size of what is there in the first request.
 const PLACES: &[(&[i16], i16)] = &[

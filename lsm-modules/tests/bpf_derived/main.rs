@@ -10,11 +10,16 @@ mod bounds;
 mod canvas;
 mod changes;
 mod clang;
+mod collections;
 #[cfg(feature = "bpf-jit")]
 mod differential;
+#[cfg(feature = "bpf-jit")]
+mod differential_items;
 mod entries;
 mod positions;
 mod reloads;
+mod server;
+mod texts;
 mod values;
 
 use lsm_core::inspect::{InspectedSet, Inspecting};

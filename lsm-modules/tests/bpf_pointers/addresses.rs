@@ -234,6 +234,33 @@ fn a_pointer_that_a_helper_copied_stays_an_address() {
             "if (!id.inode) return 0; for (char *at = id.text + 15; n; at--) *at = n",
             "if (!id.inode) return 0; ((__u64 *)&id)[n & 1] = 0",
             "bpf_probe_read_kernel(&id, n & 15, row)",
+            "if (!id.inode) return 0; bpf_probe_read_kernel(&id, n & 15, row)",
+            "if (!id.inode) return 0; bpf_probe_read_kernel_str(&id, n & 15, row)",
+            "if (!id.inode) return 0; for (int i = 0; i < n; i++) ((char *)&id)[i] = n",
+        ]
+        .map(program),
+    );
+    all_refused([program(
+        "if (!id.inode) return 0; bpf_probe_read_kernel(&id, n & 15, row);
+        if (n) return hash((char *)&id, n) > 9 ? -1 : 0",
+    )]);
+    // The same with no initialiser, which would have shown that it is a variable.
+    let program = |then| {
+        on_open(&format!(
+            "struct {{ struct inode *inode; __u64 more; }} id;
+            BPF_CORE_READ_INTO(&id.inode, f, f_inode);
+            if (!id.inode) return 0;
+            id.more = 1; bpf_probe_read_kernel(&id, n & 15, row); return {then} ? 0 : -1;"
+        ))
+    };
+    all_refused(
+        [
+            "bpf_map_lookup_elem(&pairs, &id)",
+            "(__u64)id.inode > global",
+            "*(__u32 *)&id > 9",
+            "hash((char *)&id, sizeof(id)) > 9",
+            r#"({ __u64 sum = 0; _Pragma("unroll") for (int i = 0; i < 8; i++) {
+                sum = sum * 31 + ((volatile char *)&id)[i]; } sum > 9; })"#,
         ]
         .map(program),
     );

@@ -7,6 +7,7 @@ mod addresses;
 #[path = "../bpf_derived/clang.rs"]
 mod clang;
 mod directories;
+mod items;
 mod layouts;
 mod limits;
 mod own;

@@ -29,7 +29,7 @@ host!(old, { uid: u32, gid: u32, name: String });
 host!(new, { uid: u32, pid: u32, gid: u32, name: String });
 
 /// Empty if it loads. Checking against the host's BTF must say the same.
-fn refusal<S: InspectedSet>(loader: &Loader, object: &[u8]) -> String {
+pub fn refusal<S: InspectedSet>(loader: &Loader, object: &[u8]) -> String {
     let (host, file) = (
         Interface::of::<S>().unwrap(),
         tempfile::NamedTempFile::new().unwrap(),

@@ -20,7 +20,7 @@ use lsm_modules::{Errno, Security};
 
 use native::{Native, Policies};
 use objects::{POLICIES, USER, file, task};
-use own::{Own, client, document};
+use own::{Member, Own, client, document, key, member};
 
 /// `return memory.first == memory.second ? 0 : -1`, for two `u32` fields.
 const TWO_FIELDS: [[u8; 8]; 6] = [
@@ -37,6 +37,8 @@ const OWNERS: std::ops::Range<u32> = USER..USER + 500;
 /// How many times the native module's instructions the whole hook may take.
 const MOST_FOR_TWO_FIELDS: f64 = 3.0;
 const MOST_FOR_A_LOOKUP: f64 = 4.0;
+const MOST_FOR_A_PREFIX: f64 = 4.0;
+const MOST_FOR_A_GROUP: f64 = 4.0;
 
 fn main() -> Result<()> {
     let policies = Policies::new(OWNERS);
@@ -92,29 +94,52 @@ fn main() -> Result<()> {
             Native::own_map_lookup,
         )?,
         own_case("map_lookup")?,
+        prefix_case(NATIVE, || None, Native::prefix)?,
+        prefix_case(
+            "JIT, by `lsm_starts_with`",
+            text_policy("prefix")?,
+            Own::del,
+        )?,
+        prefix_case(
+            "JIT, by `bpf_strncmp`",
+            text_policy("prefix_strncmp")?,
+            Own::del,
+        )?,
+        group_case(NATIVE, || None, Native::prefix_and_group)?,
+        group_case("JIT", text_policy("prefix_and_group")?, Own::del)?,
     ];
-    // The limit is for a group's second case.
+    // The limits are for a group's second case and those that follow it.
     let groups = [
-        ("A program that compares two fields", 0..3, 1.0),
+        ("A program that compares two fields", 0..3, &[1.0][..]),
         (
             "A standard hook: compare two fields",
             3..8,
-            MOST_FOR_TWO_FIELDS,
+            &[MOST_FOR_TWO_FIELDS],
         ),
         (
             "A standard hook: look up in a map",
             8..11,
-            MOST_FOR_A_LOOKUP,
+            &[MOST_FOR_A_LOOKUP],
         ),
         (
             "A host's own hook: compare two fields",
             11..13,
-            MOST_FOR_TWO_FIELDS,
+            &[MOST_FOR_TWO_FIELDS],
         ),
         (
             "A host's own hook: look up in a map",
             13..15,
-            MOST_FOR_A_LOOKUP,
+            &[MOST_FOR_A_LOOKUP],
+        ),
+        (
+            "A host's own hook: test a prefix",
+            15..18,
+            &[MOST_FOR_A_PREFIX; 2],
+        ),
+        (
+            "A host's own hook: a prefix, and a group among four",
+            18..20,
+            &[MOST_FOR_A_GROUP],
         ),
     ];
     let only_counts = env::args().any(|argument| argument == "--counts");
@@ -124,10 +149,13 @@ fn main() -> Result<()> {
     println!("{}", compile::table()?);
     if only_counts && let Some(counts) = counts {
         let mut within_limits = true;
-        for (title, group, most) in groups {
-            let [first, second] = [0, 1].map(|case| counts[group.start + case].instructions);
-            println!("{title}: {second:.0} instructions against {first:.0}");
-            within_limits &= second <= most * first;
+        for (title, group, limits) in groups {
+            let first = counts[group.start].instructions;
+            for (case, most) in group.skip(1).zip(limits) {
+                let count = counts[case].instructions;
+                println!("{title}: {count:.0} instructions against {first:.0}");
+                within_limits &= count <= most * first;
+            }
         }
         ensure!(within_limits, "a program costs more than it should");
         return Ok(());
@@ -191,6 +219,35 @@ fn own_case(policy: &str) -> Result<Case<'static>> {
     )?;
     let attach = move || program.attach_to(Stack::<Own>::booted()?).ok();
     hook_case("JIT", attach, client(USER), document, Own::open)
+}
+
+fn text_policy(policy: &str) -> Result<impl Fn() -> Option<Link> + use<>> {
+    let loader = Loader::new().engine(Engine::Jit).allow_no_header();
+    let object = Interface::of::<Own>()?.load(&loader, own::TEXT_POLICIES)?;
+    let program = object.only(policy).context("no program")?;
+    Ok(move || program.attach_to(Stack::<Own>::booted()?).ok())
+}
+
+/// It is timed on a key without the prefix.
+fn prefix_case(
+    name: &str,
+    attach: impl Fn() -> Option<Link> + 'static,
+    hook: impl Fn(&Member, &str) -> Result<(), Errno> + 'static,
+) -> Result<Case<'static>> {
+    hook_case(name, attach, member(USER), key, move |member, key| {
+        hook(member, key)
+    })
+}
+
+/// It is timed on a key with the prefix, and a member whose last group is the one.
+fn group_case(
+    name: &str,
+    attach: impl Fn() -> Option<Link> + 'static,
+    hook: impl Fn(&Member, &str) -> Result<(), Errno> + 'static,
+) -> Result<Case<'static>> {
+    hook_case(name, attach, key(0), member, move |key, member| {
+        hook(member, key)
+    })
 }
 
 /// The programs share a hook, so each is attached only while its case runs.

@@ -6,7 +6,7 @@ use std::hash::{BuildHasherDefault, Hasher};
 use lsm_core::{hooks, module};
 use lsm_modules::{Errno, File, Task};
 
-use crate::own::{Client, Document};
+use crate::own::{Client, Document, Member};
 
 /// A hook set of its own, so that the native policies are booted and patched in the same process.
 #[hooks(Native)]
@@ -15,6 +15,8 @@ pub trait NativeHooks {
     fn map_lookup(&self, task: &Task, file: &File) -> Result<(), Errno>;
     fn own_two_fields(&self, client: &Client, document: &Document) -> Result<(), Errno>;
     fn own_map_lookup(&self, client: &Client, document: &Document) -> Result<(), Errno>;
+    fn prefix(&self, member: &Member, key: &str) -> Result<(), Errno>;
+    fn prefix_and_group(&self, member: &Member, key: &str) -> Result<(), Errno>;
 }
 
 /// About the cheapest hash there is: the baseline need not resist chosen keys.
@@ -65,5 +67,17 @@ impl NativeHooks for Policies {
     fn own_map_lookup(&self, _: &Client, document: &Document) -> Result<(), Errno> {
         let errno = self.0.get(&document.owner).ok_or(Errno::EPERM)?;
         errno.map_or(Ok(()), Err)
+    }
+
+    fn prefix(&self, _: &Member, key: &str) -> Result<(), Errno> {
+        (!key.starts_with("prod/"))
+            .then_some(())
+            .ok_or(Errno::EPERM)
+    }
+
+    fn prefix_and_group(&self, member: &Member, key: &str) -> Result<(), Errno> {
+        (!key.starts_with("prod/") || member.groups.iter().any(|group| group == "ops"))
+            .then_some(())
+            .ok_or(Errno::EPERM)
     }
 }

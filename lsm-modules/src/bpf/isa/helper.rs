@@ -1,8 +1,5 @@
 //! The helpers that need nothing of a host, by Linux's numbers.
 
-/// `lsm_len`, which Linux does not have.
-pub const LENGTH: u64 = 0x4c53_0001;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub enum Helper {
@@ -28,6 +25,40 @@ pub enum Helper {
     TaskStorageDelete,
     InodeStorageGet,
     InodeStorageDelete,
+    Equals,
+    StartsWith,
+    EndsWith,
+    Contains,
+    Get,
+    At,
+    ValueAt,
+    CompareFloats,
+}
+
+/// What an argument of `lsm_equals` or its like is. The header passes this in the next register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// The rest of a string or slice of the host's, or a program's string up to its NUL.
+    Text,
+    /// This many of the program's bytes.
+    Literal(u32),
+    Number,
+    /// A pointer to a `struct lsm_ip_addr`.
+    IpAddr,
+    Invalid,
+}
+
+impl Form {
+    pub const IP_ADDR_BYTES: usize = 24;
+
+    pub fn new(register: u64) -> Self {
+        match register.cast_signed() {
+            -1 => Self::Text,
+            -2 => Self::Number,
+            -3 => Self::IpAddr,
+            len => u32::try_from(len).map_or(Self::Invalid, Self::Literal),
+        }
+    }
 }
 
 /// A helper that calls the function in r2.
@@ -80,7 +111,16 @@ impl Helper {
             157 => Self::TaskStorageDelete,
             177 => Self::PrintkMany,
             182 => Self::Compare,
-            LENGTH => Self::Length,
+            // Linux does not have these. `helpers.h` names them.
+            0x4c53_0001 => Self::Length,
+            0x4c53_0002 => Self::Equals,
+            0x4c53_0003 => Self::StartsWith,
+            0x4c53_0004 => Self::EndsWith,
+            0x4c53_0005 => Self::Contains,
+            0x4c53_0006 => Self::Get,
+            0x4c53_0007 => Self::At,
+            0x4c53_0008 => Self::ValueAt,
+            0x4c53_0009 => Self::CompareFloats,
             _ => return None,
         })
     }

@@ -2,15 +2,27 @@
 
 use lsm_core::inspect::{Field, Type};
 
-use super::block::Extent;
-use super::declarations::CType;
+use super::block;
+use super::declarations::{CType, is_pointer};
+use super::extent::Extent;
+use crate::bpf::schema::{ItemViews, NO_TEXT, Shape};
 use crate::bpf::types::ctype::Member;
 
 /// One hook's views, by number. The context comes first.
 pub struct Layout {
     views: Vec<View>,
-    /// Every word and text that a view names is within this.
+    /// Every word and slot that a view names is within this.
     extent: Extent,
+    /// For each view that is a text, the offset of its slot.
+    pub texts: Vec<u32>,
+}
+
+/// An item of a collection, laid out as the only parameter of a hook would be.
+pub struct ItemLayout {
+    pub ty: &'static Type,
+    /// It is shown as `Some` of the item, because a look-up may find none.
+    pub is_some: bool,
+    pub layout: Layout,
 }
 
 pub enum View {
@@ -20,10 +32,14 @@ pub enum View {
         parts: Vec<Part>,
     },
     Str {
-        text: usize,
+        slot: usize,
     },
     Bytes {
-        text: usize,
+        slot: usize,
+    },
+    Collection {
+        slot: usize,
+        shape: Shape,
     },
 }
 
@@ -39,11 +55,34 @@ pub struct Part {
 pub enum Source {
     Zero,
     Word(usize),
-    /// The address of a view; or NULL, if the word `present` is zero.
+    /// The address of a view; at other times, NULL.
     Pointer {
         view: u32,
-        present: Option<usize>,
+        when: When,
     },
+}
+
+#[derive(Clone, Copy)]
+pub enum When {
+    Always,
+    /// This word is not zero.
+    Set(usize),
+    /// An enum's value is the case with this index.
+    Case {
+        word: usize,
+        index: u32,
+    },
+}
+
+impl When {
+    #[inline]
+    pub fn holds(self, words: &[u64]) -> bool {
+        match self {
+            Self::Always => true,
+            Self::Set(word) => words[word] != 0,
+            Self::Case { word, index } => words[word] == u64::from(index),
+        }
+    }
 }
 
 impl Layout {
@@ -52,14 +91,16 @@ impl Layout {
         let mut layout = Self {
             views: Vec::new(),
             extent: Extent::default(),
+            texts: Vec::new(),
         };
         layout.record(8 * (parameters.len() + 1), |layout, parts| {
             for (parameter, member) in parameters.iter().zip(declared) {
                 let source = match (parameter.ty, member.ty) {
-                    (ty @ (Type::Str | Type::Bytes | Type::Option(_)), c) => layout.pointer(ty, c),
+                    (ty @ Type::Option(_), c) => layout.pointer(ty, c),
+                    (ty, c) if is_pointer(&ty) => layout.pointer(ty, c),
                     (ty, CType::Pointer(&c)) => Source::Pointer {
                         view: layout.pointee(ty, c),
-                        present: None,
+                        when: When::Always,
                     },
                     _ => Source::Word(layout.word()),
                 };
@@ -70,7 +111,18 @@ impl Layout {
         });
         // Compiled code loads these words unchecked.
         assert_eq!(layout.extent, Extent::of_all(parameters));
+        let text = |view: &View| match *view {
+            View::Str { slot } | View::Bytes { slot } => {
+                block::slot_offset(layout.extent, slot) as u32
+            }
+            View::Record { .. } | View::Collection { .. } => NO_TEXT,
+        };
+        layout.texts = layout.views.iter().map(text).collect();
         layout
+    }
+
+    pub fn count(&self) -> usize {
+        self.views.len()
     }
 
     #[inline]
@@ -109,25 +161,29 @@ impl Layout {
         self.record(c.size(), |layout, parts| layout.place(ty, c, 0, parts))
     }
 
-    /// A text or an option.
+    /// A text, a collection or an option.
     fn pointer(&mut self, ty: Type, c: CType) -> Source {
-        let (ty, present) = match ty {
-            Type::Option(&inner) => (inner, Some(self.word())),
-            text => (text, None),
+        let (ty, when) = match ty {
+            Type::Option(&inner) => (inner, When::Set(self.word())),
+            other => (other, When::Always),
         };
-        let text = self.extent.texts;
+        let slot = self.extent.slots;
         let view = match (ty, c) {
-            (Type::Str, _) => self.add_text(View::Str { text }),
-            (Type::Bytes, _) => self.add_text(View::Bytes { text }),
-            (_, CType::Pointer(&c)) => self.pointee(ty, c),
+            (Type::Str, _) => View::Str { slot },
+            (Type::Bytes, _) => View::Bytes { slot },
+            (_, CType::Pointer(CType::Record(record))) if is_pointer(&ty) => {
+                let shape = shape(ty, record.members);
+                View::Collection { slot, shape }
+            }
+            (_, CType::Pointer(&c)) => {
+                let view = self.pointee(ty, c);
+                return Source::Pointer { view, when };
+            }
             _ => unreachable!("an option is declared as a pointer"),
         };
-        Source::Pointer { view, present }
-    }
-
-    fn add_text(&mut self, view: View) -> u32 {
-        self.extent.texts += 1;
-        self.add(view)
+        self.extent = self.extent.and(Extent::of(&ty));
+        let view = self.add(view);
+        Source::Pointer { view, when }
     }
 
     fn place(&mut self, ty: Type, c: CType, offset: usize, parts: &mut Vec<Part>) {
@@ -135,6 +191,20 @@ impl Layout {
             (Type::Struct { fields, .. }, CType::Record(record)) => {
                 for (field, (within, member)) in fields.iter().zip(record.layout()) {
                     self.place(field.ty, member.ty, offset + within, parts);
+                }
+            }
+            (Type::Tagged { cases, .. }, CType::Record(record)) => {
+                let word = self.extent.words;
+                self.place_plain(record.members[0].ty, offset, parts);
+                let cases = (0..).zip(cases).filter(|(_, case)| !case.fields.is_empty());
+                for ((index, case), (within, member)) in cases.zip(record.layout().skip(1)) {
+                    let CType::Pointer(&c) = member.ty else {
+                        unreachable!("a case is declared as a pointer");
+                    };
+                    let (name, fields) = (case.name, case.fields);
+                    let view = self.pointee(Type::Struct { name, fields }, c);
+                    let when = When::Case { word, index };
+                    parts.push(Part::word(offset + within, Source::Pointer { view, when }));
                 }
             }
             (_, CType::Pointer(_)) => parts.push(Part::word(offset, self.pointer(ty, c))),
@@ -155,6 +225,30 @@ impl Layout {
             size: (c.size() - within).min(8),
             source: Source::Word(self.word()),
         }));
+    }
+}
+
+/// `declared` are the members of the collection's struct: its item, then any value.
+fn shape(collection: Type, declared: &[Member<()>]) -> Shape {
+    let (item, value) = match collection {
+        Type::List(item) | Type::Set(item) => (item, None),
+        Type::Map { key, value } => (key, Some(value)),
+        _ => unreachable!("only a collection has items"),
+    };
+    let views = |ty: &'static Type, is_some, declared| -> Box<dyn ItemViews> {
+        let shown = if is_some { Type::Option(ty) } else { *ty };
+        let layout = Layout::new(&[Field::new("", shown)], declared);
+        Box::new(ItemLayout {
+            ty,
+            is_some,
+            layout,
+        })
+    };
+    Shape {
+        is_indexed: matches!(collection, Type::List(_)),
+        is_signed: matches!(item, Type::Integer { signed: true, .. } | Type::Enum { .. }),
+        item: views(item, false, declared),
+        value: value.map(|value| views(value, true, &declared[1..])),
     }
 }
 

@@ -4,11 +4,13 @@
 
 mod block;
 mod declarations;
+mod extent;
 mod interface;
 mod layout;
 mod module;
 mod names;
 mod views;
+mod writer;
 
 pub use self::interface::Interface;
 pub use self::module::Programs;

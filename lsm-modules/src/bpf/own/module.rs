@@ -9,7 +9,8 @@ use std::marker::PhantomData;
 use lsm_core::inspect::{Arguments, InspectedSet, Inspecting, Inspector};
 use lsm_core::{HookId, Init, Stack};
 
-use super::block::{self, Extent, MOST_WORDS, USUAL_WORDS};
+use super::block::{self, MOST_WORDS, USUAL_WORDS};
+use super::extent::Extent;
 use super::interface::Interface;
 use crate::Errno;
 use crate::bpf::error::Error;

@@ -11,6 +11,9 @@ const KEYWORDS: &str = "NULL alignas alignof asm auto bool break case char const
 /// Structs that libbpf's headers declare, and that a host may well have as enums.
 const LIBBPF_STRUCTS: &str = "cgroup file inode path socket";
 
+/// The member that says which case an enum with data is.
+pub const KIND: &str = "kind";
+
 /// A member or a parameter. A keyword gains a `_`, and a tuple's `0` is `_0`.
 pub fn member(name: &str) -> Result<String, Error> {
     let name = checked(name)?;
@@ -27,6 +30,11 @@ pub fn struct_tag(name: &str) -> Result<String, Error> {
 
 pub fn enum_tag(name: &str) -> Result<String, Error> {
     Ok(apart_from(LIBBPF_STRUCTS, &struct_tag(name)?))
+}
+
+/// The member that points to the fields of a case.
+pub fn case(name: &str) -> Result<String, Error> {
+    Ok(apart_from(KIND, &struct_tag(name)?))
 }
 
 /// `Role::ReadOnly` is `ROLE_READ_ONLY`.

@@ -4,9 +4,11 @@
 
 use std::sync::Arc;
 
+use super::collection::Collection;
+use super::contents::Contents;
 use super::field::Args;
 use super::hook::Hook;
-use super::views::{Caller, Contents, HostHelper, Owner};
+use super::views::{Caller, HostHelper, Owner};
 use crate::bpf::error::Fault;
 
 #[derive(Clone, Copy)]
@@ -39,6 +41,12 @@ impl<'a> Arguments<'a> {
         out.fill(0);
         // SAFETY: the promise made to `new`.
         unsafe { self.hook.views.read(self.args, view, offset, out) }
+    }
+
+    #[inline]
+    pub fn collection(self, view: u32) -> Result<Collection<'a>, Fault> {
+        // SAFETY: the promise made to `new`.
+        unsafe { self.hook.views.collection(self.args, view) }
     }
 
     pub fn owner(self, view: u32, kind: Owner) -> Result<Arc<()>, Fault> {

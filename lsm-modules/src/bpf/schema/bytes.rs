@@ -49,6 +49,16 @@ impl<'a> Bytes<'a> {
         Ok(())
     }
 
+    /// All from `offset` on, as the host has it.
+    #[inline]
+    pub fn rest(&self, offset: usize) -> Result<&'a [u8], Fault> {
+        let rest = self.bytes.get(offset..).ok_or(Fault::OutOfBounds)?;
+        match self.nul {
+            Nul::Ends => self.string(offset, usize::MAX),
+            Nul::Data | Nul::Faults => Ok(rest),
+        }
+    }
+
     /// The string at `offset`, cut to `most` bytes.
     pub fn string(&self, offset: usize, most: usize) -> Result<&'a [u8], Fault> {
         let part = self.part(offset, most);

@@ -77,6 +77,12 @@ pub enum Field {
         to: u64,
         present: Stored,
     },
+    /// The address `to` if `tag` is `index`, or else NULL.
+    Case {
+        to: u64,
+        tag: Stored,
+        index: u32,
+    },
     /// `get(block + at, extra)`.
     Call {
         get: Getter,
@@ -135,6 +141,9 @@ impl Field {
                 Self::Const(value) => Ok(value),
                 Self::Stored(stored) => stored.get(args),
                 Self::Pointer { to, present } => Ok(to * u64::from(present.get(args)? != 0)),
+                Self::Case { to, tag, index } => {
+                    Ok(to * u64::from(tag.get(args)? == u64::from(index)))
+                }
                 Self::Call { get, at, extra } => {
                     get(Args(args.0.add(at as usize), PhantomData), extra).result()
                 }

@@ -7,7 +7,8 @@
 
 use std::sync::Arc;
 
-use super::bytes::Bytes;
+use super::collection::Collection;
+use super::contents::Contents;
 use super::field::{Args, Field};
 use crate::Errno;
 use crate::bpf::address::{self, Area};
@@ -18,6 +19,9 @@ use crate::bpf::size::Size;
 pub const CONTEXT: u64 = address(0);
 /// A pointer that is not NULL. A read through it, or near it, is [`Fault::Unknown`].
 pub const UNKNOWN: u64 = Area::Unknown.item(address::ITEMS / 2);
+
+/// In [`Views::texts`], a view that is no string or slice.
+pub const NO_TEXT: u32 = u32::MAX;
 
 /// Where a view starts. Its number must be below [`address::ITEMS`].
 #[inline]
@@ -36,8 +40,8 @@ pub fn view_at(address: u64) -> Option<(u32, usize)> {
 /// # Safety
 ///
 /// Every [`Field`] that it gives must be safe to fetch from any block that is passed to the hook,
-/// and it must give the same answers for as long as it lives. In return, the unsafe methods are
-/// given only such blocks.
+/// each such block must have the slots that [`texts`](Self::texts) lists, and it must give the same
+/// answers for as long as it lives. In return, the unsafe methods are given only such blocks.
 pub unsafe trait Views: Send + Sync {
     /// What every read of these bytes finds, if that is one field. Compiled code then does not
     /// call [`read`](Self::read), so the two must agree.
@@ -60,6 +64,20 @@ pub unsafe trait Views: Send + Sync {
         offset: usize,
         out: &mut [u8],
     ) -> Result<(), Fault>;
+
+    /// For each view, where the block has its text as a `Slot`, or [`NO_TEXT`].
+    /// Compiled code then reads that, so [`open`](Self::open) must give the same bytes, and no NUL
+    /// among them may be taken for their end. Empty if the hook's texts are not kept in that way.
+    fn texts(&self) -> &[u32] {
+        &[]
+    }
+
+    /// # Safety
+    ///
+    /// `args` must be a block for this hook.
+    unsafe fn collection<'a>(&'a self, _: Args<'a>, _view: u32) -> Result<Collection<'a>, Fault> {
+        Err(Fault::BadArgument)
+    }
 
     /// A helper that this hook has, beyond the engine's own.
     fn helper(&self, _number: u32) -> Option<HostHelper> {
@@ -118,13 +136,6 @@ pub unsafe trait Views: Send + Sync {
 pub enum Owner {
     Task,
     Inode,
-}
-
-/// What a view is, during one call.
-#[derive(Clone, Copy)]
-pub enum Contents<'a> {
-    Record { size: usize },
-    Bytes(Bytes<'a>),
 }
 
 #[derive(Clone, Copy)]

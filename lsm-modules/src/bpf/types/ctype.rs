@@ -1,5 +1,9 @@
 //! The vocabulary in which a host's types are described. `S` is whatever the host keeps with a member.
 
+/// The members of a collection's struct, whose types are those of `lsm_at` and `lsm_get`.
+pub const ITEM: &str = "item";
+pub const VALUE: &str = "value";
+
 /// A C type, for the 64-bit BPF target.
 pub enum Type<S: 'static> {
     Void,

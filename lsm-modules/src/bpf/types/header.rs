@@ -5,14 +5,14 @@ use std::collections::HashSet;
 use super::btf::{self, Btf};
 use super::ctype::{Declarations, Record, Type};
 use super::pins;
-use crate::bpf::isa::helper;
 
 pub struct Style<'a> {
     /// The first comment.
     pub title: &'a str,
     /// More C, which goes before the types.
     pub definitions: &'a str,
-    /// The hooks may change, so each object is to record the ones that it was built for.
+    /// They are a host's own, and may change, so each object is to record the ones that it was
+    /// built for. Their values have helpers too.
     pub pinned: bool,
 }
 
@@ -53,16 +53,36 @@ fn pinned<S>(declarations: &Declarations<S>) -> String {
     let types = Btf::parse(&encoded).expect("`encode` writes valid BTF");
     let lines = pins::lines(&types).map(|line| format!("\n\t\"{line}\\n\""));
     format!(
-        "/* The bytes from a pointer to the end of the string or slice that it is in. 0 for NULL. */
-static unsigned long long (*const lsm_len)(const void *) __attribute__((unused)) = (void *){:#x};
-
-/* What the object is built for. A host whose hooks differ refuses it. */
+        "{}
+{}/* What the object is built for. A host whose hooks differ refuses it. */
 static const char __lsm_abi[] __attribute__((section(\"{}\"), used)) = \"\"{};
 
 ",
-        helper::LENGTH,
+        include_str!("helpers.h"),
+        errno_names(),
         pins::SECTION,
         lines.collect::<String>(),
+    )
+}
+
+/// They are not macros, so a program may define its own as it likes, before the header or after.
+fn errno_names() -> String {
+    // Number 1 comes first, and `-` is a number with no name.
+    let names = include_str!("errno_names.txt").split_ascii_whitespace();
+    let aliases = [(11, "EWOULDBLOCK"), (95, "ENOTSUP")];
+    let lines = ((1..).zip(names).chain(aliases))
+        .filter(|&(_, name)| name != "-")
+        .map(|(number, name)| format!("#ifndef {name}\n\t{name} = {number},\n#endif\n"));
+    format!(
+        "/* Linux's error numbers. A program with an enum of its own for them defines LSM_NO_ERRNO. */
+#ifndef LSM_NO_ERRNO
+enum {{
+\t__LSM_NO_ERROR,
+{}}};
+#endif
+
+",
+        lines.collect::<String>()
     )
 }
 

@@ -69,6 +69,10 @@ impl Analyser<'_> {
     }
 
     pub(super) fn helper(&mut self, pc: usize, helper: Helper, state: &mut State) -> Fact {
+        if let Some(fact) = self.text_helper(helper, state) {
+            state.returned(Known::Nothing);
+            return fact;
+        }
         let [first, second, third, ..] = state.arguments();
         if let Helper::ProbeRead | Helper::ProbeReadStr = helper {
             let size = match second {
@@ -108,7 +112,7 @@ impl Analyser<'_> {
 fn known(field: Field) -> Known {
     match field {
         Field::Const(value) => Known::Const(value),
-        Field::Pointer { to, .. } => Known::OrNull(to),
+        Field::Pointer { to, .. } | Field::Case { to, .. } => Known::OrNull(to),
         Field::Stored(_) | Field::Call { .. } => Known::Nothing,
     }
 }

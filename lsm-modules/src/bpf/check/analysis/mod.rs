@@ -3,10 +3,12 @@
 //! Programs' addresses are constants, so this also follows pointers: from the context to a hook's
 //! arguments and their fields, into the frame, and into maps. It finds the code that cannot run,
 //! and tells the JIT where each access probably lands. The JIT checks a constant address as it
-//! compiles, and any other as it runs. It trusts only each [`Field`], which the views vouch for.
+//! compiles, and any other as it runs. It trusts only each [`Field`] and [`Text`], which the views
+//! vouch for, and each [`Literal`].
 
 mod calls;
 pub mod known;
+mod texts;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,7 +16,7 @@ use self::known::{Known, State};
 use crate::bpf::address::{self, Area};
 use crate::bpf::isa::decode::Code;
 use crate::bpf::isa::insn::{Access, Condition, Insn, Reg};
-use crate::bpf::limits::CALL_DEPTH;
+use crate::bpf::limits::{self, CALL_DEPTH};
 use crate::bpf::maps::environment::Environment;
 use crate::bpf::schema::{self, Field, Views};
 use crate::bpf::size::Size;
@@ -44,6 +46,59 @@ pub enum Fact {
     },
     /// The callback of a helper.
     Calls(usize),
+    /// A load of one byte of a text.
+    Reads(Text),
+    /// `lsm_len` of a text.
+    Measures(Text),
+    /// `lsm_equals`, `lsm_starts_with` or `lsm_ends_with`, with a short literal.
+    Tests {
+        text: Text,
+        literal: Literal,
+    },
+    /// `strncmp`, with a short literal that is already cut to `size`.
+    Orders {
+        text: Text,
+        literal: Literal,
+        size: u32,
+    },
+    /// Any other of those helpers, or `lsm_contains`. It seems to be given arguments alone, or one
+    /// and a literal.
+    Asks(Option<Literal>),
+    /// `lsm_contains`, which seems to be given an argument and a number.
+    AsksForNumber,
+}
+
+impl Fact {
+    /// The fuel that a helper for texts spends if it answers; for a search, the most.
+    #[cfg_attr(not(feature = "bpf-jit"), expect(dead_code))]
+    pub fn text_fuel(self) -> u32 {
+        match self {
+            // It is copied, and then compared.
+            Self::Tests { literal, .. } => 2 * (literal.len / 16),
+            Self::Orders { size, .. } => size / 16,
+            Self::Asks(Some(literal)) => literal.len / 16 + limits::QUICK_SEARCH,
+            Self::Asks(None) | Self::AsksForNumber => limits::QUICK_SEARCH,
+            _ => 0,
+        }
+    }
+}
+
+/// A place in one of the hook's strings or slices.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "bpf-jit"), expect(dead_code))]
+pub struct Text {
+    /// As [`Views::texts`] has it.
+    pub slot: u32,
+    pub offset: u32,
+    pub may_be_null: bool,
+}
+
+/// Bytes that are within a frozen map's values.
+#[derive(Clone, Copy)]
+pub struct Literal {
+    pub map: u8,
+    pub at: u32,
+    pub len: u32,
 }
 
 pub struct Analysis {
@@ -192,11 +247,18 @@ impl Analyser<'_> {
                     }
                     (Some(Field::Const(value)), _) => Known::Const(from.size.truncate(value)),
                     _ if from.size != Size::Double => Known::Nothing,
-                    (Some(Field::Pointer { to, .. }), _) => Known::OrNull(to),
+                    (Some(Field::Pointer { to, .. } | Field::Case { to, .. }), _) => {
+                        Known::OrNull(to)
+                    }
                     (_, Known::Frame(offset)) => state.spilled(offset),
                     _ if address.area() == Some(Area::View) => Known::Near(Area::View),
                     _ => Known::Nothing,
                 };
+                if let (Size::Byte, Known::Const(_)) = (from.size, address)
+                    && let Some(text) = self.text(address)
+                {
+                    return Fact::Reads(text);
+                }
                 return field.map_or(Fact::At(address), Fact::Gives);
             }
             Insn::Store { to, src } => {

@@ -133,7 +133,9 @@ impl Tracer<'_> {
             regions.dedup();
             regions
         };
-        let is_text = |pointer| route(pointer).is_none_or(|route| route.record.is_none());
+        let is_text = |pointer| {
+            route(pointer).is_none_or(|route| route.record.is_none() && !route.is_in_item)
+        };
         if regions(a) == regions(b) && a.addresses().all(is_text) {
             return None;
         }

@@ -6,12 +6,13 @@ use super::cells::Cells;
 use super::findings::Objection;
 use super::state::State;
 use super::value::{Join, MapId, Number, Pointer, Region, ScratchId, Value};
-use crate::bpf::isa::helper::{Helper, Iteration};
-use crate::bpf::isa::insn::{Condition, Insn, Reg};
+use crate::bpf::isa::helper::{Form, Helper, Iteration};
+use crate::bpf::isa::insn::{Condition, Reg};
 use crate::bpf::limits;
 use crate::bpf::maps::{MapKind, Shape};
 use crate::bpf::schema::HostHelper;
 use crate::bpf::size::Size;
+use crate::bpf::types::ctype;
 
 impl Tracer<'_> {
     pub(super) fn helper(&mut self, helper: Helper, state: &mut State) -> Followed {
@@ -59,7 +60,7 @@ impl Tracer<'_> {
                 }
                 if len == Number::Exactly(8)
                     && cells.value(8).is_address()
-                    && self.is_loaded_next(&a)
+                    && self.is_temporary(state, &a)
                 {
                     let mut pointer = cells.value(8);
                     pointer.taint.temporary = true;
@@ -81,6 +82,29 @@ impl Tracer<'_> {
                 }
             }
             Length => self.take_as_pointer(&a),
+            Equals | StartsWith | EndsWith | Contains | Get => {
+                self.operand(state, &a, &b, matches!(helper, Contains | Get))?;
+                self.operand(state, &c, &d, false)?;
+                if helper == Get {
+                    result = self.item_of(&a, ctype::VALUE)?;
+                }
+            }
+            At | ValueAt => {
+                self.take_as_pointer(&a);
+                self.number(&b);
+                result = self.item_of(
+                    &a,
+                    if helper == At {
+                        ctype::ITEM
+                    } else {
+                        ctype::VALUE
+                    },
+                )?;
+            }
+            CompareFloats => {
+                self.number(&a);
+                self.number(&b);
+            }
             Output => self.output(state, &b, &c)?,
             PerfOutput => self.output(state, &d, &e)?,
             Printk => self.output(state, &a, &b)?,
@@ -172,19 +196,57 @@ impl Tracer<'_> {
         }
     }
 
-    /// Whether the instructions after the current one go straight on to load the word at `slot`.
-    fn is_loaded_next(&self, slot: &Value) -> bool {
-        let [slot] = slot.pointers() else {
-            return false;
+    /// An argument of `lsm_equals` or its like, with the register that gives its form.
+    fn operand(
+        &mut self,
+        state: &State,
+        it: &Value,
+        form: &Value,
+        may_be_collection: bool,
+    ) -> Followed {
+        self.number(form);
+        let longest = Number::AtMost(limits::TEXT_BYTES as u64 + 1);
+        let len = match form.number {
+            Number::Exactly(form) => match Form::new(form) {
+                Form::Text => longest,
+                Form::Literal(len) => Number::Exactly(len.into()),
+                Form::IpAddr => Number::Exactly(Form::IP_ADDR_BYTES as u64),
+                Form::Number | Form::Invalid => {
+                    self.number(it);
+                    return Ok(());
+                }
+            },
+            // Literals of different lengths, where paths have met.
+            Number::AtMost(most) if matches!(Form::new(most), Form::Literal(_)) => form.number,
+            Number::AtMost(_) => {
+                self.number(it);
+                longest
+            }
         };
-        let is_load = |pc: usize| {
-            matches!(self.of.examined.code.insns[pc], Insn::Load { from, .. }
-                if from.base == Reg::FRAME
-                    && from.size == Size::Double
-                    && Some(from.offset.into()) == slot.span.exact())
+        // The bytes of an argument's struct are never a text: it is a collection, or the run faults.
+        let is_read = |pointer: &Pointer| {
+            !(may_be_collection && matches!(pointer.region, Region::Argument(_)))
         };
-        slot.region == Region::Frame(self.calls.len() as u8 - 1)
-            && (self.pc + 1..self.straight_line(16).end).any(is_load)
+        let read: Vec<_> = it.addresses().filter(is_read).collect();
+        if read.is_empty() && it.is_address() {
+            self.take_as_pointer(it);
+            return Ok(());
+        }
+        let text = self.read(state, &it.clone().pointing(read, Join::Exactly), len)?;
+        self.take_as_number(&text.scrambled(), "compares");
+        Ok(())
+    }
+
+    /// What a helper takes from a collection, which has the type of that `member` of its struct.
+    fn item_of(&mut self, collection: &Value, member: &str) -> Followed<Value> {
+        let mut found = Vec::new();
+        for pointer in collection.addresses() {
+            if let Region::Argument(from) = pointer.region {
+                let route = self.routes.item(from, member, self.budget)?;
+                found.extend(route.map(|to| Pointer::to(Region::Argument(to), 0)));
+            }
+        }
+        Ok(Value::ANY.pointing(found, Join::Exactly))
     }
 
     /// A size, a count or flags.

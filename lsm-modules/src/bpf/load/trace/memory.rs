@@ -76,6 +76,9 @@ impl Tracer<'_> {
                     .is_some_and(|field| field.record.is_none());
             let found = cells.iter().filter_map(|cell| {
                 let mut cell = cell.within(&bytes)?;
+                // A read of a fixed length does not stop where a buffer's data does.
+                cell.value.taint.address_bits |=
+                    cell.value.taint.reused && matches!(len, Number::Exactly(2..));
                 (cell.value.taint.temporary, cell.value.taint.reused) = (false, false);
                 cell.value.taint.unchecked = cell.value.taint.unchecked.filter(|_| !is_named);
                 Some(match exact(pointer, len) {
@@ -184,23 +187,6 @@ impl Tracer<'_> {
         Ok(())
     }
 
-    /// A compiler gives a buffer the slot of a temporary that is no longer in use. That shows when
-    /// the buffer is filled from the same place, to a length that is not known.
-    fn reused(&self, cell: &Cell, to: Pointer, len: Number) -> Cell {
-        let mut cell = cell.clone();
-        // Words may be pointers, in an array whose first element is in use.
-        if cell.value.taint.temporary
-            && len != WHOLE
-            && to.span.first <= cell.bytes.start
-            && cell.bytes.end <= self.covered(to, len).end
-            && cell.bytes.end <= self.variable(to).start.saturating_add(WORD)
-        {
-            cell.value = Value::ANY;
-            cell.value.taint.reused = true;
-        }
-        cell
-    }
-
     /// Notes the addresses and missing bits that a write leaves outside the stack.
     fn keep(&mut self, to: &Value, len: Number, cells: &Cells) -> Followed {
         // What is in a map stays where it is from run to run.
@@ -247,7 +233,7 @@ impl Tracer<'_> {
     }
 
     /// The bytes that an access of `len` may touch.
-    fn covered(&self, pointer: Pointer, len: Number) -> Range<i32> {
+    pub(super) fn covered(&self, pointer: Pointer, len: Number) -> Range<i32> {
         let Span {
             first,
             last,
@@ -283,7 +269,7 @@ impl Tracer<'_> {
     }
 
     /// The bytes of the variable or the array that a pointer is in, as far as can be told.
-    fn variable(&self, pointer: Pointer) -> Range<i32> {
+    pub(super) fn variable(&self, pointer: Pointer) -> Range<i32> {
         let is_buffer = |field: &&NamedField| {
             field.is_array || field.record.is_some_and(|id| self.is_fixed(id))
         };

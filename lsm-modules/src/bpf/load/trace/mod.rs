@@ -18,6 +18,7 @@ mod helpers;
 mod memory;
 mod missing;
 mod outline;
+mod reuse;
 mod routes;
 mod scratch;
 mod state;
@@ -276,6 +277,7 @@ impl Tracer<'_> {
                 } => {
                     let right = state.operand(right);
                     self.compare(condition, size, &state[left], &right)?;
+                    state.branches_on([&state[left].clone(), &right]);
                     let always = match (&analysis.facts[pc], state[left].number, right.number) {
                         (&Fact::Taken(always), ..) => Some(always),
                         (_, Number::Exactly(a), Number::Exactly(b))
@@ -329,6 +331,8 @@ impl Tracer<'_> {
             } => {
                 let address = self.address(state, from)?;
                 let mut value = self.load(state, &address, from.size)?;
+                value.taint.address_bits |=
+                    from.size == Size::Byte && self.reads_leftover(state, &address);
                 value.number = match self.of.examined.analysis.facts[self.pc] {
                     _ if signed => Number::ANY,
                     Fact::Gives(Field::Const(number)) => Number::Exactly(number).cut_to(from.size),

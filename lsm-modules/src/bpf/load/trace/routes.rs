@@ -35,12 +35,14 @@ pub struct Route<'a> {
     pub shape: Rc<Shape<'a>>,
     /// How many of the last pointers led from that type to itself.
     repeats: u8,
+    /// It goes by way of an item of a collection, which has a new address each time it is taken.
+    pub is_in_item: bool,
 }
 
 impl Route<'_> {
     /// Whether it leads to one object in any one run.
     pub fn is_single(&self) -> bool {
-        self.names.windows(2).all(|pair| pair[0] != pair[1])
+        !self.is_in_item && self.names.windows(2).all(|pair| pair[0] != pair[1])
     }
 }
 
@@ -73,6 +75,7 @@ impl<'a> Routes<'a> {
                 ..Shape::default()
             }),
             repeats: 0,
+            is_in_item: false,
         };
         Self {
             host,
@@ -94,6 +97,24 @@ impl<'a> Routes<'a> {
             pointee,
         };
         self.extend(None, link, budget)
+    }
+
+    /// The route to the `member` of a collection that a helper gives, if that is a pointer.
+    pub fn item(
+        &mut self,
+        from: RouteId,
+        member: &str,
+        budget: &mut Budget,
+    ) -> Followed<Option<RouteId>> {
+        let links = &self.get(from).shape.links;
+        let Some(&link) = links.iter().take(2).find(|link| link.name == member) else {
+            return Ok(None);
+        };
+        // Apart from the route of a read of that member, which faults.
+        let offset = !link.offset;
+        let id = self.follow(from, Link { offset, ..link }, budget)?;
+        self.all[id.0 as usize].is_in_item = true;
+        Ok(Some(id))
     }
 
     pub fn follow(
@@ -139,6 +160,7 @@ impl<'a> Routes<'a> {
             record,
             shape,
             repeats,
+            is_in_item: from.is_some_and(|id| self.get(id).is_in_item),
         });
         self.known.insert((from, link.offset), id);
         Ok(id)

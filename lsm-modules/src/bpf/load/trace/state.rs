@@ -19,6 +19,8 @@ pub struct State {
     pub has_assumed: bool,
     /// In a close look, the heads of loops passed since an address was put in scratch.
     pub laps: u8,
+    /// Bytes read from the slots of temporaries that are buffers now, since the last test of data.
+    pub blind_bytes: u8,
 }
 
 impl State {
@@ -28,6 +30,7 @@ impl State {
         scratch: BTreeMap::new(),
         has_assumed: false,
         laps: 0,
+        blind_bytes: 0,
     };
 
     pub fn operand(&self, operand: Operand) -> Value {
@@ -65,6 +68,7 @@ impl State {
             scratch,
             has_assumed: self.has_assumed || other.has_assumed,
             laps: self.laps.max(other.laps),
+            blind_bytes: self.blind_bytes.max(other.blind_bytes),
             registers: std::array::from_fn(|at| self.registers[at].join(&other.registers[at], how)),
             frames: self.frames.iter().zip(&other.frames).map(frame).collect(),
         }

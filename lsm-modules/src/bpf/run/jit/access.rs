@@ -1,4 +1,4 @@
-//! Loads and stores. Every direct access that compiled code makes for a program is decided here.
+//! Loads and stores. Every direct access that an instruction makes is decided here.
 //!
 //! Where the analysis knows the address, it is checked now and the register is not used. Where it
 //! only guesses the area, the code checks the guess and calls the runtime if it was wrong.
@@ -17,15 +17,15 @@ use super::arithmetic::{int_type, narrow, widen};
 use super::emit::{Base, CHECKED, STACK, Translator};
 use super::runtime;
 use crate::bpf::address::{self, Area};
-use crate::bpf::check::analysis::Fact;
 use crate::bpf::check::analysis::known::Known;
+use crate::bpf::check::analysis::{Fact, Text};
 use crate::bpf::error::Fault;
 use crate::bpf::isa::insn::Access;
 use crate::bpf::maps::{MapKind, Storage};
 use crate::bpf::run::vm::input::Input;
 use crate::bpf::run::vm::machine::Machine;
 use crate::bpf::run::vm::stack::STACK_BYTES;
-use crate::bpf::schema::{self, Arguments, Field, Stored};
+use crate::bpf::schema::{self, Arguments, Field, NO_TEXT, Slot, Stored};
 use crate::bpf::size::Size;
 
 const ARGS: i32 = (offset_of!(Machine, arguments) + Arguments::BLOCK) as i32;
@@ -114,6 +114,12 @@ impl<'a> Translator<'a> {
                 let (to, null) = (self.constant(to), self.constant(0));
                 self.b.ins().select(present, to, null)
             }
+            Field::Case { to, tag, index } => {
+                let tag = self.load_stored(tag);
+                let is_live = self.b.ins().icmp_imm_u(IntCC::Equal, tag, i64::from(index));
+                let (to, null) = (self.constant(to), self.constant(0));
+                self.b.ins().select(is_live, to, null)
+            }
             Field::Call { get, at, extra } => {
                 let block = self.block_of_arguments();
                 let arguments = [
@@ -127,7 +133,7 @@ impl<'a> Translator<'a> {
         }
     }
 
-    fn block_of_arguments(&mut self) -> Value {
+    pub fn block_of_arguments(&mut self) -> Value {
         match self.base {
             Base::Machine(_) => self.field(I64, ARGS),
             Base::Quick { block, .. } => block,
@@ -187,7 +193,7 @@ impl<'a> Translator<'a> {
         value
     }
 
-    fn load_at(&mut self, object: Value, offset: u32, size: Size) -> Value {
+    pub fn load_at(&mut self, object: Value, offset: u32, size: Size) -> Value {
         let address = self.b.ins().iadd_imm_u(object, i64::from(offset));
         let value = self.b.ins().load(int_type(size), CHECKED, address, 0);
         widen(&mut self.b, size, false, value)
@@ -204,8 +210,10 @@ impl<'a> Translator<'a> {
     }
 
     fn route(&mut self, access: Access, fact: Fact, writes: bool) -> Route {
-        let Fact::At(known) = fact else {
-            return Route::Runtime;
+        let known = match fact {
+            Fact::At(known) => known,
+            Fact::Reads(text) => return self.text_at(text),
+            _ => return Route::Runtime,
         };
         let route = match (known, known.area()) {
             (Known::Frame(offset), _) => (self.in_frame(offset, access.size))
@@ -219,6 +227,9 @@ impl<'a> Translator<'a> {
             }
             (Known::Near(_), Some(Area::Stack)) if self.depth >= access.size.bytes() => {
                 Some(self.near_stack(access))
+            }
+            (Known::Near(_), Some(Area::View)) if access.size == Size::Byte && !writes => {
+                self.near_text(access)
             }
             (Known::Near(_), Some(Area::Input)) => Some(self.near_input(access)),
             (Known::Near(_), Some(area @ Area::Map(index))) => {
@@ -256,6 +267,52 @@ impl<'a> Translator<'a> {
         let at = self.b.ins().iadd(value, offset);
         let start = map.values.as_ptr().expose_provenance();
         Route::Guarded(self.b.ins().iadd_imm_u(at, start as i64), missed)
+    }
+
+    /// The host's address and the length of the text whose slot is this far into the block.
+    pub fn open_slot(&mut self, slot: Value, missed: Block) -> (Value, Value) {
+        let block = self.block_of_arguments();
+        let slot = self.b.ins().iadd(block, slot);
+        let (start, null) = (
+            self.load_at(slot, Slot::START, Size::Double),
+            self.constant(0),
+        );
+        self.guard(IntCC::NotEqual, start, null, missed);
+        (start, self.load_at(slot, Slot::LEN, Size::Double))
+    }
+
+    fn text_at(&mut self, Text { slot, offset, .. }: Text) -> Route {
+        let (slot, offset) = (self.constant(slot.into()), self.constant(offset.into()));
+        let missed = self.missed();
+        self.byte_of_text(slot, offset, missed)
+    }
+
+    fn near_text(&mut self, access: Access) -> Option<Route> {
+        let texts = self.unit.program.hook.views.texts();
+        texts.iter().find(|&&slot| slot != NO_TEXT)?;
+        let within = self.within(Area::View, access);
+        let view = self.b.ins().ushr_imm_u(within, 32);
+        let offset = self.b.ins().band_imm_u(within, i64::from(u32::MAX));
+        let (missed, views) = (self.missed(), self.constant(texts.len() as u64));
+        self.guard(IntCC::UnsignedLessThan, view, views, missed);
+        let entry = self.b.ins().imul_imm_u(view, size_of::<u32>() as i64);
+        let entry = (self.b.ins()).iadd_imm_u(entry, texts.as_ptr().expose_provenance() as i64);
+        let (slot, none) = (
+            self.load_at(entry, 0, Size::Word),
+            self.constant(NO_TEXT.into()),
+        );
+        self.guard(IntCC::NotEqual, slot, none, missed);
+        Some(self.byte_of_text(slot, offset, missed))
+    }
+
+    /// What a NUL means is for the runtime to say.
+    fn byte_of_text(&mut self, slot: Value, offset: Value, missed: Block) -> Route {
+        let (start, len) = self.open_slot(slot, missed);
+        self.guard(IntCC::UnsignedLessThan, offset, len, missed);
+        let host = self.b.ins().iadd(start, offset);
+        let (byte, nul) = (self.load_at(host, 0, Size::Byte), self.constant(0));
+        self.guard(IntCC::NotEqual, byte, nul, missed);
+        Route::Guarded(host, missed)
     }
 
     /// `offset` is below 2^56, so adding the size cannot wrap.
@@ -299,13 +356,13 @@ impl<'a> Translator<'a> {
         (self.b.ins()).iadd_imm_s(address, area.base().wrapping_neg() as i64)
     }
 
-    fn missed(&mut self) -> Block {
+    pub fn missed(&mut self) -> Block {
         let block = self.b.create_block();
         self.b.set_cold_block(block);
         block
     }
 
-    fn guard(&mut self, code: IntCC, left: Value, right: Value, missed: Block) {
+    pub fn guard(&mut self, code: IntCC, left: Value, right: Value, missed: Block) {
         let (holds, next) = (self.b.ins().icmp(code, left, right), self.b.create_block());
         self.b.ins().brif(holds, next, &[], missed, &[]);
         self.continue_in(next);

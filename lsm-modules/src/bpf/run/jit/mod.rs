@@ -1,15 +1,17 @@
 //! Compiling a program to machine code with Cranelift, and entering that code.
 //!
-//! The code reaches memory directly only where [`access`] has put a check in front, or has made
-//! one itself. Everything else goes through [`runtime`] to the routines that the interpreter uses.
+//! The code reaches memory directly only where [`access`] or [`texts`] has put a check in front, or
+//! has made one itself. Everything else goes through [`runtime`] to the routines that the interpreter uses.
 
 #![allow(unsafe_code)]
 
 mod access;
+mod answers;
 mod arithmetic;
 mod emit;
 mod quick;
 mod runtime;
+mod texts;
 mod translate;
 
 use std::collections::{BTreeMap, BTreeSet};

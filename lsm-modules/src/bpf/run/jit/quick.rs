@@ -1,6 +1,6 @@
 //! The quick form of a program: those of its paths that need no machine.
 //!
-//! It reads fields and maps, keeps its frame on the host's stack, and changes nothing. So wherever
+//! It reads fields, texts and maps, keeps its frame on the host's stack, and changes nothing. So wherever
 //! it meets anything else, a fault included, it can give up, and the full form start from the top.
 
 #![deny(unsafe_code)]
@@ -19,6 +19,8 @@ pub fn admits(pc: usize, insn: Insn, fact: Fact) -> bool {
         (Insn::Jump { target }, _) => target > pc,
         (Insn::Branch { .. }, _) => true,
         (_, Fact::Gives(_) | Fact::Copies { .. } | Fact::Finds { .. }) => true,
+        (_, Fact::Reads(_) | Fact::Measures(_) | Fact::Tests { .. } | Fact::Orders { .. }) => true,
+        (_, Fact::Asks(_) | Fact::AsksForNumber) => true,
         (Insn::Load { .. } | Insn::Store { .. }, Fact::At(Known::Frame(_))) => true,
         (Insn::Load { .. }, Fact::At(at)) => matches!(at.area(), Some(Area::Map(_))),
         _ => false,
@@ -30,7 +32,7 @@ pub fn admits(pc: usize, insn: Insn, fact: Fact) -> bool {
 pub fn facts(program: &Checked, analysis: &Analysis) -> Option<Vec<Fact>> {
     let len = program.code.functions[0].end;
     let (mut facts, mut reached) = (vec![Fact::Unreachable; len], vec![false; len + 1]);
-    let (mut finishes, mut count, mut fuel) = (false, 0, 0);
+    let (mut finishes, mut count, mut fuel) = (false, 0, 0_u64);
     reached[0] = program.code.in_hook;
     // Only forward jumps are followed, so one pass finds everything.
     for pc in 0..len {
@@ -51,9 +53,11 @@ pub fn facts(program: &Checked, analysis: &Analysis) -> Option<Vec<Fact>> {
             _ => reached[pc + 1] = true,
         }
         if let Fact::Finds { map, .. } = fact {
-            fuel += program.env.maps[usize::from(map)].key_cost();
+            fuel += u64::from(program.env.maps[usize::from(map)].key_cost());
         }
+        fuel += u64::from(fact.text_fuel());
     }
     // It counts no fuel, so it must be unable to run out.
-    (finishes && count <= limits::QUICK_INSTRUCTIONS && fuel <= program.fuel).then_some(facts)
+    (finishes && count <= limits::QUICK_INSTRUCTIONS && fuel <= program.fuel.into())
+        .then_some(facts)
 }

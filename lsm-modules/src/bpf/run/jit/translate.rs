@@ -295,7 +295,7 @@ impl Translator<'_> {
         self.b.ins().return_(&[result]);
     }
 
-    fn spend(&mut self, fuel: u32) {
+    pub fn spend(&mut self, fuel: u32) {
         let spent = self.field(I32, SPENT);
         let spent = self.b.ins().iadd_imm_u(spent, i64::from(fuel));
         self.set_field(I32, SPENT, spent);
@@ -337,6 +337,9 @@ impl Translator<'_> {
             }
             return value;
         }
+        if let Some(result) = self.text_helper(helper, fact) {
+            return result;
+        }
         match fact {
             Fact::Copies { field, size, to } if self.in_frame(to, size) => {
                 let value = self.fetch(field);
@@ -349,14 +352,16 @@ impl Translator<'_> {
                 let arguments = self.arguments();
                 self.call_fallible(runtime::lookup as _, &arguments[..2])
             }
-            _ => {
-                let arguments = [self.constant(helper as u64), self.spill_arguments()];
-                self.call_fallible(runtime::helper as _, &arguments)
-            }
+            _ => self.call_any_helper(helper),
         }
     }
 
-    fn arguments(&mut self) -> [Value; 5] {
+    pub fn call_any_helper(&mut self, helper: Helper) -> Value {
+        let arguments = [self.constant(helper as u64), self.spill_arguments()];
+        self.call_fallible(runtime::helper as _, &arguments)
+    }
+
+    pub fn arguments(&mut self) -> [Value; 5] {
         std::array::from_fn(|index| self.b.use_var(self.registers[index + 1]))
     }
 

@@ -1,6 +1,7 @@
 //! From a helper's number to its code.
 
 use super::machine::{Machine, Outcome};
+use super::values::{self, Operand};
 use super::{clock, map_helpers as maps, output, printk, storage, strings};
 use crate::bpf::error::Fault;
 use crate::bpf::isa::helper::Helper;
@@ -28,7 +29,14 @@ pub fn call(m: &mut Machine<'_>, helper: Helper, &[a, b, c, d, e]: &[u64; 5]) ->
         Helper::Compare => strings::compare(m, a, b, c),
         Helper::ProbeRead => strings::probe_read(m, a, b, c),
         Helper::ProbeReadStr => strings::probe_read_str(m, a, b, c),
-        Helper::Length => strings::length(m, a),
+        Helper::Length => values::length(m, a),
+        Helper::Equals | Helper::StartsWith | Helper::EndsWith => {
+            values::test(m, helper, Operand(a, b), Operand(c, d))
+        }
+        Helper::Contains => values::contains(m, Operand(a, b), Operand(c, d)),
+        Helper::Get => values::get(m, a, Operand(c, d)),
+        Helper::At | Helper::ValueAt => values::at(m, a, b, helper == Helper::ValueAt),
+        Helper::CompareFloats => values::compare_floats(a, b),
         Helper::Output => output::output(m, a, b, c, d),
         Helper::Reserve => output::reserve(m, a, b, c),
         Helper::Submit | Helper::Discard => output::release(m, a, helper == Helper::Submit),

@@ -5,6 +5,7 @@ use std::ops::Deref;
 use std::sync::{Arc, MutexGuard};
 
 use super::input::Input;
+use super::items::{ItemView, Taken};
 use super::stack::{STACK_BYTES, Stack};
 use crate::Errno;
 use crate::bpf::address::{self, Area, NULL_PAGE};
@@ -13,7 +14,7 @@ use crate::bpf::error::Fault;
 use crate::bpf::isa::insn::AtomicOp;
 use crate::bpf::limits::{self, FRAME_BYTES};
 use crate::bpf::maps::{Reservation, Storage};
-use crate::bpf::schema::{self, Arguments, Bytes, Caller, Contents};
+use crate::bpf::schema::{Arguments, Bytes, Caller, Collection, Contents};
 use crate::bpf::size::{Size, word};
 
 /// What a helper gives its program.
@@ -46,7 +47,7 @@ pub struct Machine<'a> {
     pub stack: Stack,
 }
 
-/// What a run has borrowed from maps. It goes back however the run ends.
+/// What a run has borrowed from maps and collections. It goes back however the run ends.
 #[derive(Default)]
 pub struct Held<'a> {
     pub cpu: Option<(u32, MutexGuard<'a, ()>)>,
@@ -55,6 +56,7 @@ pub struct Held<'a> {
     pub maps: Vec<Arc<Storage>>,
     /// One for each `for_each_map_elem` in progress.
     pub keys: Vec<Vec<u8>>,
+    pub items: Taken<'a>,
 }
 
 /// A map that a helper can use while it changes the machine.
@@ -90,6 +92,14 @@ enum Place<'m, 'a> {
         offset: usize,
         room: usize,
     },
+    /// The same, in an item of a collection.
+    Item {
+        items: &'m Taken<'a>,
+        view: u32,
+        offset: usize,
+        room: usize,
+    },
+    Hidden,
 }
 
 impl<'a> Machine<'a> {
@@ -189,6 +199,17 @@ impl<'a> Machine<'a> {
                     offset,
                     room: size.saturating_sub(offset),
                 },
+                Contents::Hidden => Place::Hidden,
+            },
+            Area::Item => match self.item(item)?.open()? {
+                Contents::Bytes(bytes) => Place::Bytes(bytes, offset),
+                Contents::Record { size } => Place::Item {
+                    items: &self.held.as_ref()?.items,
+                    view: item,
+                    offset,
+                    room: size.saturating_sub(offset),
+                },
+                Contents::Hidden => Place::Hidden,
             },
             Area::Record => {
                 let record = self.held.as_mut()?.records.get_mut(item as usize)?;
@@ -305,14 +326,31 @@ impl<'a> Machine<'a> {
         self.write(address, size.bytes(), &value.to_le_bytes()[..size.bytes()])
     }
 
-    /// The string or slice that `address` is in, and the offset into it.
+    /// The view of the host's that `address` is in, and the offset into it.
     #[inline]
-    pub fn bytes_at(&self, address: u64) -> Option<(Bytes<'a>, usize)> {
-        let (view, offset) = schema::view_at(address)?;
-        match self.arguments.open(view)? {
-            Contents::Bytes(bytes) => Some((bytes, offset)),
-            Contents::Record { .. } => None,
+    pub fn contents(&self, address: u64) -> Option<(Contents<'a>, usize)> {
+        let (view, offset) = address::split(address);
+        let contents = match Area::of(address)? {
+            Area::View => self.arguments.open(view),
+            Area::Item => self.item(view)?.open(),
+            _ => None,
+        };
+        Some((contents?, offset))
+    }
+
+    /// [`Fault::BadArgument`] unless `address` is that of a collection.
+    pub fn collection(&self, address: u64) -> Result<Collection<'a>, Fault> {
+        match (Area::of(address), address::split(address)) {
+            (Some(Area::View), (view, 0)) => self.arguments.collection(view),
+            (Some(Area::Item), (view, 0)) => {
+                self.item(view).ok_or(Fault::BadArgument)?.collection()
+            }
+            _ => Err(Fault::BadArgument),
         }
+    }
+
+    fn item(&self, view: u32) -> Option<ItemView<'_, 'a>> {
+        self.held.as_ref()?.items.view(view)
     }
 
     /// Returns the old value.
@@ -377,7 +415,9 @@ impl Place<'_, '_> {
     fn room(&self) -> usize {
         match self {
             Self::Private(bytes) => bytes.len(),
-            Self::Map { room, .. } | Self::Record { room, .. } => *room,
+            Self::Map { room, .. } | Self::Record { room, .. } | Self::Item { room, .. } => *room,
+            // Not even its length shows.
+            Self::Hidden => usize::MAX,
             Self::Bytes(bytes, offset) => bytes.room(*offset),
         }
     }
@@ -394,6 +434,13 @@ impl Place<'_, '_> {
                 offset,
                 ..
             } => arguments.read(*view, *offset, out)?,
+            Self::Item {
+                items,
+                view,
+                offset,
+                ..
+            } => (items.view(*view).ok_or(Fault::OutOfBounds)?).read(*offset, out)?,
+            Self::Hidden => return Err(Fault::Hidden),
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use super::machine::{Machine, Outcome, with_buffer};
 use crate::Errno;
 use crate::bpf::address;
 use crate::bpf::error::Fault;
-use crate::bpf::schema::Caller;
+use crate::bpf::schema::{Caller, Contents};
 
 pub fn probe_read(m: &mut Machine<'_>, to: u64, size: u64, from: u64) -> Outcome {
     let size = m.size(size)?;
@@ -35,7 +35,7 @@ pub fn with_string<'a, T>(
     most: usize,
     with: impl FnOnce(&mut Machine<'a>, Option<&[u8]>) -> Result<T, Fault>,
 ) -> Result<T, Fault> {
-    if let Some((bytes, offset)) = m.bytes_at(from)
+    if let Some((Contents::Bytes(bytes), offset)) = m.contents(from)
         && offset <= bytes.bytes.len()
     {
         return with(m, Some(bytes.string(offset, most)?));
@@ -65,13 +65,4 @@ pub fn compare(m: &mut Machine<'_>, left: u64, size: u64, right: u64) -> Outcome
             Ok(left.ok_or(Fault::OutOfBounds)?.cmp(right) as i64 as u64)
         })
     })
-}
-
-pub fn length(m: &mut Machine<'_>, of: u64) -> Outcome {
-    if of == 0 {
-        return Ok(0);
-    }
-    m.probe(of)?;
-    let (bytes, offset) = m.bytes_at(of).ok_or(Fault::BadArgument)?;
-    Ok(bytes.bytes.len().saturating_sub(offset) as u64)
 }
