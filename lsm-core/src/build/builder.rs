@@ -42,7 +42,14 @@ pub struct Builder<S: HookSet, Sets = Alone> {
 pub enum Alone {}
 
 /// Marks a [`Builder`] to which others have been [joined](Builder::and). It takes no more modules or
-/// observers, since each of those is for one set.
+/// observers, since each of those is for one set:
+///
+/// ```compile_fail,E0599
+/// # #[lsm_core::hooks(Http)] trait HttpHooks {}
+/// # #[lsm_core::hooks(Kv)] trait KvHooks {}
+/// # use lsm_core::Stack;
+/// Stack::<Http>::builder().and(Stack::<Kv>::builder()).on_stop(|stop| eprintln!("{stop}"));
+/// ```
 #[derive(Debug)]
 pub enum Joined {}
 
