@@ -110,7 +110,7 @@ impl Claim {
     pub(super) fn take_all(sets: impl Iterator<Item = SetId>) -> Result<Vec<Self>, Error> {
         let mut sets: Vec<_> = sets.collect();
         // In one order for all, so that two boots do not keep taking what the other needs next.
-        sets.sort_by_key(|set| set.id);
+        sets.sort_unstable_by_key(|set| set.id);
         'again: loop {
             let (mut claims, mut booted, mut unbooted) = (Vec::new(), None, None);
             for set in &sets {
