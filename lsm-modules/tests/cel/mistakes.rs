@@ -59,6 +59,7 @@ fn each_mistake_has_its_place_and_advice() {
         ("deny = §true", "a condition in quotes"),
         ("deny = 'true'\npermissive = §'true'", "without quotes"),
         ("deny = 'true§\n", "bad TOML"),
+        ("deny = 'key == '§a''", "between '''"),
         ("deny = '§key'", "bool"),
         ("deny = 'client.§_token == \"\"'", "skip"),
         (
@@ -145,4 +146,18 @@ fn limits_hold_to_the_last_rule_and_byte() {
     assert!(refusal(full + " ").to_string().contains("4 MiB"));
     let deep = refusal(format!("rule = {}", "[".repeat(10_000)));
     assert!(matches!(deep, Error::Mistake { .. }));
+}
+
+#[test]
+fn short_patterns_cannot_add_up_to_any_size() {
+    let large = |n| {
+        rule(
+            &format!("r{n}"),
+            "del",
+            "deny",
+            r#"key.matches(r"\pL{16}")"#,
+        )
+    };
+    let error = refusal((0..10_000).map(large).collect::<String>()).to_string();
+    assert!(error.ends_with("more than 64 MiB in all"), "{error}");
 }

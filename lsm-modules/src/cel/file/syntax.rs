@@ -46,10 +46,7 @@ pub struct Written<'a> {
 }
 
 pub fn parse(source: &Source) -> Result<Vec<Written<'_>>, Error> {
-    let document = DeTable::parse(source.text()).map_err(|error| {
-        let offset = error.span().map_or(0, |span| span.start);
-        source.mistake(offset, format!("bad TOML: {}", error.message()))
-    })?;
+    let document = DeTable::parse(source.text()).map_err(|error| not_toml(source, &error))?;
     let mut rules = None;
     for (key, value) in in_order(document.into_inner()) {
         let message = match (&**key.get_ref(), value.into_inner()) {
@@ -67,6 +64,19 @@ pub fn parse(source: &Source) -> Result<Vec<Written<'_>>, Error> {
     let advice = "the file has no `[[rule]]`; if that is meant, write `rule = []`";
     let rules = rules.ok_or_else(|| source.mistake(0, advice))?;
     (rules.into_iter().map(|table| rule(source, table))).collect()
+}
+
+fn not_toml(source: &Source, error: &toml::de::Error) -> Error {
+    let offset = error.span().map_or(0, |span| span.start);
+    let before = source.text().get(..offset).unwrap_or_default();
+    let line = before.rsplit('\n').next().unwrap_or_default();
+    let advice = match line.split_once('=').map(|(key, _)| key.trim()) {
+        Some("deny" | "audit") => {
+            "; between ''' and ''', a condition can have any quotes and backslashes"
+        }
+        _ => "",
+    };
+    source.mistake(offset, format!("bad TOML: {}{advice}", error.message()))
 }
 
 fn rule<'a>(source: &Source, table: Spanned<DeValue<'a>>) -> Result<Written<'a>, Error> {
