@@ -11,8 +11,8 @@ use crate::hooks::Client;
 use crate::resp::{self, Reply};
 use crate::store::{DEFAULT_USER, Store};
 
-pub async fn accept(listener: TcpListener) {
-    let (store, mut id) = (Arc::new(Store::default()), 0);
+pub async fn accept(listener: TcpListener, store: Store) {
+    let (store, mut id) = (Arc::new(store), 0);
     loop {
         let Ok((stream, peer)) = listener.accept().await else {
             // Out of descriptors, until some client leaves.
@@ -20,8 +20,13 @@ pub async fn accept(listener: TcpListener) {
             continue;
         };
         id += 1;
-        let (user, address) = (DEFAULT_USER.into(), peer.ip());
-        tokio::spawn(answer(stream, Client { id, user, address }, store.clone()));
+        let client = Client {
+            id,
+            user: DEFAULT_USER.into(),
+            address: peer.ip(),
+            groups: store.groups_of(DEFAULT_USER),
+        };
+        tokio::spawn(answer(stream, client, store.clone()));
     }
 }
 

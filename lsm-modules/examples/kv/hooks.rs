@@ -12,6 +12,8 @@ pub struct Client {
     /// `default` until `AUTH` names another.
     pub user: String,
     pub address: IpAddr,
+    /// Those that `--group` gives the user.
+    pub groups: Vec<String>,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -1,10 +1,11 @@
-//! A key-value server with hooks of its own, under a native module, SELinux and BPF.
+//! A key-value server with hooks of its own, under a native module, SELinux, CEL rules and BPF.
 //!
 //! `docs/own-hooks.md` walks through it.
 
 #![forbid(unsafe_code)]
 
 mod connections;
+mod groups;
 mod hooks;
 mod resp;
 mod rules;
@@ -21,7 +22,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use lsm_core::Stack;
-use lsm_modules::bpf::{self, Interface, Link, Loader};
+use lsm_modules::bpf::{self, Interface, Link, Loader, Object};
+use lsm_modules::cel::{self, Policy};
 use lsm_modules::record::Log;
 use rustix::fs::{Mode, OFlags, fcntl_setfl, open};
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -30,7 +32,9 @@ use tokio::net::TcpListener;
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::groups::Group;
 use crate::hooks::{Denied, Security};
+use crate::store::Store;
 
 /// How long the end waits for the audit log, and for everything.
 const FLUSH_TIME: Duration = Duration::from_secs(2);
@@ -45,14 +49,23 @@ struct Args {
     #[arg(long, value_name = "N", default_value_t = 0)]
     port: u16,
     /// The modules to run, in order
-    #[arg(long, value_name = "LIST", default_value = "rules,selinux,bpf")]
+    #[arg(long, value_name = "LIST", default_value = "rules,selinux,cel,bpf")]
     lsm: String,
+    /// Enforce the rules in this file or folder, and read them again on SIGHUP
+    #[arg(long, value_name = "PATH")]
+    rules: Option<PathBuf>,
+    /// Put these users in a group, which rules see in `client.groups`. It can be repeated
+    #[arg(long, value_name = "NAME=USER,...", default_value = "ops=admin")]
+    group: Vec<Group>,
     /// Attach these programs, and read them again on SIGHUP
     #[arg(long, value_name = "FILE.o")]
     bpf: Option<PathBuf>,
-    /// Append a record for each denial
+    /// Append a record for each denial, and those of audit rules
     #[arg(long, value_name = "FILE")]
     audit_log: Option<PathBuf>,
+    /// Print the description for `lsm cel check --hooks`, and exit
+    #[arg(long, conflicts_with_all = ["bpf_header", "bpf_btf"])]
+    cel_hooks: bool,
     /// Print the C header that programs include, and exit
     #[arg(long)]
     bpf_header: bool,
@@ -63,6 +76,10 @@ struct Args {
 
 fn main() -> Result<()> {
     let args = Args::parse();
+    let interface = cel::Interface::of::<Security>();
+    if args.cel_hooks {
+        return print(interface.to_json().as_bytes());
+    }
     if args.bpf_header {
         return print(Interface::of::<Security>()?.header().as_bytes());
     }
@@ -70,30 +87,42 @@ fn main() -> Result<()> {
         return print(Interface::of::<Security>()?.btf());
     }
 
+    let rules = match &args.rules {
+        Some(path) => interface.open(path)?,
+        None => interface.no_rules(),
+    };
+    let file = (args.audit_log.as_deref()).map(|path| open_log(path, OFlags::empty()));
+    let log = match file.transpose()? {
+        Some(file) => Log::to_writer(file)?,
+        // Only audit rules write to this one.
+        None => Log::to_writer(io::stderr())?,
+    };
+    let policy = Policy::new(rules, Some(log.clone()))?;
+
     let mut builder = Stack::<Security>::builder()
         .module(rules::Rules)
         .module_with(|_| selinux::Selinux::new())
+        .module_with(policy.module(Denied::Policy))
         .module_with(|cx| bpf::Config::new().init_for(cx, Denied::Policy))
         .order(&args.lsm)
         .allow_remap();
-    let file = (args.audit_log.as_deref()).map(|path| open_log(path, OFlags::empty()));
-    let log = file.transpose()?.map(Log::to_writer).transpose()?;
-    if let Some(log) = &log {
+    if args.rules.is_some() {
+        builder = builder.require("cel");
+    }
+    if args.audit_log.is_some() {
         builder = builder.on_stop(log.denials());
     }
     let stack = builder.boot_stack()?;
 
     limit_stop_time()?;
     let runtime = Runtime::new()?;
-    let link = runtime.block_on(serve(&args, stack, log.as_ref()))?;
+    let programs = runtime.block_on(serve(&args, stack, &policy, &log))?;
     // In this order, no command runs without the programs or after the flush.
     drop(runtime);
-    drop(link);
-    if let Some(log) = log {
-        log.flush_within(FLUSH_TIME)
-            .context("cannot write the audit log")?;
-        ensure!(log.lost() == 0, "{} audit records were lost", log.lost());
-    }
+    drop(programs);
+    log.flush_within(FLUSH_TIME)
+        .context("cannot write the audit log")?;
+    ensure!(log.lost() == 0, "{} audit records were lost", log.lost());
     Ok(())
 }
 
@@ -114,51 +143,89 @@ fn limit_stop_time() -> Result<()> {
 }
 
 /// Serves until SIGTERM or SIGINT. The programs are still attached when it returns.
-async fn serve(args: &Args, stack: &Stack<Security>, log: Option<&Log>) -> Result<Option<Link>> {
+async fn serve(
+    args: &Args,
+    stack: &Stack<Security>,
+    policy: &Policy,
+    log: &Log,
+) -> Result<Option<Programs>> {
     let mut hangup = signal(SignalKind::hangup())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
-    let attach = || {
-        args.bpf
-            .as_deref()
-            .map(|path| attach(path, stack))
-            .transpose()
-    };
-    let mut link = attach()?;
+    let attach =
+        |path: &Path| Programs::attach(path, stack).with_context(|| path.display().to_string());
+    let mut programs = args.bpf.as_deref().map(attach).transpose()?;
 
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, args.port)).await;
     let listener = listener.with_context(|| format!("cannot listen on port {}", args.port))?;
     print(format!("{}\n", listener.local_addr()?).as_bytes())?;
-    tokio::spawn(connections::accept(listener));
+    tokio::spawn(connections::accept(
+        listener,
+        Store::new(args.group.clone()),
+    ));
     loop {
         tokio::select! {
             _ = hangup.recv() => {}
-            _ = interrupt.recv() => return Ok(link),
-            _ = terminate.recv() => return Ok(link),
+            _ = interrupt.recv() => return Ok(programs),
+            _ = terminate.recv() => return Ok(programs),
         }
-        if let Some((log, path)) = log.zip(args.audit_log.as_deref())
+        if let Some(path) = &args.audit_log
             && let Err(error) = reopen_log(path, log)
         {
             tell(&format!("keeping the old log: {error:#}"));
         }
-        // The new programs are attached before the old link is dropped, so there is no gap.
-        match attach() {
-            Ok(new) => {
-                link = new;
-                tell("reloaded");
-            }
-            Err(error) => tell(&format!("keeping the old programs: {error:#}")),
+        let mut is_reloaded = true;
+        if let Some(path) = &args.rules
+            && let Err(error) = reload_rules(path, policy)
+        {
+            tell(&format!("keeping the old rules: {error}"));
+            is_reloaded = false;
+        }
+        if let Some((programs, path)) = programs.as_mut().zip(args.bpf.as_deref())
+            && let Err(error) = programs.reload(path)
+        {
+            tell(&format!(
+                "keeping the old programs: {}: {error:#}",
+                path.display()
+            ));
+            is_reloaded = false;
+        }
+        if is_reloaded {
+            tell("reloaded");
         }
     }
 }
 
-fn attach(path: &Path, stack: &Stack<Security>) -> Result<Link> {
-    let object = Interface::of::<Security>()?.open(&Loader::new(), path);
-    let link = object.and_then(|object| {
+fn reload_rules(path: &Path, policy: &Policy) -> Result<(), cel::Error> {
+    policy.replace(cel::Interface::of::<Security>().open(path)?)
+}
+
+/// What `--bpf` attached.
+struct Programs {
+    object: Object<Security>,
+    link: Link,
+}
+
+impl Programs {
+    fn attach(path: &Path, stack: &Stack<Security>) -> Result<Self> {
+        let object = Self::open(&Loader::new(), path)?;
+        let link = object.attach_to(stack)?;
+        Ok(Self { object, link })
+    }
+
+    /// There is no gap, and a map whose shape is unchanged keeps its entries.
+    fn reload(&mut self, path: &Path) -> Result<()> {
+        let object = Self::open(&Loader::new().keep_maps_of(&self.object), path)?;
+        self.link.replace(&object)?;
+        self.object = object;
+        Ok(())
+    }
+
+    fn open(loader: &Loader, path: &Path) -> Result<Object<Security>> {
+        let object = Interface::of::<Security>()?.open(loader, path)?;
         object.warnings().iter().for_each(|warning| tell(warning));
-        object.attach_to(stack)
-    });
-    link.with_context(|| path.display().to_string())
+        Ok(object)
+    }
 }
 
 fn open_log(path: &Path, flags: OFlags) -> Result<File> {

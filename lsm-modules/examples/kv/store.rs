@@ -5,6 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use lsm_core::guard;
 
+use crate::groups::Group;
 use crate::hooks::{Client, Denied, Security};
 use crate::resp::Reply;
 
@@ -24,13 +25,26 @@ pub enum Error {
 
 type Table = HashMap<String, Vec<u8>>;
 
-#[derive(Default)]
 pub struct Store {
     values: Mutex<Table>,
     passwords: Mutex<Table>,
+    groups: Vec<Group>,
 }
 
 impl Store {
+    pub fn new(groups: Vec<Group>) -> Self {
+        Self {
+            values: Mutex::default(),
+            passwords: Mutex::default(),
+            groups,
+        }
+    }
+
+    pub fn groups_of(&self, user: &str) -> Vec<String> {
+        let joined = self.groups.iter().filter(|group| group.has(user));
+        joined.map(|group| group.name.clone()).collect()
+    }
+
     pub async fn execute(&self, client: &mut Client, words: &[Vec<u8>]) -> Result<Reply, Error> {
         let (name, rest) = words.split_first().ok_or(Error::Usage)?;
         match (&name.to_ascii_uppercase()[..], rest) {
@@ -55,6 +69,7 @@ impl Store {
             return Err(Error::WrongPassword);
         }
         client.user = user.into();
+        client.groups = self.groups_of(user);
         Ok(Reply::Status("OK"))
     }
 
