@@ -15,6 +15,7 @@ pages! {
     bpf_linux: "docs/bpf-linux.md",
     bpf_own: "docs/bpf-own.md",
     capability: "docs/capability.md",
+    cel: "docs/cel.md",
     checks: "docs/checks.md",
     contributing: "docs/contributing.md",
     dispatch: "docs/dispatch.md",
