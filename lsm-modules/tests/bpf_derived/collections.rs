@@ -245,6 +245,11 @@ fn work_on_a_collection_is_bounded_and_none_is_done_unasked() {
         assert_eq!(run(&object, "find", 5000), Ok(()));
         assert_eq!(run(&object, "walk", 5000), Err(Fault::OutOfFuel));
     }
+    let walk = load::<Server>(&Loader::new().fuel(4000), &source[3]).last();
+    let link = walk.unwrap().attach_to(&stack).unwrap();
+    let verdicts = [16_000, 80_000].map(|len| stack.hooks().each(&[], &["x".repeat(len)].into()));
+    assert_eq!(verdicts, [Ok(()), Err(Errno::EPERM)]);
+    drop(link);
     let object = load::<Server>(&Loader::new().fuel(1 << 30), &source[4]).last();
     assert_eq!(run(&object.unwrap(), "hoard", 0), Err(Fault::Exhausted));
 }

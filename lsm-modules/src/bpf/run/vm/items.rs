@@ -40,6 +40,16 @@ pub fn cost(views: &dyn ItemViews) -> usize {
     ENTRY_WORDS + views.room() + views.count()
 }
 
+/// The fuel for an item's texts, which the host may have had to scan or to make.
+pub fn text_cost(parts: &[Part<'_>]) -> usize {
+    let cost = |part: &Part<'_>| match part {
+        Part::Str(text) => text.len() / 16,
+        Part::Bytes(bytes) => bytes.len() / 16,
+        _ => 0,
+    };
+    parts.iter().map(cost).fold(0, usize::saturating_add)
+}
+
 impl<'a> Taken<'a> {
     /// Gives what a program gets for the item: a number, or an address.
     pub fn add(

@@ -105,9 +105,10 @@ pub fn get(m: &mut Machine<'_>, map: u64, key: Operand) -> Outcome {
         metered(m, |m, fuel| {
             fuel.take(items::cost(views))?;
             let taken = &mut m.held.get_or_insert_default().items;
-            let add = |parts: &[_]| taken.add(views, parts, handle.kept);
+            let add = |row: &[_]| (items::text_cost(row), taken.add(views, row, handle.kept));
             let found = fuel.look_up(key, |budget| map.get(key, budget, handle.kept, add))?;
-            found.unwrap_or(Ok(0))
+            let (cost, value) = found.unwrap_or((0, Ok(0)));
+            fuel.take(cost).and(value)
         })
     })
 }
@@ -125,21 +126,27 @@ pub fn at(m: &mut Machine<'_>, collection: u64, index: u64, wants_value: bool) -
     let (index, kept) = (index as usize, handle.kept);
     metered(m, |m, fuel| {
         fuel.take(items::cost(views))?;
-        if !shape.is_indexed {
+        let step = match shape.value.as_deref() {
             // A map's walk writes down each entry that it passes.
-            let each = shape.value.as_ref().map_or(0, |value| value.room());
-            fuel.take(index.saturating_mul(1 + (shape.item.room() + each) / 4))?;
-        }
+            Some(value) => items::cost(&*shape.item) + items::cost(value),
+            None => usize::from(!shape.is_indexed),
+        };
+        fuel.take(index.saturating_mul(step))?;
         let taken = &mut m.held.get_or_insert_default().items;
         let found = search::in_host(|| match handle.items {
-            Items::List(list) => list.get(index, kept, |parts| taken.add(views, parts, kept)),
+            Items::List(list) => list.get(index, kept, |row| {
+                fuel.take(items::text_cost(row))?;
+                taken.add(views, row, kept)
+            }),
             Items::Map(map) => {
                 let mut before = 0..index;
-                let walk = map.each(kept, |key, value| match before.next() {
-                    Some(_) => ControlFlow::Continue(()),
-                    None => {
-                        let parts = if wants_value { value } else { key };
-                        ControlFlow::Break(taken.add(views, parts, kept))
+                let walk = map.each(kept, |key, value| {
+                    let cost = items::text_cost(key).saturating_add(items::text_cost(value));
+                    let row = if wants_value { value } else { key };
+                    match (fuel.take(cost), before.next()) {
+                        (Err(fault), _) => ControlFlow::Break(Err(fault)),
+                        (Ok(()), Some(_)) => ControlFlow::Continue(()),
+                        (Ok(()), None) => ControlFlow::Break(taken.add(views, row, kept)),
                     }
                 });
                 walk.break_value()
