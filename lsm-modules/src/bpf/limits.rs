@@ -31,7 +31,6 @@ pub const QUICK_INSTRUCTIONS: usize = 512;
 pub const JIT_FRAME_BYTES: u32 = 2048;
 
 /// The fuel that the quick form allows one search. Past it, the full form runs.
-#[cfg_attr(not(feature = "bpf-jit"), expect(dead_code))]
 pub const QUICK_SEARCH: u32 = 1024;
 /// A constant string that the analysis follows, and one that is compared without a call.
 pub const LITERAL_BYTES: usize = 256;
