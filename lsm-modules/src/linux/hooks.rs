@@ -5,8 +5,8 @@ use std::sync::Arc;
 use lsm_core::hooks;
 
 use crate::{
-    Access, Binprm, Cap, Dentry, Dev, Errno, File, Iattr, Inode, LabelOrder, LabelPart, MapFlags,
-    Mode, Prot, Signal, SockAddr, Socket, Syscall, Task, XattrName,
+    Access, Binprm, Cap, Change, Dentry, Dev, Errno, File, Iattr, Inode, LabelOrder, LabelPart,
+    MapFlags, Mode, Prot, Signal, SockAddr, Socket, Syscall, Task, XattrName,
 };
 
 /// Linux's security hooks, for a file server, a sandbox or a small kernel.
@@ -30,7 +30,8 @@ use crate::{
     )
 )]
 pub trait Hooks {
-    /// Call whenever an operation needs a privilege, and only once it is known to need it.
+    /// Call whenever an operation needs a privilege, and only once it is known to need it. Do not
+    /// wait for a kernel underneath to refuse: it may leave that to its own modules.
     fn capable(&self, task: &Task, cap: Cap) -> Result<(), Errno>;
 
     /// Call on each [`Inode`] made for an object that already exists, before any other hook sees
@@ -54,12 +55,21 @@ pub trait Hooks {
     /// Call with [`Access::EXEC`] on each directory searched on the way to a name; with
     /// `WRITE | EXEC` on a directory before an entry is added or removed; with
     /// [`OpenFlags::access`](crate::OpenFlags::access) before an existing object is opened; with
-    /// `WRITE | NO_OPEN` before one is truncated by name; and with [`Access::ACCESS`] for
-    /// `access(2)`.
+    /// `WRITE | NO_OPEN` before one is truncated by name; with [`Access::NONE`] before a file that
+    /// was just created is opened; with [`Access::ACCESS`] for `access(2)`; and with
+    /// `EXEC | CHDIR` for `chdir(2)`.
     fn inode_permission(&self, task: &Task, dentry: &Dentry<'_>, mask: Access)
     -> Result<(), Errno>;
 
-    /// Call before creating the regular file `path` in `dir`.
+    /// Optional: where Linux has its `path_*` hooks. Call once the names of a change are found, and
+    /// before its permissions are checked. A host that calls it must do so for every change, and
+    /// make its `bpf` module with `bpf::Config::init_with_path_change`. No other module of this
+    /// crate uses it, and one that must hold on every host uses the `inode_` hooks.
+    #[hook(unlikely)]
+    fn path_change(&self, task: &Task, #[inspect(debug)] change: &Change<'_>) -> Result<(), Errno>;
+
+    /// Call before creating the regular file `path` in `dir`. Here and in the next two hooks,
+    /// `mode` is what the task asked for, **before its umask**: a default ACL overrides that.
     fn inode_create(&self, task: &Task, dir: &Inode, path: &[u8], mode: Mode) -> Result<(), Errno>;
 
     /// Call before creating the directory `path` in `dir`.
@@ -119,7 +129,8 @@ pub trait Hooks {
     /// Call before telling a task an inode's attributes, as `stat(2)` does.
     fn inode_getattr(&self, task: &Task, dentry: &Dentry<'_>) -> Result<(), Errno>;
 
-    /// Call before changing an inode's mode, owner, size or times. Afterwards call
+    /// Call before changing an inode's mode, owner, size or times, and before a write that takes
+    /// away its [set-id bits](Iattr::drops_setuid) or capabilities. Afterwards call
     /// [`Inode::update`].
     fn inode_setattr(
         &self,
@@ -257,7 +268,8 @@ pub trait Hooks {
 
     /// Call at the end of every operation, failed and denied ones too. Pass the very [`Task`] that
     /// its other hooks got, and run one operation at a time on it: that is how the record of a
-    /// denial joins the record of its call.
+    /// denial joins the record of its call. An inode that the operation has changed needs a
+    /// [`Snapshot`](crate::Snapshot) from before the change.
     #[hook(unlikely)]
     fn syscall_exit(&self, task: &Task, call: &Syscall<'_>);
 }

@@ -255,3 +255,48 @@ fn the_task_list_covers_a_task_made_while_auditing_is_off() {
     host.audit().apply(None, "-e 1").unwrap();
     assert_eq!(host.key(&child, &host.call(GETPID)).unwrap(), "all");
 }
+
+#[test]
+fn a_test_of_what_the_host_does_not_know_records_and_never_silences() {
+    let padding = "-F success=1 -F exit=3 -F fsuid=1000";
+    for test in [
+        "-F a2&0100",
+        "-F uid=0",
+        "-F auid=1000",
+        "-C uid!=euid",
+        "-F exe=/bin/sh",
+    ] {
+        // A rule's first three numeric tests are compiled apart from the rest.
+        for test in [test.into(), format!("{padding} {test}")] {
+            let records = Host::new(&format!("-a always,exit -S openat {test} -k k"));
+            let silences = Host::new(&format!(
+                "-a never,exit -S openat {test}\n-a always,exit -S openat -k k"
+            ));
+            for host in [records, silences] {
+                let (mut task, mut call) = (host.task(7, 1000), host.open(&[], O_RDONLY));
+                (task.described, call.unknown_bits[2]) = (false, 0o100);
+                assert_eq!(host.key(&task, &call).as_deref(), Some("k"), "{test}");
+            }
+        }
+    }
+    let host = Host::new("-a always,exit -S openat -F a2&03");
+    let mut call = host.open(&[], O_RDONLY);
+    call.unknown_bits[2] = 0o100;
+    assert_eq!(host.key(&host.task(7, 1000), &call), None);
+}
+
+#[test]
+fn an_inode_is_judged_and_recorded_as_the_call_found_it() {
+    let host = Host::new("-a always,exit -S openat -F obj_uid=5 -F obj_type=shadow_t");
+    let file = inode(1, |stat| (stat.uid, stat.gid) = (Uid(5), Gid(42)));
+    let before = lsm_modules::Snapshot::new(&host.stack, &file);
+    file.update(&inode(1, |_| ()).stat());
+    let mut paths = [path("/a", Some(&file))];
+    paths[0].before = Some(&before);
+    host.report(&host.task(7, 1000), &host.open(&paths, O_RDONLY));
+    let lines = host.lines().concat();
+    assert!(
+        lines.contains(" ouid=5 ogid=42 rdev=00:00 obj=system_u:object_r:shadow_t:s0 "),
+        "{lines}"
+    );
+}

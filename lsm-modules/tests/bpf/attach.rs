@@ -90,9 +90,9 @@ fn every_standard_hook_takes_a_program() {
     );
     for object in on_each_engine("every_hook") {
         let hooks = object.programs().iter().map(|program| program.hook());
-        // The one query that is between modules, and no operation of a host's.
+        // One is between modules. The other runs the programs of several of Linux's hooks.
         let all = HookId::<Security>::all().map(|hook| hook.name());
-        assert!(hooks.eq(all.filter(|&name| name != "audit_rule_match")));
+        assert!(hooks.eq(all.filter(|name| !["audit_rule_match", "path_change"].contains(name))));
         let (_link, h) = (object.attach(&stack).unwrap(), stack.hooks());
         let verdicts = [
             h.capable(t, Cap::KILL),

@@ -47,6 +47,7 @@ pub fn file(path: &str, owner: u32) -> File {
     let mut stat = Stat::new(Mode(0o100_640), Uid(owner), Gid(42));
     let (dev, ino) = (Dev::new(8, 1), 0x1_0000_0002);
     (stat.id, stat.size) = (Some(FileId { dev, ino }), 1234);
+    stat.nlink = 1;
     let inode = Arc::new(Inode::new(&stat, Blobs::empty()));
     File::new(path, inode, OpenFlags::RDWR, Blobs::empty())
 }

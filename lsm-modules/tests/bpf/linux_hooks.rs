@@ -345,3 +345,34 @@ fn a_program_that_the_host_would_never_run_is_reported() {
     attach(&lenient, "path_unlink").unwrap();
     assert_eq!(*told.lock().unwrap(), ["path_unlink"]);
 }
+
+#[test]
+fn a_path_hook_runs_once_whether_or_not_the_host_calls_path_change() {
+    let (task, dir, path, mode) = (task(), inode(0o40_755, 0), &b"/new"[..], Mode(0o777));
+    for object in on_each_engine("linux_hooks") {
+        (object.set_global("result", &(-Errno::EROFS.get()).to_le_bytes())).unwrap();
+        for is_early in [false, true] {
+            let builder = Stack::<Security>::builder().module_with(move |cx| match is_early {
+                true => Config::new().init_with_path_change(cx),
+                false => Config::new().init(cx),
+            });
+            let stack = builder.build().unwrap();
+            let _link = object.only("path_mkdir").unwrap().attach(&stack).unwrap();
+            let early = (stack.hooks()).path_change(
+                &task,
+                &Change::Mkdir {
+                    dir: &dir,
+                    path,
+                    mode,
+                },
+            );
+            let late = stack.hooks().inode_mkdir(&task, &dir, path, mode);
+            let (ran, idle) = if is_early {
+                (early, late)
+            } else {
+                (late, early)
+            };
+            assert_eq!((ran, idle), (Err(Errno::EROFS), Ok(())));
+        }
+    }
+}

@@ -188,6 +188,31 @@ fn a_hook_with_no_task_makes_none_up() {
 }
 
 #[test]
+fn a_constructors_default_is_not_taken_for_a_value() {
+    let (task, file) = (
+        task(),
+        File::new("/a", inode(0o644, 0), OpenFlags::INCOMPLETE, Blobs::empty()),
+    );
+    let mut attr = Iattr::default();
+    (attr.size, attr.through_file) = (Some(0), true);
+    let open = |s: &Stack<Security>| s.hooks().file_open(&task, &file);
+    for object in on_each_engine("linux_values") {
+        assert_eq!(fault(&object, "links", open), Some(Fault::Unknown));
+    }
+    for object in on_each_engine("linux_hooks") {
+        let truncate = |s: &Stack<Security>| s.hooks().inode_setattr(&task, &file.dentry(), &attr);
+        assert_eq!(
+            fault(&object, "file_truncate", truncate),
+            Some(Fault::Unknown)
+        );
+        assert_eq!(fault(&object, "file_open", open), Some(Fault::Unknown));
+        // An open file has lost the flags in doubt.
+        let read = |s: &Stack<Security>| s.hooks().file_permission(&task, &file, Access::READ);
+        assert_eq!(seen(&object, "file_permission", read), [0]);
+    }
+}
+
+#[test]
 fn the_link_count_has_both_its_names() {
     let file = file("/a", 0);
     let mut stat = file.inode.stat();

@@ -19,6 +19,7 @@ const EXEMPT: &[(&str, &str)] = &[
         "bprm_committing_creds",
         "applies what bprm_creds_for_exec checked",
     ),
+    ("path_change", "is checked at the inode hooks, as in Linux"),
     ("inode_getsecctx", "only gives a label"),
     ("task_getsecctx", "only gives a label"),
     ("audit_rule_match", "only compares labels"),

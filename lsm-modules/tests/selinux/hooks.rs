@@ -357,3 +357,46 @@ fn records_name_the_task_and_the_path_but_not_mere_questions() {
         "{line}"
     );
 }
+
+#[test]
+fn odd_opens_and_lost_privileges() {
+    let (host, task) = &host();
+    let (hooks, inode) = (
+        host.stack.hooks(),
+        &host.inode(FileType::Regular, &object("data_t")),
+    );
+    inode.update(&lsm_modules::Stat::new(
+        Mode(0o4755),
+        inode.uid(),
+        inode.gid(),
+    ));
+    let dentry = &Dentry::new(b"/f", inode);
+    let appending = OpenFlags::APPEND.access();
+    assert_checks(
+        host,
+        || hooks.inode_permission(task, dentry, appending),
+        &["data_t:file read append"],
+    );
+    let neither = OpenFlags::from_bits(3);
+    assert_checks(
+        host,
+        || host.open(task, inode, neither).map(drop),
+        &["data_t:file open ioctl"],
+    );
+
+    let [mut chown, mut write] = [Iattr::default(); 2];
+    (chown.is_chown, write.drops_setuid) = (true, true);
+    assert_checks(
+        host,
+        || hooks.inode_setattr(task, dentry, &chown),
+        &["data_t:file setattr"],
+    );
+    host.server().set_enforcing(true);
+    assert_eq!(hooks.inode_setattr(task, dentry, &write), Ok(()));
+    write.drops_caps = true;
+    assert_checks(
+        host,
+        || hooks.inode_setattr(task, dentry, &write),
+        &["data_t:file write"],
+    );
+}

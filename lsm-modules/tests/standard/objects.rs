@@ -11,6 +11,7 @@ fn a_peer_is_the_process_at_the_other_end_and_has_no_capability() {
     let (socket, _peer) = UnixStream::pair().unwrap();
     let task = Task::from_peer(&socket, Blobs::empty()).unwrap();
     assert_eq!(task.tgid, Pid(std::process::id()));
+    assert!(!task.described);
     let (uid, gid) = (rustix::process::geteuid(), rustix::process::getegid());
     assert_eq!(task.cred, Cred::new(Uid(uid.as_raw()), Gid(gid.as_raw())));
 }

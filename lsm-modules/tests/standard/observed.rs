@@ -32,7 +32,8 @@ fn a_denial_shows_the_task_the_objects_and_the_error() {
 
     let mut task = Task::new(Pid(10), Cred::new(Uid(7), Gid(8)), Blobs::empty());
     task.comm = Comm::new("cat");
-    let stat = Stat::new(Mode::new(FileType::Regular, 0o600), Uid(1), Gid(2));
+    let mut stat = Stat::new(Mode::new(FileType::Regular, 0o600), Uid(1), Gid(2));
+    (stat.nlink, stat.size) = (1, 0);
     let inode = Arc::new(Inode::new(&stat, Blobs::empty()));
     let file = File::new("/etc/shadow", inode, OpenFlags::RDONLY, Blobs::empty());
     let socket = Socket::new(Family(2), SockType::new(1), Protocol(6), Blobs::empty());

@@ -28,7 +28,7 @@ fn open_flags_ask_for_what_they_can_do() {
         (O::RDWR, read | write),
         (O::from_bits(3), read | write),
         (O::RDONLY | O::TRUNC, read | write),
-        (O::RDONLY | O::APPEND, read),
+        (O::RDONLY | O::APPEND, read | append),
         (O::WRONLY | O::APPEND, write | append),
         (O::WRONLY | O::APPEND | O::TRUNC, write),
         (O::EXEC, Access::EXEC),

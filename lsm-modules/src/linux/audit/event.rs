@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::filter::{Filter, Labels};
 use crate::record::{Body, RecordType, Sender};
-use crate::{Dev, PathRole, Syscall, Task, TouchedPath};
+use crate::{Dev, PathRole, Stat, Syscall, Task, TouchedPath};
 
 /// Linux's `MAX_EXECVE_AUDIT_LEN`: the standard readers cut off lines not much longer.
 const EXECVE_BYTES: usize = 7500;
@@ -102,17 +102,17 @@ fn syscall(task: &Task, call: &Syscall<'_>, items: usize, keys: &str) -> Body {
 fn path(item: usize, touched: &TouchedPath<'_>, labels: &dyn Labels) -> Body {
     let mut body = Body::new();
     text_or_null(body.field("item", item), "name", touched.path);
-    if let Some(inode) = touched.inode {
-        let stat = inode.stat();
+    if let Some(stat) = touched.stat() {
         // Readers take the owner only from a record that has every field before it.
         let (ino, dev) = stat.id.map_or((0, Dev(0)), |id| (id.ino, id.dev));
+        let rdev = Some(stat.rdev).filter(|&rdev| rdev != Stat::UNKNOWN_RDEV);
         body.field("inode", ino)
             .field("dev", device(dev))
             .field("mode", format_args!("0{:o}", stat.mode.0))
             .field("ouid", stat.uid)
             .field("ogid", stat.gid)
-            .field("rdev", device(stat.rdev));
-        if let Some(context) = labels.object(item, inode) {
+            .field("rdev", device(rdev.unwrap_or_default()));
+        if let Some(context) = labels.found(item, touched) {
             body.field("obj", context);
         }
     }

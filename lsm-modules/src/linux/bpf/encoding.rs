@@ -35,12 +35,7 @@ pub fn permission_mask(mask: Access, inode: &Inode) -> u32 {
     mask.bits() & !Access::NO_OPEN.bits() | if opens { MAY_OPEN } else { 0 }
 }
 
-/// A new regular file's mode has its type.
-pub fn regular_mode(mode: Mode) -> u32 {
-    Mode::new(FileType::Regular, mode.0).0
-}
-
-/// A new directory's has no type, and no set-id bit.
+/// A new directory's mode has no type, and no set-id bit.
 pub fn directory_mode(mode: Mode) -> u32 {
     mode.0 & 0o1777
 }
@@ -56,32 +51,20 @@ pub fn protection(asked: Prot, personality: impl FnOnce() -> Option<u32>) -> Opt
     })
 }
 
-/// The set-id bits that a change of owner clears, whether or not they are set.
-fn cleared_bits(attr: &Iattr, inode: &Inode) -> u32 {
-    const SET_GID: u32 = libc::S_ISGID | libc::S_IXGRP;
-    let changes_owner = attr.uid.is_some() || attr.gid.is_some();
-    if !changes_owner || attr.mode.is_some() || inode.file_type() == FileType::Directory {
-        0
-    } else if inode.mode().0 & SET_GID == SET_GID {
-        libc::S_ISUID | libc::S_ISGID
-    } else {
-        libc::S_ISUID
-    }
-}
-
 /// The mode that the inode will have, with its type.
 pub fn new_mode(attr: &Iattr, inode: &Inode) -> u32 {
-    let mode = attr.mode.unwrap_or(inode.mode()).0 & !cleared_bits(attr, inode);
+    let mode = attr.mode.unwrap_or(inode.mode()).0 & !attr.cleared_bits(inode.mode());
     Mode::new(inode.file_type(), mode).0
 }
 
 /// The `ATTR_*` bits.
 pub fn changes(attr: &Iattr, inode: &Inode) -> u32 {
     let given = |time| matches!(time, Some(SetTime::At(_)));
-    let (cleared, truncates) = (cleared_bits(attr, inode), attr.size.is_some());
+    let (cleared, truncates) = (attr.cleared_bits(inode.mode()), attr.size.is_some());
     let sets_times = !truncates && (attr.atime.is_some() || attr.mtime.is_some());
     let touches = [attr.atime, attr.mtime] == [Some(SetTime::Now); 2];
     let through_file = truncates && attr.through_file;
+    let sets_ctime = through_file || !(truncates || attr.is_forced());
     let bits = [
         (0, attr.mode.is_some() || inode.mode().0 & cleared != 0), // MODE
         (1, attr.uid.is_some()),                                   // UID
@@ -89,12 +72,14 @@ pub fn changes(attr: &Iattr, inode: &Inode) -> u32 {
         (3, truncates),                                            // SIZE
         (4, attr.atime.is_some()),                                 // ATIME
         (5, attr.mtime.is_some() || through_file),                 // MTIME
-        (6, !truncates || through_file),                           // CTIME
+        (6, sets_ctime),                                           // CTIME
         (7, given(attr.atime)),                                    // ATIME_SET
         (8, given(attr.mtime)),                                    // MTIME_SET
+        (9, attr.is_forced()),                                     // FORCE
         (11, cleared & libc::S_ISUID != 0),                        // KILL_SUID
         (12, cleared & libc::S_ISGID != 0),                        // KILL_SGID
         (13, attr.through_file),                                   // FILE
+        (14, attr.drops_caps),                                     // KILL_PRIV
         (15, attr.on_open),                                        // OPEN
         (16, sets_times && !touches),                              // TIMES_SET
         (17, sets_times && touches),                               // TOUCH

@@ -13,8 +13,8 @@ use super::subject::Exec;
 use crate::bpf::loaded::attach::Attachments;
 use crate::bpf::schema::Args;
 use crate::{
-    Access, Binprm, Cap, Dentry, Dev, Errno, File, Hooks, Iattr, Inode, MapFlags, Mode, Prot,
-    Signal, SockAddr, Socket, Syscall, Task, XattrName,
+    Access, Binprm, Cap, Change, Dentry, Dev, Errno, File, FileType, Hooks, Iattr, Inode, MapFlags,
+    Mode, Prot, Signal, SockAddr, Socket, Syscall, Task, XattrName,
 };
 
 /// The module that runs attached programs. A hook with none is switched off.
@@ -23,6 +23,8 @@ use crate::{
 pub struct Bpf {
     /// For the schema that is made from `HOOKS`.
     pub(super) attachments: Attachments,
+    /// Whether the host calls `path_change`.
+    pub(super) gets_path_change: bool,
 }
 
 type Verdict = Result<(), Errno>;
@@ -49,6 +51,82 @@ impl Bpf {
     fn observe<B: Block, T>(&self, block: B) -> Option<T> {
         let _ = self.run(block);
         None
+    }
+
+    /// Stands in for `path_change`, on a host that does not call it.
+    #[inline(always)]
+    fn run_late_path_hooks(&self, task: &Task, change: Change<'_>) -> Verdict {
+        match self.gets_path_change {
+            true => Ok(()),
+            false => self.run_path_hooks(task, change),
+        }
+    }
+
+    #[inline(always)]
+    fn run_path_hooks(&self, task: &Task, change: Change<'_>) -> Verdict {
+        match change {
+            Change::Mknod {
+                dir,
+                path,
+                mode,
+                dev,
+            } => {
+                let (new, dev) = (Child::new(dir, path, None), encoding::user_dev(dev).into());
+                let mode = Mode::new(mode.file_type(), mode.0).0.into();
+                self.run_any(linux::path_mknod::new(task, Above(new), new, mode, dev))
+            }
+            Change::Mkdir { dir, path, mode } => {
+                let (new, mode) = (Child::new(dir, path, None), mode.permissions().into());
+                self.run_any(linux::path_mkdir::new(task, Above(new), new, mode))
+            }
+            Change::Symlink { dir, path, target } => {
+                let new = Child::new(dir, path, None);
+                self.run_any(linux::path_symlink::new(task, Above(new), new, target))
+            }
+            Change::Link { ref old, dir, path } => {
+                let new = Child::new(dir, path, None);
+                self.run_any(linux::path_link::new(task, old.into(), Above(new), new))
+            }
+            Change::Unlink { dir, old } => {
+                let old = Child::of(dir, &old);
+                self.run_any(linux::path_unlink::new(task, Above(old), old))
+            }
+            Change::Rmdir { dir, old } => {
+                let old = Child::of(dir, &old);
+                self.run_any(linux::path_rmdir::new(task, Above(old), old))
+            }
+            Change::Rename {
+                old_dir,
+                old,
+                new_dir,
+                new_path,
+                replaced,
+            } => {
+                let old = Child::of(old_dir, &old);
+                let new = Child::new(new_dir, new_path, replaced);
+                let (from, to, flags) = (Above(old), Shared(Above(new)), CallFlags(task));
+                self.run_any(linux::path_rename::new(task, from, old, to, new, flags))
+            }
+            Change::Setattr { dentry, attr } => self.run_path_setattr(task, (&dentry).into(), attr),
+        }
+    }
+
+    #[inline(always)]
+    fn run_path_setattr(&self, task: &Task, name: Named<'_>, attr: &Iattr) -> Verdict {
+        match (attr.size, attr.through_file) {
+            (None, _) => {}
+            (_, true) => self.run_any(linux::file_truncate::new(task, Through(name)))?,
+            (_, false) => self.run_any(linux::path_truncate::new(task, name))?,
+        }
+        if attr.changes_owner() {
+            let uid = attr.uid.map_or(NO_ID, |id| id.0).into();
+            let gid = attr.gid.map_or(NO_ID, |id| id.0).into();
+            self.run_any(linux::path_chown::new(task, name, uid, gid))?;
+        }
+        attr.mode.map_or(Ok(()), |mode| {
+            let mode = mode.permissions().into();
+            self.run_any(linux::path_chmod::new(task, name, mode))
+        })
     }
 }
 
@@ -101,63 +179,85 @@ impl Hooks for Bpf {
     }
 
     #[inline(always)]
+    fn path_change(&self, task: &Task, change: &Change<'_>) -> Verdict {
+        match self.gets_path_change {
+            true => self.run_path_hooks(task, *change),
+            false => Ok(()),
+        }
+    }
+
+    #[inline(always)]
     fn inode_create(&self, task: &Task, dir: &Inode, path: &[u8], mode: Mode) -> Verdict {
-        let (new, mode) = (
-            Child::new(dir, path, None),
-            encoding::regular_mode(mode).into(),
-        );
-        self.run_any(linux::path_mknod::new(task, Above(new), new, mode, 0))?;
-        self.run_any(linux::inode_create::new(task, dir, new, mode))
+        let (mode, dev) = (Mode::new(FileType::Regular, mode.0), Dev(0));
+        self.run_late_path_hooks(
+            task,
+            Change::Mknod {
+                dir,
+                path,
+                mode,
+                dev,
+            },
+        )?;
+        let new = Child::new(dir, path, None);
+        self.run_any(linux::inode_create::new(task, dir, new, mode.0.into()))
     }
 
     #[inline(always)]
     fn inode_mkdir(&self, task: &Task, dir: &Inode, path: &[u8], mode: Mode) -> Verdict {
-        let (new, asked) = (Child::new(dir, path, None), mode.permissions().into());
-        self.run_any(linux::path_mkdir::new(task, Above(new), new, asked))?;
-        let mode = encoding::directory_mode(mode).into();
-        self.run_any(linux::inode_mkdir::new(task, dir, new, mode))
+        self.run_late_path_hooks(task, Change::Mkdir { dir, path, mode })?;
+        let (new, mode) = (Child::new(dir, path, None), encoding::directory_mode(mode));
+        self.run_any(linux::inode_mkdir::new(task, dir, new, mode.into()))
     }
 
     #[inline(always)]
     fn inode_mknod(&self, task: &Task, dir: &Inode, path: &[u8], mode: Mode, dev: Dev) -> Verdict {
-        let (new, mode) = (Child::new(dir, path, None), mode.0.into());
-        let (asked, dev) = (encoding::user_dev(dev), encoding::kernel_dev(dev));
-        self.run_any(linux::path_mknod::new(
+        self.run_late_path_hooks(
             task,
-            Above(new),
-            new,
-            mode,
-            asked.into(),
-        ))?;
-        self.run_any(linux::inode_mknod::new(task, dir, new, mode, dev.into()))
+            Change::Mknod {
+                dir,
+                path,
+                mode,
+                dev,
+            },
+        )?;
+        let (new, dev) = (
+            Child::new(dir, path, None),
+            encoding::kernel_dev(dev).into(),
+        );
+        self.run_any(linux::inode_mknod::new(task, dir, new, mode.0.into(), dev))
     }
 
     #[inline(always)]
     fn inode_symlink(&self, task: &Task, dir: &Inode, path: &[u8], target: &[u8]) -> Verdict {
+        self.run_late_path_hooks(task, Change::Symlink { dir, path, target })?;
         let new = Child::new(dir, path, None);
-        self.run_any(linux::path_symlink::new(task, Above(new), new, target))?;
         self.run_any(linux::inode_symlink::new(task, dir, new, target))
     }
 
     #[inline(always)]
     fn inode_link(&self, task: &Task, old: &Dentry<'_>, dir: &Inode, path: &[u8]) -> Verdict {
-        let (old, new) = (old.into(), Child::new(dir, path, None));
-        self.run_any(linux::path_link::new(task, old, Above(new), new))?;
-        self.run_any(linux::inode_link::new(task, old, dir, new))
+        self.run_late_path_hooks(
+            task,
+            Change::Link {
+                old: *old,
+                dir,
+                path,
+            },
+        )?;
+        let new = Child::new(dir, path, None);
+        self.run_any(linux::inode_link::new(task, old.into(), dir, new))
     }
 
     #[inline(always)]
     fn inode_unlink(&self, task: &Task, dir: &Inode, dentry: &Dentry<'_>) -> Verdict {
-        let old = Child::of(dir, dentry);
-        self.run_any(linux::path_unlink::new(task, Above(old), old))?;
-        self.run_any(linux::inode_unlink::new(task, dir, old))
+        self.run_late_path_hooks(task, Change::Unlink { dir, old: *dentry })?;
+        self.run_any(linux::inode_unlink::new(task, dir, Child::of(dir, dentry)))
     }
 
     #[inline(always)]
     fn inode_rmdir(&self, task: &Task, dir: &Inode, dentry: &Dentry<'_>) -> Verdict {
-        let old = Child::of(dir, dentry);
-        self.run_any(linux::path_rmdir::new(task, Above(old), old))?;
-        self.run_any(linux::inode_rmdir::new(task, dir, old))
+        self.run_late_path_hooks(task, Change::Rmdir { dir, old: *dentry })?;
+        self.run_any(linux::inode_rmdir::new(task, dir, Child::of(dir, dentry)))
     }
 
     #[inline(always)]
@@ -170,19 +270,17 @@ impl Hooks for Bpf {
         new_path: &[u8],
         replaced: Option<&Inode>,
     ) -> Verdict {
-        let (old, new) = (
-            Child::of(old_dir, old),
-            Child::new(new_dir, new_path, replaced),
-        );
-        let (from, to, flags) = (Above(old), Shared(Above(new)), CallFlags(task));
-        self.run_any(linux::path_rename::new(task, from, old, to, new, flags))?;
-        self.run_any(linux::inode_rename::new(
-            task,
+        let change = Change::Rename {
             old_dir,
-            old,
-            Shared(new_dir),
-            new,
-        ))
+            old: *old,
+            new_dir,
+            new_path,
+            replaced,
+        };
+        self.run_late_path_hooks(task, change)?;
+        let (old, to) = (Child::of(old_dir, old), Shared(new_dir));
+        let new = Child::new(new_dir, new_path, replaced);
+        self.run_any(linux::inode_rename::new(task, old_dir, old, to, new))
     }
 
     #[inline(always)]
@@ -197,26 +295,20 @@ impl Hooks for Bpf {
 
     #[inline(always)]
     fn inode_setattr(&self, task: &Task, dentry: &Dentry<'_>, attr: &Iattr) -> Verdict {
-        let name = Named::from(dentry);
-        match (attr.size, attr.through_file) {
-            (None, _) => {}
-            (_, true) => self.run_any(linux::file_truncate::new(task, Through(name)))?,
-            (_, false) => self.run_any(linux::path_truncate::new(task, name))?,
-        }
-        if attr.uid.is_some() || attr.gid.is_some() {
-            let uid = attr.uid.map_or(NO_ID, |id| id.0).into();
-            let gid = attr.gid.map_or(NO_ID, |id| id.0).into();
-            self.run_any(linux::path_chown::new(task, name, uid, gid))?;
-        }
-        if let Some(mode) = attr.mode {
-            self.run_any(linux::path_chmod::new(
-                task,
-                name,
-                mode.permissions().into(),
-            ))?;
-        }
+        self.run_late_path_hooks(
+            task,
+            Change::Setattr {
+                dentry: *dentry,
+                attr,
+            },
+        )?;
         let attr = Attributes(attr, dentry.inode);
-        self.run_any(linux::inode_setattr::new(task, Unknown, name, attr))
+        self.run_any(linux::inode_setattr::new(
+            task,
+            Unknown,
+            dentry.into(),
+            attr,
+        ))
     }
 
     #[inline(always)]

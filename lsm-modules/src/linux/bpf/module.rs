@@ -72,8 +72,26 @@ impl Config<Security> {
     ///
     /// None at present.
     pub fn init(self, cx: &mut Init<Security>) -> Result<Bpf, Error> {
-        let attachments = Attachments::new::<Bpf, _>(schema(), cx, hosts(), self.calls);
-        Ok(Bpf { attachments })
+        Ok(self.module(cx, false))
+    }
+
+    /// As [`init`](Self::init), for a host that calls [`path_change`](crate::Hooks::path_change)
+    /// before every change. Programs on Linux's `path_*` hooks and on `file_truncate` then run
+    /// there, and no longer from the `inode_` hooks.
+    ///
+    /// # Errors
+    ///
+    /// None at present.
+    pub fn init_with_path_change(self, cx: &mut Init<Security>) -> Result<Bpf, Error> {
+        Ok(self.module(cx, true))
+    }
+
+    fn module(self, cx: &mut Init<Security>, gets_path_change: bool) -> Bpf {
+        cx.advisory_switch(Security::PATH_CHANGE, gets_path_change);
+        Bpf {
+            attachments: Attachments::new::<Bpf, _>(schema(), cx, hosts(), self.calls),
+            gets_path_change,
+        }
     }
 }
 

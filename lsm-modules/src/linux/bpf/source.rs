@@ -3,7 +3,7 @@
 #![allow(unsafe_code)]
 
 use std::mem::offset_of;
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::AtomicU32;
 
 use super::subject::Subject;
 use crate::bpf::schema::{self, Known, Size};
@@ -251,7 +251,7 @@ macro_rules! integers {
     )*};
 }
 
-integers!(AtomicU32, AtomicU64, CapSet, Gid, Pid, Uid);
+integers!(AtomicU32, CapSet, Gid, Pid, Uid);
 
 /// The [`Stored`] for a field, such as `Task.cred.uid`.
 macro_rules! stored {

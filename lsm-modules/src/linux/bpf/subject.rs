@@ -161,7 +161,7 @@ impl<'a> Subject<'a> {
 
     pub fn comm(&self) -> Option<Comm> {
         match self.actor()?.exec {
-            Some(bprm) => Some(Comm::new(last_component(&bprm.filename))),
+            Some(bprm) => Some(Comm::new(last_component(given(&bprm.filename)?))),
             // An empty name is one that the host has not set, unless its details say the same.
             None => match self.task()?.comm {
                 comm if comm == Comm::default() => Some(self.detail(TaskDetails::process)?.1),
@@ -293,6 +293,7 @@ impl<'a> Entry<'a> {
     pub fn open(file: &'a File) -> Self {
         use libc::{O_CLOEXEC, O_CREAT, O_EXCL, O_NOCTTY, O_TRUNC};
         let spent = O_CLOEXEC | O_CREAT | O_EXCL | O_NOCTTY | O_TRUNC;
+        let spent = spent | OpenFlags::INCOMPLETE.bits().cast_signed();
         Self {
             flags: Some(without(file.flags, spent)),
             ..Self::opening(file)
@@ -349,6 +350,11 @@ impl<'a> Entry<'a> {
     }
 }
 
+/// Nothing runs by an empty name, so that is one which the host does not know.
+fn given(filename: &[u8]) -> Option<&[u8]> {
+    (!filename.is_empty()).then_some(filename)
+}
+
 #[inline(always)]
 fn without(flags: OpenFlags, dropped: libc::c_int) -> OpenFlags {
     OpenFlags::from_bits(flags.bits() & !dropped.cast_unsigned())
@@ -370,8 +376,12 @@ impl<'a> Exec<'a> {
     }
 
     /// The name by which `file` was found.
-    pub fn interp(&self) -> &'a [u8] {
-        (self.interpreters().last()).map_or(&self.bprm.filename, |last| &last.filename)
+    pub fn interp(&self) -> Option<&'a [u8]> {
+        given((self.interpreters().last()).map_or(&self.bprm.filename, |last| &last.filename))
+    }
+
+    pub fn filename(&self) -> Option<&'a [u8]> {
+        given(&self.bprm.filename)
     }
 
     /// Linux never has none, so an empty list is one that the host has not filled.

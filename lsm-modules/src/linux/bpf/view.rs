@@ -182,10 +182,10 @@ impl<'a> View<'a> {
     fn string(&self) -> Option<&'a [u8]> {
         match self.id.kind {
             Kind::Name => self.subject().entry()?.name(),
-            Kind::Interp => Some(self.subject().exec()?.interp()),
+            Kind::Interp => self.subject().exec()?.interp(),
             Kind::Text => match self.subject() {
                 Subject::Text(text) => Some(text),
-                subject => Some(&subject.exec()?.bprm.filename),
+                subject => subject.exec()?.filename(),
             },
             _ => None,
         }

@@ -17,7 +17,8 @@ pub struct Binprm {
     /// For a script, its interpreter; if that is a script too, the next one, and so on. Only the
     /// last one's set-id bits and capabilities count, and none of `file`'s.
     pub interpreters: Vec<Interpreter>,
-    /// The path that the task gave, which may be relative or a symbolic link.
+    /// The path that the task gave, which may be relative or a symbolic link. Empty it if that is
+    /// not known: a BPF program that reads it then faults.
     pub filename: Vec<u8>,
     /// The arguments, the program's own name first.
     pub argv: Vec<Vec<u8>>,

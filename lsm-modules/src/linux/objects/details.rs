@@ -15,7 +15,7 @@ use crate::{Comm, Identity, Inode, Pid, Stat, Task};
 pub trait TaskDetails: Send + Sync {
     /// The `tgid` and `comm` of a task that is not [`described`](Task::described). SELinux asks
     /// when it writes a record, so a host need not learn them for an operation that makes none.
-    /// Audit rules and their records do not ask: they read the task's fields as they stand.
+    /// Audit's records do not ask: they give the task's fields as they stand.
     fn process(&self, task: &Task) -> Option<(Pid, Comm)> {
         None
     }

@@ -2,6 +2,7 @@
 //! what the host knows of it, and room for the modules' own state.
 
 mod binprm;
+mod change;
 mod described;
 mod details;
 mod file;
@@ -13,6 +14,7 @@ mod syscall;
 mod task;
 
 pub use binprm::{Binprm, Interpreter};
+pub use change::Change;
 pub use details::{Namespace, TaskDetails, UtsName};
 pub use file::File;
 pub use identity::Identity;
@@ -20,5 +22,5 @@ pub use identity::Identity;
 pub(crate) use inode::last_component;
 pub use inode::{Dentry, Inode, XattrName};
 pub use socket::Socket;
-pub use syscall::{PathRole, Syscall, TouchedPath};
+pub use syscall::{PathRole, Snapshot, Syscall, TouchedPath};
 pub use task::{Exe, Task};

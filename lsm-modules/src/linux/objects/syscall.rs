@@ -1,10 +1,11 @@
 //! A finished operation.
 
 use std::fmt;
+use std::sync::Arc;
 
 use lsm_core::Stack;
 
-use crate::{Arch, Errno, Inode, OpenFlags, Security, SockAddr};
+use crate::{Arch, Errno, Inode, OpenFlags, Security, SockAddr, Stat};
 
 /// A finished system call, or an operation of the host's that stands for one.
 ///
@@ -20,6 +21,9 @@ pub struct Syscall<'a> {
     pub number: u32,
     /// The first four arguments. Give flags and modes their real places: audit rules test them.
     pub args: [u64; 4],
+    /// For each of `args`, the bits that the host does not know. A test of one holds in an audit
+    /// rule that records, and fails in one that silences.
+    pub unknown_bits: [u32; 4],
     /// What the call returned.
     pub result: Result<u64, Errno>,
     /// The paths that it touched, parents before their entries.
@@ -49,6 +53,7 @@ impl<'a> Syscall<'a> {
             arch,
             number,
             args,
+            unknown_bits: [0; 4],
             result,
             paths: &[],
             cwd: None,
@@ -89,13 +94,48 @@ pub struct TouchedPath<'a> {
     pub inode: Option<&'a Inode>,
     /// Its part in the call.
     pub role: PathRole,
+    /// What `inode` was when the call found it. Set it if the call may have changed its owner,
+    /// mode or label: as in Linux, audit then judges and records this.
+    pub before: Option<&'a Snapshot>,
+}
+
+/// An inode's attributes and label at one moment.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Snapshot {
+    /// The attributes.
+    pub stat: Stat,
+    /// What [`inode_getsecctx`](crate::Hooks::inode_getsecctx) gave.
+    pub label: Option<Arc<str>>,
+}
+
+impl Snapshot {
+    /// `inode` as it is now, with the label that `stack` gives it.
+    pub fn new(stack: &Stack<Security>, inode: &Inode) -> Self {
+        Self {
+            stat: inode.stat(),
+            label: stack.hooks().inode_getsecctx(inode),
+        }
+    }
 }
 
 impl<'a> TouchedPath<'a> {
     /// `path`, which names `inode`.
     #[inline]
     pub fn new(path: &'a [u8], inode: Option<&'a Inode>, role: PathRole) -> Self {
-        Self { path, inode, role }
+        Self {
+            path,
+            inode,
+            role,
+            before: None,
+        }
+    }
+
+    /// The attributes that the call found, if the path names anything.
+    #[inline]
+    pub fn stat(&self) -> Option<Stat> {
+        let inode = self.inode?;
+        Some(self.before.map_or_else(|| inode.stat(), |found| found.stat))
     }
 }
 

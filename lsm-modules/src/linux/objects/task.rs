@@ -42,7 +42,8 @@ pub struct Task {
     /// Whether an exec may no longer grant privileges: `PR_SET_NO_NEW_PRIVS`.
     pub no_new_privs: bool,
     /// Clear it if the host has learnt no more than `pid`, `cred.fsuid` and `cred.fsgid`. A BPF
-    /// program that reads any other field then faults, which denies.
+    /// program that reads any other field then faults, which denies. A test of one holds in an
+    /// audit rule that records, and fails in one that silences.
     pub described: bool,
     /// Where modules ask for its namespaces, its cgroup and the like. A child inherits it.
     pub details: Option<Arc<dyn TaskDetails>>,
@@ -78,9 +79,9 @@ impl Task {
 
     /// The process at the other end of a Unix socket, as it was when it connected.
     ///
-    /// It has no supplementary group and no capability, since `SO_PEERCRED` tells of neither, and
-    /// its effective user and group stand in every role.
-    /// Its number is 0 if it lives outside the host's PID namespace.
+    /// `SO_PEERCRED` tells only of its effective user and group, which stand in every role, and of its
+    /// number, which is 0 outside the host's PID namespace. So it has no supplementary group and no
+    /// capability, and is not [`described`](Self::described) until the host fills in the rest.
     ///
     /// # Errors
     ///
@@ -93,7 +94,10 @@ impl Task {
             return Err(io::Error::from_raw_os_error(libc::ENOTCONN));
         }
         let cred = Cred::new(Uid(peer.uid), Gid(peer.gid));
-        Ok(Self::new(Pid(peer.pid.cast_unsigned()), cred, blobs))
+        Ok(Self {
+            described: false,
+            ..Self::new(Pid(peer.pid.cast_unsigned()), cred, blobs)
+        })
     }
 
     /// Its `tgid` and `comm`, for a record. Unless it is `described`, its

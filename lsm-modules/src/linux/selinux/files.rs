@@ -35,7 +35,13 @@ impl Selinux {
         let access = match OpenFlags::from_bits(file.flags.bits() & 3) {
             OpenFlags::RDONLY => Access::READ,
             OpenFlags::WRONLY => Access::WRITE,
-            _ => Access::READ | Access::WRITE,
+            OpenFlags::RDWR => Access::READ | Access::WRITE,
+            _ => Access::NONE,
+        };
+        // A file that is open for neither serves only `ioctl(2)`.
+        let uses = match access {
+            Access::NONE => inode::IOCTL,
+            _ => transfer_bits(file, access),
         };
         let file_type = file.inode.file_type();
         let is_anonymous =
@@ -45,7 +51,7 @@ impl Selinux {
         } else {
             0
         };
-        let request = Class::of_file(file_type).request(transfer_bits(file, access) | open);
+        let request = Class::of_file(file_type).request(uses | open);
         self.server
             .permit(opener, object, request, move || about(task, file))?;
         opened.set(generation, [opener, object], file.flags, access);

@@ -15,12 +15,7 @@ pub(super) fn access_bits(file_type: FileType, mask: Access) -> u32 {
     let bit = |access, bit| if mask.contains(access) { bit } else { 0 };
     let read = bit(Access::READ, inode::READ);
     if file_type == FileType::Directory {
-        read | bit(Access::EXEC, dir::SEARCH)
-            | if mask.intersects(Access::WRITE | Access::APPEND) {
-                inode::WRITE
-            } else {
-                0
-            }
+        read | bit(Access::EXEC, dir::SEARCH) | bit(Access::WRITE, inode::WRITE)
     } else if mask.contains(Access::APPEND) {
         read | bit(Access::EXEC, inode::EXECUTE) | inode::APPEND
     } else {
@@ -175,7 +170,14 @@ impl Selinux {
             (None, Some(SetTime::Now)) => attr.size.is_none(),
             _ => true,
         };
-        let sets = attr.mode.is_some() || attr.uid.is_some() || attr.gid.is_some() || chooses_time;
+        let mode = dentry.inode.mode();
+        let sets_mode =
+            attr.mode.is_some() || (attr.is_chown && mode.0 & attr.cleared_bits(mode) != 0);
+        let sets = sets_mode || attr.uid.is_some() || attr.gid.is_some() || chooses_time;
+        // The set-id bits that a write takes away need no permission.
+        if attr.is_forced() && !sets && attr.size.is_none() && !attr.drops_caps {
+            return Ok(());
+        }
         // Linux never meets a truncation and a chmod in one call. A host may join them.
         let writes = attr.size.is_some() || !sets;
         let opens = attr.size.is_some() && !attr.through_file && self.server.checks_open();

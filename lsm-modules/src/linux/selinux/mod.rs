@@ -163,6 +163,18 @@ impl Selinux {
         self.inode(inode).ok().map(|sid| self.server.wrap(sid))
     }
 
+    /// What `task` is to read as an inode's `security.selinux`. A label that the policy does not
+    /// know is shown as the unlabelled one, unless the task may use `CAP_MAC_ADMIN`.
+    pub fn shown_label(&self, task: &Task, inode: &Inode) -> Option<std::sync::Arc<str>> {
+        let text = self.server.text(self.inode(inode).ok()?);
+        let is_shown =
+            self.server.is_valid(&text) || self.has_capability(task, crate::Cap::MAC_ADMIN);
+        Some(match is_shown {
+            true => text,
+            false => self.server.text(SidIndex::UNLABELED),
+        })
+    }
+
     /// Replaces the file contexts. Inodes that have a label keep it.
     pub fn set_file_contexts(&self, file_contexts: FileContexts) {
         self.file_contexts.replace(file_contexts);

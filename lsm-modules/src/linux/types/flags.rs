@@ -78,7 +78,7 @@ flags! {
         WRITE = 0x2;
         /// Read a file, or list a directory.
         READ = 0x4;
-        /// Beside `WRITE`: the writes only append.
+        /// Beside `WRITE`: the writes only append. Beside `READ` alone: the open has `O_APPEND`.
         APPEND = 0x8;
         /// The task only asks, as with `access(2)`.
         ACCESS = 0x10;
@@ -107,6 +107,9 @@ flags! {
         APPEND = libc::O_APPEND;
         /// The file is opened by `execve(2)`: Linux's `__FMODE_EXEC`.
         EXEC = 0x20;
+        /// The host does not know whether the task gave `O_CREAT`, `O_EXCL` or `O_NOCTTY`, so a BPF
+        /// program that reads `f_flags` on `file_open` faults. This bit is not Linux's.
+        INCOMPLETE = 0x8000_0000_u32;
     }
 }
 
@@ -124,7 +127,7 @@ impl OpenFlags {
         // Truncation destroys data, so with it `O_APPEND` no longer means "only appends".
         if self.contains(Self::TRUNC) {
             access |= Access::WRITE;
-        } else if self.contains(Self::APPEND) && access.contains(Access::WRITE) {
+        } else if self.contains(Self::APPEND) {
             access |= Access::APPEND;
         }
         access

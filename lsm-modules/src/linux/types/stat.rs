@@ -109,27 +109,38 @@ pub struct Stat {
     pub uid: Uid,
     /// The group.
     pub gid: Gid,
-    /// The number of hard links.
+    /// The number of hard links, or [`Stat::UNKNOWN_NLINK`].
     pub nlink: u32,
-    /// The size in bytes.
+    /// The size in bytes, or [`Stat::UNKNOWN_SIZE`].
     pub size: u64,
-    /// The device that a device node stands for.
+    /// The device that a device node stands for, or [`Stat::UNKNOWN_RDEV`]; 0 for other kinds.
     pub rdev: Dev,
     /// The file system's type, as `statfs(2)` gives it in `f_type`; 0 if unknown.
     pub fs_magic: u32,
 }
 
 impl Stat {
-    /// An empty inode with one link and no number.
+    /// The host has not given the number of links.
+    pub const UNKNOWN_NLINK: u32 = u32::MAX;
+    /// The host has not given the size.
+    pub const UNKNOWN_SIZE: u64 = u64::MAX;
+    /// The host has not given a device node's device.
+    pub const UNKNOWN_RDEV: Dev = Dev(u64::MAX);
+
+    /// An inode of which nothing else is known. A BPF program that reads more of it faults, until
+    /// the host sets that field.
     pub const fn new(mode: Mode, uid: Uid, gid: Gid) -> Self {
         Self {
             id: None,
             mode,
             uid,
             gid,
-            nlink: 1,
-            size: 0,
-            rdev: Dev(0),
+            nlink: Self::UNKNOWN_NLINK,
+            size: Self::UNKNOWN_SIZE,
+            rdev: match mode.file_type() {
+                FileType::CharDevice | FileType::BlockDevice => Self::UNKNOWN_RDEV,
+                _ => Dev(0),
+            },
             fs_magic: 0,
         }
     }
@@ -139,7 +150,7 @@ impl From<&fs::Metadata> for Stat {
     fn from(metadata: &fs::Metadata) -> Self {
         Self {
             id: Some(metadata.into()),
-            nlink: metadata.nlink().try_into().unwrap_or(u32::MAX),
+            nlink: metadata.nlink().try_into().unwrap_or(Self::UNKNOWN_NLINK),
             size: metadata.size(),
             rdev: Dev(metadata.rdev()),
             ..Self::new(
@@ -171,6 +182,39 @@ pub struct Iattr {
     pub through_file: bool,
     /// Beside `through_file`: the change is that of `O_TRUNC`, as the file is opened.
     pub on_open: bool,
+    /// The call is a `chown(2)`. Needed only for one that names neither an owner nor a group, and
+    /// yet clears set-id bits.
+    pub is_chown: bool,
+    /// A write or a truncation takes away the set-user-id bit, as the task lacks `CAP_FSETID`.
+    pub drops_setuid: bool,
+    /// The same for the set-group-id bit. A `chown` needs it only for a file that its group may
+    /// not run.
+    pub drops_setgid: bool,
+    /// A write, a truncation or a `chown` takes away the file's capabilities.
+    pub drops_caps: bool,
+}
+
+impl Iattr {
+    /// Whether the call is a `chown(2)`.
+    pub const fn changes_owner(&self) -> bool {
+        self.is_chown || self.uid.is_some() || self.gid.is_some()
+    }
+
+    /// The set-id bits that the change clears in an inode of this mode, whether or not they are set.
+    pub const fn cleared_bits(&self, mode: Mode) -> u32 {
+        const SET_GID: u32 = libc::S_ISGID | libc::S_IXGRP;
+        if self.mode.is_some() || matches!(mode.file_type(), FileType::Directory) {
+            return 0;
+        }
+        let user = self.drops_setuid || self.changes_owner();
+        let group = self.drops_setgid || (self.changes_owner() && mode.0 & SET_GID == SET_GID);
+        (if user { libc::S_ISUID } else { 0 }) | if group { libc::S_ISGID } else { 0 }
+    }
+
+    /// Whether a write or a truncation takes privileges away, which needs no right of its own.
+    pub const fn is_forced(&self) -> bool {
+        !self.changes_owner() && (self.drops_setuid || self.drops_setgid || self.drops_caps)
+    }
 }
 
 /// A new timestamp. Choosing one takes more rights than asking for the present.

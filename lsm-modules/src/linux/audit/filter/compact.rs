@@ -125,13 +125,15 @@ const _: () = assert!(size_of::<CompactRule>() == 64);
 #[derive(Clone, Copy)]
 pub(super) struct Test {
     field: Field,
+    /// As in a [`Check`](facts::Check).
+    if_unknown: bool,
     mask: u32,
     low: u32,
     span: u32,
 }
 
 impl Test {
-    pub(super) fn new(field: Field, op: Op, value: u32) -> Self {
+    pub(super) fn new(field: Field, op: Op, value: u32, if_unknown: bool) -> Self {
         const ALL: u32 = u32::MAX;
         let (mask, low, high) = match (op, value) {
             (Op::Less | Op::AnyBit, 0) | (Op::Greater, ALL) => (0, 1, 1),
@@ -146,6 +148,7 @@ impl Test {
         };
         Self {
             field,
+            if_unknown,
             mask,
             low,
             span: high.wrapping_sub(low),
@@ -154,6 +157,9 @@ impl Test {
 
     #[inline(always)]
     pub(super) fn passes(&self, task: &Task, call: &Syscall<'_>) -> bool {
+        if facts::is_unknown(self.field, self.mask, task, Some(call)) {
+            return self.if_unknown;
+        }
         facts::value(self.field, task, call)
             .is_some_and(|value| (value & self.mask).wrapping_sub(self.low) <= self.span)
     }

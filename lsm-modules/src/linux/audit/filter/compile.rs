@@ -182,11 +182,14 @@ fn compact(rule: &Rule, position: u16, checks: &mut Vec<Check>, locate: Locate<'
     let tests = std::array::from_fn(|_| match **conditions.peek()? {
         Condition::Number(field, op, value) if field.has_one_value() => {
             conditions.next();
-            Some(Test::new(field, op, value))
+            Some(Test::new(field, op, value, rule.action == Action::Always))
         }
         _ => None,
     });
-    let checks = Span::push(checks, conditions.map(|condition| check(condition, locate)));
+    let checks = Span::push(
+        checks,
+        conditions.map(|condition| check(condition, rule.action, locate)),
+    );
     let inode = rule
         .conditions
         .iter()
@@ -209,10 +212,10 @@ fn compact(rule: &Rule, position: u16, checks: &mut Vec<Check>, locate: Locate<'
 
 /// `None` for a rule that Linux never matches.
 fn plain_rule(rule: &Rule, locate: Locate<'_>) -> Option<PlainRule> {
-    let (mut checks, mut ending) = (Vec::new(), rule.last_reading());
+    let (mut tested, mut ending) = (Vec::new(), rule.last_reading());
     for condition in &rule.conditions {
         match condition.reading(rule.list) {
-            Reading::Tested => checks.push(check(condition, locate)),
+            Reading::Tested => tested.push(condition),
             Reading::AlwaysTrue => {}
             early => {
                 ending = early;
@@ -228,18 +231,24 @@ fn plain_rule(rule: &Rule, locate: Locate<'_>) -> Option<PlainRule> {
     };
     Some(PlainRule {
         action,
-        checks: checks.into(),
+        checks: (tested
+            .into_iter()
+            .map(|condition| check(condition, action, locate)))
+        .collect(),
         keys: Keys::of(rule),
     })
 }
 
-fn check(condition: &Condition, locate: Locate<'_>) -> Check {
+fn check(condition: &Condition, action: Action, locate: Locate<'_>) -> Check {
     let exe = match condition {
         Condition::Exe(_, path) => locate(path),
         _ => None,
     };
-    let condition = condition.clone();
-    Check { condition, exe }
+    Check {
+        condition: condition.clone(),
+        exe,
+        if_unknown: action == Action::Always,
+    }
 }
 
 fn silencers(set: &RuleSet, locate: Locate<'_>) -> Box<[(FileId, Box<str>)]> {

@@ -8,13 +8,20 @@ use super::label;
 use crate::linux::audit::calls::{self, CLASSES};
 use crate::linux::audit::rules::{About, Condition, Field, Op, Side};
 use crate::record::{RecordType, SenderLabel};
-use crate::{FileId, Inode, LabelOrder, LabelPart, Security, Syscall, Task, TouchedPath};
+use crate::{FileId, Inode, LabelOrder, LabelPart, Security, Stat, Syscall, Task, TouchedPath};
 
 /// Where security contexts come from.
 pub(in crate::linux::audit) trait Labels {
     fn subject(&self, task: &Task) -> Option<Arc<str>>;
     /// The context of the call's path number `item`.
     fn object(&self, item: usize, inode: &Inode) -> Option<Arc<str>>;
+    /// The same, as the call found it.
+    fn found(&self, item: usize, path: &TouchedPath<'_>) -> Option<Arc<str>> {
+        match path.before {
+            Some(before) => before.label.clone(),
+            None => self.object(item, path.inode?),
+        }
+    }
     /// What a policy says of a rule's name. Without one, its text is compared.
     fn compare(&self, _context: &str, _: LabelPart, _name: &str) -> Option<LabelOrder> {
         None
@@ -78,9 +85,11 @@ impl Labels for KnownLabels {
 pub(super) struct Check {
     pub(super) condition: Condition,
     pub(super) exe: Option<FileId>,
+    /// Whether it holds of a value that the host does not know, as it does in a rule that records.
+    pub(super) if_unknown: bool,
 }
 
-/// A condition on something that is not known never holds, whatever its operator.
+/// A condition on something that is absent never holds, whatever its operator.
 #[derive(Clone, Copy)]
 pub(super) struct Facts<'a> {
     pub(super) task: Option<&'a Task>,
@@ -94,6 +103,9 @@ pub(super) struct Facts<'a> {
 
 impl Facts<'_> {
     pub(super) fn satisfy(&self, check: &Check) -> bool {
+        if self.is_unknown(&check.condition) {
+            return check.if_unknown;
+        }
         match check.condition {
             Condition::Number(field, op, value) => self.number_holds(field, op, value),
             Condition::Compare(left, equal, right) => self.any(left, |left| {
@@ -122,11 +134,25 @@ impl Facts<'_> {
                     Side::Subject => (self.task)
                         .and_then(|task| self.labels.subject(task))
                         .is_some_and(holds),
-                    Side::Object => (self.inodes())
-                        .filter_map(|(item, inode)| self.labels.object(item, inode))
+                    Side::Object => (self.files())
+                        .filter_map(|(item, path)| self.labels.found(item, path))
                         .any(holds),
                 }
             }
+        }
+    }
+
+    fn is_unknown(&self, condition: &Condition) -> bool {
+        let lacks = |field, mask| {
+            self.task
+                .is_some_and(|task| is_unknown(field, mask, task, self.call))
+        };
+        match *condition {
+            Condition::Number(field, Op::AnyBit | Op::AllBits, mask) => lacks(field, mask),
+            Condition::Number(field, ..) => lacks(field, u32::MAX),
+            Condition::Compare(left, _, right) => lacks(left, u32::MAX) || lacks(right, u32::MAX),
+            Condition::Exe(..) => self.task.is_some_and(|task| !task.described),
+            _ => false,
         }
     }
 
@@ -163,21 +189,37 @@ impl Facts<'_> {
                 (call.sockaddr).is_some_and(|address| test(address.family().0.into()))
             }
             (About::Call, Some(task), Some(call)) => value(field, task, call).is_some_and(test),
-            (About::Files, ..) => self.inodes().any(|(_, inode)| {
-                file_value(field, inode).is_some_and(&test)
-                    || device_value(field, inode).is_some_and(&test)
+            (About::Files, ..) => (self.files().filter_map(|(_, path)| path.stat())).any(|stat| {
+                file_value(field, &stat).is_some_and(&test)
+                    || device_value(field, &stat).is_some_and(&test)
             }),
             (About::Record, ..) => self.kind.is_some_and(|kind| test(kind.number().into())),
             _ => false,
         }
     }
 
-    fn inodes(&self) -> impl Iterator<Item = (usize, &Inode)> {
+    fn files(&self) -> impl Iterator<Item = (usize, &TouchedPath<'_>)> {
         let paths = self.call.map_or(&[][..], |call| call.paths);
         (paths.iter().enumerate())
             .filter(|(item, _)| self.item.is_none_or(|only| only == *item))
             .filter(|(_, path)| !self.ignored.hide(path))
-            .filter_map(|(item, path)| Some((item, path.inode?)))
+    }
+}
+
+/// Whether the host has said that it does not know some of these bits of a field.
+#[inline(always)]
+pub(super) fn is_unknown(field: Field, mask: u32, task: &Task, call: Option<&Syscall<'_>>) -> bool {
+    use Field::*;
+    let argument = |nth: usize| call.is_some_and(|call| call.unknown_bits[nth] & mask != 0);
+    match field {
+        A0 => argument(0),
+        A1 => argument(1),
+        A2 => argument(2),
+        A3 => argument(3),
+        Auid | Uid | Euid | Suid | Gid | Egid | Sgid | Pid | Ppid | Session | Personality => {
+            !task.described
+        }
+        _ => false,
     }
 }
 
@@ -218,23 +260,24 @@ fn task_value(field: Field, task: &Task) -> Option<u32> {
     })
 }
 
-fn file_value(field: Field, inode: &Inode) -> Option<u32> {
+fn file_value(field: Field, stat: &Stat) -> Option<u32> {
     match field {
-        Field::ObjUid => Some(inode.uid().0),
-        Field::ObjGid => Some(inode.gid().0),
-        Field::FileType => Some(inode.mode().0 & libc::S_IFMT),
-        Field::DevMajor => inode.id().map(|id| id.dev.major()),
-        Field::DevMinor => inode.id().map(|id| id.dev.minor()),
-        Field::Inode => inode.id().map(|id| id.ino as u32),
+        Field::ObjUid => Some(stat.uid.0),
+        Field::ObjGid => Some(stat.gid.0),
+        Field::FileType => Some(stat.mode.0 & libc::S_IFMT),
+        Field::DevMajor => stat.id.map(|id| id.dev.major()),
+        Field::DevMinor => stat.id.map(|id| id.dev.minor()),
+        Field::Inode => stat.id.map(|id| id.ino as u32),
         _ => None,
     }
 }
 
 /// As in Linux, `devmajor` and `devminor` also test the device that a special file stands for.
-fn device_value(field: Field, inode: &Inode) -> Option<u32> {
+fn device_value(field: Field, stat: &Stat) -> Option<u32> {
     match field {
-        Field::DevMajor => Some(inode.stat().rdev.major()),
-        Field::DevMinor => Some(inode.stat().rdev.minor()),
+        _ if stat.rdev == Stat::UNKNOWN_RDEV => None,
+        Field::DevMajor => Some(stat.rdev.major()),
+        Field::DevMinor => Some(stat.rdev.minor()),
         _ => None,
     }
 }

@@ -1,11 +1,11 @@
 //! Inodes, their names, and open files.
 
 use super::scalars::{DEV, FMODE, KGID, KUID, LOFF, UMODE};
-use crate::Inode;
 use crate::linux::bpf::encoding::{NO_ID, changes, file_mode, kernel_dev, new_mode};
 use crate::linux::bpf::source::{Kind, Record, Step, Type};
 use crate::linux::bpf::source::{int, link, part, pointer, record, stored, union};
 use crate::linux::bpf::subject::Subject;
+use crate::{Inode, OpenFlags, Stat};
 
 const OF_ID: &str = "is known only if the host gives inodes their device and number";
 
@@ -20,6 +20,15 @@ fn magic(subject: &Subject<'_>) -> Option<u64> {
     (magic != 0).then_some(magic.into())
 }
 
+fn given<T: PartialEq>(value: T, unknown: T) -> Option<T> {
+    (value != unknown).then_some(value)
+}
+
+fn open_flags(subject: &Subject<'_>) -> Option<u64> {
+    let flags = subject.entry()?.flags?;
+    (!flags.contains(OpenFlags::INCOMPLETE)).then_some(flags.bits().into())
+}
+
 static LINKS: Record = union(&[part("i_nlink", Type::UINT), part("__i_nlink", Type::UINT)]);
 
 #[rustfmt::skip]
@@ -29,9 +38,9 @@ pub static INODE: Record = record("inode", &[
     int("i_gid", KGID, |s| Some(s.stat()?.gid.0.into())).stored(stored!(Inode.gid)),
     link("i_sb", pointer!(SUPER_BLOCK), Kind::SuperBlock),
     int("i_ino", Type::ULONG, |s| Some(s.entry()?.id()?.ino)).doubt(OF_ID),
-    int("", Type::Record(&LINKS), |s| Some(s.stat()?.nlink.into())).stored(stored!(Inode.nlink)),
-    int("i_rdev", DEV, |s| Some(kernel_dev(s.stat()?.rdev).into())),
-    int("i_size", LOFF, |s| Some(s.stat()?.size)).stored(stored!(Inode.size)),
+    int("", Type::Record(&LINKS), |s| given(s.stat()?.nlink, Stat::UNKNOWN_NLINK).map(u64::from)),
+    int("i_rdev", DEV, |s| Some(kernel_dev(given(s.stat()?.rdev, Stat::UNKNOWN_RDEV)?).into())),
+    int("i_size", LOFF, |s| given(s.stat()?.size, Stat::UNKNOWN_SIZE)),
 ]);
 
 #[rustfmt::skip]
@@ -56,7 +65,7 @@ pub static PATH: Record = record("path", &[link("dentry", pointer!(DENTRY), Kind
 pub static FILE: Record = record("file", &[
     part("f_path", Type::Record(&PATH)),
     link("f_inode", pointer!(INODE), Kind::Inode),
-    int("f_flags", Type::UINT, |s| Some(s.entry()?.flags?.bits().into())),
+    int("f_flags", Type::UINT, open_flags),
     int("f_mode", FMODE, |s| Some(file_mode(s.entry()?.flags?).into())),
 ]);
 
