@@ -101,7 +101,7 @@ fn assemble(args: &Args, log: &LogFile) -> anyhow::Result<Server> {
     let source = Arc::new(Source::open(&args.source).with_context(|| cannot_serve(args))?);
     let identity = Identity::current(args.allow_other)?;
     let descriptors = &*Box::leak(Box::new(Descriptors::new(args.allow_other)?));
-    let proc = Arc::new(Proc::open(descriptors.own / 4)?);
+    let proc = Proc::open(descriptors.own / 4)?;
     let turns = &*Box::leak(Box::default());
     let modules = Modules::boot(args, &source, log, turns)?;
     let labels = LabelStore::choose(modules.stack.module::<Selinux>().is_some())?;

@@ -189,15 +189,13 @@ fn a_caller_that_cannot_be_identified_is_refused() {
 
 #[test]
 #[ignore = "needs root and /dev/fuse"]
-fn a_caller_whose_groups_are_unknown_is_refused_where_they_count() {
+fn a_caller_whose_groups_are_unknown_is_refused() {
     let site = Site::new();
     site.sh("mkdir empty; chown 1002 src; mkfifo src/pipe; chown 1002 src/pipe; install -d -m 705 -g 2000 src/dir; touch src/dir/file");
     let _server = site.mount("");
     site.sh(r#"
         bob 'stat mnt/dir/file mnt/pipe'
         hidden() (mount --bind empty /proc/$BASHPID; exec setpriv --reuid 1002 --regid 1002 --groups 2000 stat "$1")
-        # Where the mode settles the owner's search, the refusals come after it.
-        if is_plain src; then hidden mnt/dir; fi
-        denied hidden mnt/dir/file; denied hidden mnt/pipe"#);
+        denied hidden mnt/dir; denied hidden mnt/dir/file; denied hidden mnt/pipe"#);
     assert!(site.read("stderr").contains("/proc does not show"));
 }

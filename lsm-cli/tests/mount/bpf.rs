@@ -12,7 +12,7 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 "#;
 
 /// Compiles `source` to `NAME.o`, and gives a site whose SOURCE holds `file`.
-fn site_with(programs: &[(&str, &str)]) -> Site {
+pub fn site_with(programs: &[(&str, &str)]) -> Site {
     let site = Site::new();
     site.sh("./lsm bpf header >vmlinux.h; chmod 777 src; install -m 666 <(echo text) src/file");
     for (name, source) in programs {
@@ -35,8 +35,8 @@ fn a_program_sees_the_directory_above_a_file() {
     site.sh("mkdir -m 711 src/dir; touch src/dir/file");
     let _server = site.mount("--bpf parent.o");
     site.sh(r#"
-        cat mnt/file; refused 'not permitted' cat mnt/dir/file; refused 'not permitted' touch mnt/dir/new
-        [[ $(ls -A src/dir) == file ]]; chmod 755 src/dir; cat mnt/dir/file; touch mnt/dir/new
+        cat mnt/file; refused 'not permitted' cat mnt/dir/file; refused 'not permitted' tee mnt/dir/new
+        [[ -e src/dir/new ]]; rm src/dir/new; chmod 755 src/dir; cat mnt/dir/file; touch mnt/dir/new
         grep -q 'denied by bpf at file_open.*parent.o: program `by_parent`.*returned EPERM' stderr"#);
 }
 

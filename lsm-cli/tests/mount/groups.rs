@@ -1,4 +1,4 @@
-//! A caller's supplementary groups, which the server reads only where they count.
+//! A caller's supplementary groups.
 
 use crate::site::Site;
 
@@ -73,56 +73,6 @@ fn groups_allow_and_deny_what_they_do_on_a_plain_directory() {
 }
 
 #[test]
-#[ignore = "needs root, /dev/fuse and strace"]
-fn an_owners_changes_need_no_reading_of_its_groups() {
-    let site = Site::new();
-    site.sh("chown 1001 src");
-    let _server = site.mount("");
-    site.sh(r#"
-        trace -e trace=pread64
-        alice 'cd mnt; mkdir dir; echo text >dir/new; chmod 600 dir/new; touch -c dir/new; mv dir/new .; rm -r new dir'
-        reads=$(grep -c '"Name:' trace || true)
-        alice 'echo text >mnt/new; chgrp 2000 mnt/new'; await grep -q '"Name:' trace; untrace
-        if is_plain src; then (( reads == 0 )); else (( reads > 0 )); fi"#);
-}
-
-#[test]
-#[ignore = "needs root, /dev/fuse and strace"]
-fn a_write_that_finds_no_space_without_the_groups_is_made_with_them() {
-    let site = Site::new();
-    site.sh("install -m 666 /dev/null src/file");
-    let _server = site.mount("");
-    // As ext4 answers when only blocks that are reserved for a group are left.
-    site.sh(r#"
-        once_full() { trace -e trace=pwritev2,setgroups -e inject=pwritev2:error=ENOSPC:when=1; "$@"; untrace; }
-        once_full refused 'No space' bob 'echo text >mnt/file'
-        once_full refused 'No space' alice 'echo text >>mnt/file'; [[ ! -s src/file ]]
-        if is_plain src; then
-          once_full alice 'echo text >mnt/file'; [[ $(<src/file) == text ]]
-          grep -A1 INJECTED trace | grep -F '[2000]'
-        fi"#);
-}
-
-#[test]
-#[ignore = "needs root and /dev/fuse"]
-fn a_caller_whose_groups_are_unknown_changes_only_what_it_owns() {
-    let site = Site::new();
-    site.sh("mkdir empty; chown 1002 src; install -d -m 757 -g 2000 src/barred; install -m 606 -g 2000 /dev/null src/file");
-    let _server = site.mount("");
-    site.sh(r#"
-        hidden() (mount --bind empty /proc/$BASHPID; exec setpriv --reuid 1002 --regid 1002 --groups 2000 "$@")
-        if is_plain src; then hidden mkdir mnt/own; fi
-        denied hidden mkdir mnt/barred/new; denied hidden touch -c mnt/file; denied hidden tee mnt/file
-        denied hidden ln mnt/file mnt/link; denied hidden mkfifo mnt/pipe
-
-        install -m 6755 -o 1002 /dev/null src/set-id; denied hidden perl -e 'chown -1, -1, "mnt/set-id" or die $!'
-        install -m 755 -o 1002 -g 2000 /dev/null src/program; denied hidden chmod 2755 mnt/program
-        install -d -m 2755 -o 1002 src/team; install -d -o 1002 src/team/tree; touch src/team/tree/file
-        denied hidden perl -e 'rename "mnt/team/tree", "mnt/team/moved" or die $!'
-        [[ -z $(getfattr -R -m trusted src/team) ]]"#);
-}
-
-#[test]
 #[ignore = "needs root and /dev/fuse"]
 fn a_write_keeps_a_set_id_bit_that_was_set_in_source_since_the_open() {
     let site = Site::new();
@@ -133,7 +83,7 @@ fn a_write_keeps_a_set_id_bit_that_was_set_in_source_since_the_open() {
         export WRITE='($file, $mode) = @ARGV; open F, ">", "mnt/$file" or die;
           syswrite F, "a"; chmod oct $mode, "src/$file" or die; syswrite F, "b" or die'
         alice 'perl -e "$WRITE" group 2644'; [[ $(stat -c %a src/group) == 2644 ]]
-        if is_plain src; then perl -e "$WRITE" user 4755; [[ $(stat -c %a src/user) == 4755 ]]; fi"#);
+        perl -e "$WRITE" user 4755; [[ $(stat -c %a src/user) == 4755 ]]"#);
 }
 
 #[test]

@@ -119,7 +119,9 @@ fn flags_that_leave_files_or_callers_without_a_label_get_a_warning() {
 #[ignore = "needs root and /dev/fuse"]
 fn stopping_unmounts_and_loses_no_record() {
     let site = Site::new();
-    site.sh("echo '-a always,exit -S mkdirat -F dir=/made -k made' >audit.rules; mkdir src/made");
+    site.sh(
+        "echo '-a always,exit -S mkdir,mkdirat -F dir=/made -k made' >audit.rules; mkdir src/made",
+    );
     for signal in [Some(Signal::INT), Some(Signal::TERM), None] {
         let server = site.mount("--audit-rules audit.rules --audit-log audit.log");
         site.sh(

@@ -1,8 +1,7 @@
 //! `lsm mount` end to end: real programs, as several users, in a private mount namespace.
 //!
 //! They need root, `/dev/fuse`, a loop device, `ausearch`, the packages in `.ci/packages/mount`, and Debian's
-//! reference policy in `$LSM_TEST_POLICIES/default`. They have been
-//! run on Linux 7.3 only, and do not cover mounting through `fusermount3`. SOURCE is in `$TMPDIR`. On Btrfs the comparison
+//! reference policy in `$LSM_TEST_POLICIES/default`. SOURCE is in `$TMPDIR`. On Btrfs the comparison
 //! with a plain directory fails, since Btrfs lists `trusted` attributes to every user and the mount does not.
 //!
 //! ```sh
@@ -11,6 +10,7 @@
 
 mod boundary;
 mod bpf;
+mod checks;
 mod crashes;
 mod depth;
 mod groups;

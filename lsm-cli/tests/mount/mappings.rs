@@ -157,3 +157,26 @@ fn so_is_one_that_overtakes_the_close() {
     ));
     assert!(server.wait().success(), "{}", site.read("stderr"));
 }
+
+#[test]
+#[ignore = "needs root, /dev/fuse and cc"]
+fn so_is_one_that_overtakes_the_close_of_a_handle_that_fetched_no_page() {
+    let (site, server) = site_with_a_mappable_file();
+    site.sh(r#"
+        exec 3<>mnt/file; echo stored | alice ./client 3>&-
+        is_alone() { (( $(readlink /proc/$(<server.pid)/fd/* | grep -c src/file) == 1 )); }; await is_alone
+        kill -STOP $(<server.pid); exec 3>&-; timeout 60 umount -ci mnt; kill -CONT $(<server.pid)"#);
+    assert!(server.wait().success(), "{}", site.read("stderr"));
+}
+
+#[test]
+#[ignore = "needs root, /dev/fuse, cc and strace"]
+fn so_is_one_of_a_server_that_may_not_copy_its_mount() {
+    let (site, server) = site_with_a_mappable_file();
+    site.sh(&format!(
+        r#"trace -e trace=open_tree -e inject=open_tree:error=EPERM
+        {STORE}grep -q INJECTED trace; untrace; reload; kill -STOP $(<server.pid)
+        exec {{COPROC[1]}}>&-; wait; timeout 60 umount -cil mnt; kill -CONT $(<server.pid); is_saved"#
+    ));
+    assert!(server.wait().success(), "{}", site.read("stderr"));
+}

@@ -35,7 +35,7 @@ fn cp_and_tar_keep_every_byte_and_attribute() {
         r#"{DESCRIBE}
         alice 'cp -a tree mnt/home/copy'
         cp -a tree mnt/by-root
-        alice 'mkdir mnt/home/unpacked; tar -C mnt/home/copy --format=posix --xattrs -c . | tar -C mnt/home/unpacked --xattrs -xp'
+        alice 'mkdir mnt/home/unpacked; tar -C mnt/home/copy --format=posix --xattrs --xattrs-exclude=security.selinux -c . | tar -C mnt/home/unpacked --xattrs -xp'
         for copy in {{mnt,src}}/{{home/copy,home/unpacked,by-root}}; do diff -a <(describe tree) <(describe $copy); done
         [[ $(alice mnt/home/copy/script) == ran ]]
         bob 'cmp tree/a/large mnt/home/copy/relative'

@@ -4,7 +4,7 @@ use rustix::process::Signal;
 
 use crate::site::Site;
 
-const RULE: &str = "-a always,exit -S mkdirat -k made";
+const RULE: &str = "-a always,exit -S mkdir,mkdirat -k made";
 
 #[test]
 #[ignore = "needs root and /dev/fuse"]
@@ -27,7 +27,7 @@ fn both_signals_reopen_a_rotated_log() {
 #[ignore = "needs root and /dev/fuse"]
 fn a_log_that_the_mount_covers_is_reopened_beneath_it() {
     let site = Site::new();
-    site.sh("echo '-a always,exit -S mkdirat,write -k made' >audit.rules; touch elsewhere");
+    site.sh("echo '-a always,exit -S mkdir,mkdirat,write -k made' >audit.rules; touch elsewhere");
     let server = site.serve("./lsm mount src src --audit-rules audit.rules --audit-log src/log");
     site.sh(r#"
         mv src/log src/old; reload; mkdir src/first; await grep -q /first src/log
@@ -121,7 +121,7 @@ fn rules_that_ask_for_waiting_hold_up_only_those_whom_they_record() {
 fn a_rename_that_waited_records_only_what_it_found_afterwards() {
     let site = Site::new();
     site.sh(
-        "echo '-a always,exit -S renameat' >audit.rules; mkdir src/{old,new}; touch src/old/file",
+        "echo '-a always,exit -S rename,renameat' >audit.rules; mkdir src/{old,new}; touch src/old/file",
     );
     let server = site.mount("--lsm bpf --audit-rules audit.rules --audit-log audit.log");
     // Its first check ends with the directory's mode, and still sees a `new` to replace.

@@ -25,7 +25,6 @@ refused() { local why=$1 out; shift; ! out=$("$@" 2>&1) && [[ $out == *"$why"* ]
 fails() { if "$@"; then echo "$*: wanted a failure" >&2; exit 1; fi; }
 denied() { refused 'Permission denied' "$@"; }
 label() { getfattr -h --only-values -n security.selinux "$1" | cut -d: -f3; }
-is_plain() { [[ $(findmnt -no FSTYPE -T "$1") == @(ext[234]|xfs|btrfs) ]]; }
 has_reloaded() { (( $(grep -c '^lsm: reload' stderr) > $1 )); }
 reload() { local n; n=$(grep -c '^lsm: reload' stderr || true); kill -HUP "$(cat server.pid)"; await has_reloaded $n; }
 await() { local end=$((SECONDS + 60)); until "$@"; do (( SECONDS < end )) || { echo "never: $*" >&2; exit 1; }; sleep 0.02; done; }

@@ -1,26 +1,44 @@
 //! The system call that each request is audited as.
 //!
-//! Flags, modes and ids stand where the call has them. Pointers and descriptors are 0.
+//! A request gives a likely call and some of its arguments. Where `/proc` shows the caller in a
+//! call that sends such a request, that one takes its place.
 
 use fuser::RenameFlags;
+use libc::c_long;
 use lsm_modules::{Iattr, OpenFlags};
 
-const CWD: u64 = libc::AT_FDCWD.cast_unsigned() as u64;
+use super::waiting::{Kind, RENAMEAT, Waiting};
 
-/// The libc crate lacks this one for AArch64 with glibc.
-#[cfg(target_arch = "aarch64")]
-pub const RENAMEAT: libc::c_long = 38;
-#[cfg(not(target_arch = "aarch64"))]
-pub const RENAMEAT: libc::c_long = libc::SYS_renameat;
+/// An argument that the request does not give, such as a pointer or a descriptor.
+pub const ANY: u64 = u64::MAX;
+
+/// The flags that the kernel keeps from the server.
+pub const HIDDEN_FLAGS: u32 = (libc::O_CREAT | libc::O_EXCL | libc::O_NOCTTY).cast_unsigned();
 
 #[derive(Clone, Copy)]
 pub struct Call {
+    /// What a denial's message calls it.
     pub name: &'static str,
-    pub number: u32,
+    pub number: c_long,
     pub args: [u64; 4],
+    pub unknown_bits: [u32; 4],
     /// The `flags` of a call that has them after its fourth argument.
     pub flags: Option<u64>,
-    pub only_if_denied: bool,
+    /// Those of an open.
+    pub open_flags: Option<OpenFlags>,
+    pub part: Part,
+}
+
+/// What a request is to its system call.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Part {
+    Whole,
+    /// The call goes on, and is recorded by a later request unless this one is denied.
+    Step,
+    /// It is the last that the server hears of a call of any kind.
+    Last,
+    /// Its caller need not be waiting for it.
+    Background,
 }
 
 macro_rules! call {
@@ -31,22 +49,18 @@ macro_rules! call {
 pub(crate) use call;
 
 impl Call {
-    pub fn new(name: &'static str, number: libc::c_long, given: &[u64]) -> Self {
-        let mut args = [0; 4];
+    pub fn new(name: &'static str, number: c_long, given: &[u64]) -> Self {
+        let mut args = [ANY; 4];
         args[..given.len()].copy_from_slice(given);
         Self {
             name,
-            number: number as u32,
-            args,
+            number,
+            args: args.map(|arg| if arg == ANY { 0 } else { arg }),
+            unknown_bits: args.map(|arg| if arg == ANY { u32::MAX } else { 0 }),
             flags: None,
-            only_if_denied: false,
+            open_flags: None,
+            part: Part::Whole,
         }
-    }
-
-    /// A call whose first argument is the directory that its path starts from.
-    pub fn at(mut self) -> Self {
-        self.args[0] = CWD;
-        self
     }
 
     pub fn with_flags(self, flags: u32) -> Self {
@@ -54,29 +68,43 @@ impl Call {
         Self { flags, ..self }
     }
 
-    /// One step of a path. The call that it belongs to is unknown, and follows as a request of
-    /// its own unless this one is denied.
+    pub fn with_part(self, part: Part) -> Self {
+        Self { part, ..self }
+    }
+
+    /// One step of a path.
     pub fn lookup() -> Self {
         Self {
             name: "lookup",
-            only_if_denied: true,
-            ..call!(SYS_openat, CWD, 0, libc::O_PATH)
+            // So that a watch for reading and one for writing both record it.
+            args: [0, 0, libc::O_RDWR as u64, 0],
+            ..call!(SYS_openat).with_part(Part::Step)
         }
     }
 
-    pub fn open(flags: OpenFlags, mode: u32) -> Self {
+    /// `mode` is that of a file to create.
+    pub fn open(flags: OpenFlags, mode: Option<u32>) -> Self {
         if flags.contains(OpenFlags::EXEC) {
-            call!(SYS_execve)
-        } else {
-            call!(SYS_openat, CWD, 0, flags.bits(), mode)
+            return call!(SYS_execve);
         }
+        let mut call = call!(
+            SYS_openat,
+            ANY,
+            ANY,
+            flags.bits(),
+            mode.map_or(ANY, u64::from)
+        );
+        let hidden = mode.map_or(HIDDEN_FLAGS, |_| libc::O_NOCTTY.cast_unsigned());
+        call.unknown_bits[2] = hidden | libc::O_CLOEXEC.cast_unsigned();
+        call.open_flags = Some(flags);
+        call
     }
 
     pub fn rename(flags: RenameFlags) -> Self {
         let call = if flags.is_empty() {
-            Self::new("renameat", RENAMEAT, &[CWD, 0, CWD])
+            Self::new("renameat", RENAMEAT, &[])
         } else {
-            call!(SYS_renameat2, CWD, 0, CWD)
+            call!(SYS_renameat2)
         };
         call.with_flags(flags.bits())
     }
@@ -84,28 +112,48 @@ impl Call {
     pub fn setattr(attr: &Iattr) -> Self {
         if let Some(size) = attr.size {
             if attr.through_file {
-                call!(SYS_ftruncate, 0, size)
+                call!(SYS_ftruncate, ANY, size)
             } else {
-                call!(SYS_truncate, 0, size)
+                call!(SYS_truncate, ANY, size)
             }
         } else if let Some(mode) = attr.mode {
-            call!(SYS_fchmodat, CWD, 0, mode.permissions())
+            call!(SYS_fchmodat, ANY, ANY, mode.permissions())
         } else if attr.atime.is_some() || attr.mtime.is_some() {
-            call!(SYS_utimensat, CWD)
+            call!(SYS_utimensat)
         } else {
             let uid = attr.uid.map_or(u32::MAX, |uid| uid.0);
-            let chown = call!(
-                SYS_fchownat,
-                CWD,
-                0,
-                uid,
-                attr.gid.map_or(u32::MAX, |gid| gid.0)
-            );
-            // The kernel sends an empty change of its own before it writes to a set-id file.
-            Self {
-                only_if_denied: attr.uid.is_none() && attr.gid.is_none(),
-                ..chown
+            let gid = attr.gid.map_or(u32::MAX, |gid| gid.0);
+            call!(SYS_fchownat, ANY, ANY, uid, gid)
+        }
+    }
+
+    /// Whether the request can have come from that call.
+    pub fn fits(&self, waiting: &Waiting) -> bool {
+        const TOLD: u32 = (libc::O_ACCMODE | libc::O_TRUNC | libc::O_APPEND).cast_unsigned();
+        let flags = self.open_flags.zip(waiting.open_flags());
+        match (Kind::of(self.number), waiting.kind) {
+            (_, Kind::Other) => false,
+            _ if self.part != Part::Whole => true,
+            (Kind::Access, Kind::Chdir) | (Kind::Read | Kind::Write, Kind::Copy) => true,
+            (own, shown) => {
+                let agree = |(own, shown): (OpenFlags, i32)| {
+                    (own.bits() ^ shown.cast_unsigned()) & TOLD == 0
+                };
+                own == shown && flags.is_none_or(agree)
             }
+        }
+    }
+
+    /// The call as its caller made it, if that is `waiting`.
+    pub fn as_made(self, waiting: Option<Waiting>) -> Self {
+        match waiting.filter(|waiting| self.fits(waiting)) {
+            Some(Waiting { number, args, .. }) => Self {
+                number,
+                args,
+                unknown_bits: [0; 4],
+                ..self
+            },
+            None => self,
         }
     }
 }

@@ -14,10 +14,10 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::{fs, io};
 
 use anyhow::{Context, ensure};
-use lsm_modules::{CapSet, Comm, Gid, Identity, Namespace, Pid, Task, TaskDetails, Uid};
+use lsm_modules::{CapSet, Gid, Identity, Namespace, Pid, Task, Uid};
 
 pub use thread::{Extent, StartTime, Thread};
-pub use waiting::Waiting;
+pub use waiting::{Kind, Waiting};
 
 /// What a request's header says of its sender.
 #[derive(Clone, Copy)]
@@ -66,7 +66,7 @@ impl Proc {
     /// the thread waits for the reply, so its number and credentials stay its own meanwhile.
     pub fn describe(&self, task: &mut Task, extent: Extent) -> io::Result<Arc<Thread>> {
         let (fsuid, fsgid) = (task.cred.fsuid, task.cred.fsgid);
-        let (thread, ()) = self.ask(task.pid, |thread| thread.describe(task, extent))?;
+        let thread = self.read(task, extent)?;
 
         // Where the ids differ, the kernel acts under other credentials than the thread's, as in
         // `access(2)`.
@@ -99,21 +99,17 @@ impl Proc {
         identities.of.entry((pid, start)).or_default().clone()
     }
 
-    /// Reads from the thread that has the number `pid` now.
-    fn ask<T>(
-        &self,
-        pid: Pid,
-        mut read: impl FnMut(&Thread) -> io::Result<T>,
-    ) -> io::Result<(Arc<Thread>, T)> {
-        if let Some(thread) = self.recall(pid)
-            && let Ok(answer) = read(&thread)
+    /// Reads from the thread that has the task's number now.
+    fn read(&self, task: &mut Task, extent: Extent) -> io::Result<Arc<Thread>> {
+        if let Some(thread) = self.recall(task.pid)
+            && thread.describe(task, extent).is_ok()
         {
-            return Ok((thread, answer));
+            return Ok(thread);
         }
-        let thread = Arc::new(Thread::open(pid)?);
-        let answer = read(&thread)?;
-        self.remember(pid, &thread);
-        Ok((thread, answer))
+        let thread = Arc::new(Thread::open(task.pid)?);
+        thread.describe(task, extent)?;
+        self.remember(task.pid, &thread);
+        Ok(thread)
     }
 
     fn recall(&self, pid: Pid) -> Option<Arc<Thread>> {
@@ -133,13 +129,6 @@ impl Proc {
 
     fn recent(&self) -> MutexGuard<'_, VecDeque<(Pid, Arc<Thread>)>> {
         self.recent.lock().expect("a request panicked")
-    }
-}
-
-/// For a caller that has not been described, and still waits for its reply.
-impl TaskDetails for Proc {
-    fn process(&self, task: &Task) -> Option<(Pid, Comm)> {
-        Some(self.ask(task.pid, Thread::process).ok()?.1)
     }
 }
 

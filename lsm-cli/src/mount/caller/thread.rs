@@ -31,17 +31,15 @@ pub enum Extent {
 pub struct Thread {
     pub dir: OwnedFd,
     status: File,
-    comm: File,
     /// A kernel without auditing has no such file.
     session: Option<File>,
     /// The login user of the session last seen. Setting one always begins another session.
     login: Mutex<Option<(u32, Uid)>>,
     start_time: OnceLock<StartTime>,
-    process: OnceLock<Pid>,
 }
 
 impl Thread {
-    pub const DESCRIPTORS: usize = 4;
+    pub const DESCRIPTORS: usize = 3;
 
     pub fn open(pid: Pid) -> io::Result<Self> {
         let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
@@ -52,12 +50,10 @@ impl Thread {
         };
         Ok(Self {
             status: open_in(&dir, "status")?,
-            comm: open_in(&dir, "comm")?,
             session,
             dir,
             login: Mutex::default(),
             start_time: OnceLock::new(),
-            process: OnceLock::new(),
         })
     }
 
@@ -74,22 +70,11 @@ impl Thread {
         Ok(())
     }
 
-    /// Its process and its name.
-    pub fn process(&self) -> io::Result<(Pid, Comm)> {
-        if let Some(&process) = self.process.get() {
-            return Ok((process, self.comm()?));
-        }
-        let (status, comm) = self.status()?;
-        Ok((*self.process.get_or_init(|| status.tgid), comm))
-    }
-
-    fn comm(&self) -> io::Result<Comm> {
-        read_anew(&self.comm).map(Comm::new)
-    }
-
     fn status(&self) -> io::Result<(Status, Comm)> {
         let status = Status::parse(&read_anew(&self.status)?).ok_or(io::ErrorKind::InvalidData)?;
-        let comm = status.comm.map_or_else(|| self.comm(), Ok)?;
+        let comm = status
+            .comm
+            .map_or_else(|| self.read("comm").map(Comm::new), Ok)?;
         Ok((status, comm))
     }
 
@@ -130,6 +115,25 @@ impl Thread {
     /// One of its files, without the last newline.
     pub fn read(&self, name: &str) -> io::Result<Vec<u8>> {
         read_anew(&open_in(&self.dir, name)?)
+    }
+
+    /// The path at `address` in its memory. That may wait for a page, so hold no claim.
+    pub fn path_at(&self, address: u64) -> Option<Vec<u8>> {
+        let mut path = vec![0; libc::PATH_MAX as usize];
+        // No further than is needed: the next page may be slow to come, or not be there.
+        let (memory, mut len) = (open_in(&self.dir, "mem").ok()?, 0);
+        loop {
+            let at = address.checked_add(len as u64)?;
+            let end = (len + 4096 - at as usize % 4096).min(path.len());
+            len += memory
+                .read_at(&mut path[len..end], at)
+                .ok()
+                .filter(|&read| read > 0)?;
+            if let Some(nul) = path[..len].iter().position(|&byte| byte == 0) {
+                path.truncate(nul);
+                return Some(path);
+            }
+        }
     }
 
     pub fn link(&self, name: &str) -> Option<Vec<u8>> {

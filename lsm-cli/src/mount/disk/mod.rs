@@ -8,6 +8,5 @@ pub mod hidden;
 pub mod identity;
 pub mod labels;
 pub mod links;
-pub mod shortcuts;
 pub mod source;
 pub mod staging;

@@ -17,6 +17,7 @@ use rustix::io::Errno;
 
 use super::generation::{Generation, Generations};
 
+pub const FILE_CAPS: &[u8] = b"security.capability";
 const FD_DIRECTORY: &str = "/proc/self/fd";
 
 thread_local! {
@@ -87,6 +88,16 @@ impl Backing {
         match sized(|buffer| rustix::fs::getxattr(self.proc_path(), name, buffer)) {
             Err(Errno::NODATA) => Ok(None),
             value => Ok(Some(value?)),
+        }
+    }
+
+    /// Whether it grants capabilities to whoever runs it.
+    pub fn has_capabilities(&self) -> io::Result<bool> {
+        match rustix::fs::getxattr(self.proc_path(), FILE_CAPS, &mut [0_u8; 0]) {
+            Err(Errno::NODATA | Errno::OPNOTSUPP) => Ok(false),
+            // They belong to another user namespace.
+            Ok(_) | Err(Errno::OVERFLOW) => Ok(true),
+            Err(error) => Err(error.into()),
         }
     }
 

@@ -50,13 +50,27 @@ impl Handle {
 
     /// Runs `hook` on the file as the modules see it.
     pub fn show<T>(&self, tree: &Tree, hook: impl FnOnce(&File) -> T) -> T {
-        if self.file.keeps_path {
-            return hook(&self.file.file.read().expect("a hook panicked"));
+        self.show_with(tree, self.file.flags, hook)
+    }
+
+    /// The same, with the flags that `fcntl` has given it since it was opened.
+    pub fn show_with<T>(&self, tree: &Tree, flags: OpenFlags, hook: impl FnOnce(&File) -> T) -> T {
+        let OpenFile {
+            keeps_path, file, ..
+        } = &self.file;
+        if *keeps_path && flags == self.file.flags {
+            return hook(&file.read().expect("a hook panicked"));
         }
-        let mut file = self.file.file.write().expect("a hook panicked");
-        file.path = self.path(tree);
+        let mut file = file.write().expect("a hook panicked");
+        if !keeps_path {
+            file.path = self.path(tree);
+        }
+        file.flags = flags;
         let outcome = hook(&file);
-        file.path = Vec::new();
+        file.flags = self.file.flags;
+        if !keeps_path {
+            file.path = Vec::new();
+        }
         outcome
     }
 }
@@ -101,6 +115,15 @@ impl Handles {
 
     pub fn remove(&self, key: FileHandle) -> Option<Arc<Handle>> {
         self.open().remove(&key)
+    }
+
+    /// Those that are open on one file.
+    pub fn on(&self, number: INodeNo) -> Vec<Arc<Handle>> {
+        let open = self.open();
+        open.values()
+            .filter(|handle| handle.number == number)
+            .cloned()
+            .collect()
     }
 
     /// The files that a shared mapping may have changed.

@@ -8,7 +8,6 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 use lsm_modules::{Errno, FileId, FileType, Inode};
 
 use crate::mount::disk::generation::Generation;
-use crate::mount::disk::shortcuts::Stamp;
 use crate::mount::disk::source::Backing;
 use crate::mount::shares::descriptors::Lease;
 
@@ -72,42 +71,25 @@ impl Known {
 pub struct Seen {
     /// The latest to give its attributes.
     pub at: u64,
-    /// The latest to read or confirm `origin`.
+    /// The latest to read `origin`.
     origin_at: u64,
     origin: Option<Origin>,
-    /// What the inode had before `origin` was read.
-    stamp: Option<Stamp>,
     is_in_doubt: bool,
     /// The server removed its only name. An overlay goes on counting that of a lower file.
     pub is_removed: bool,
 }
 
 impl Seen {
-    /// Whether the look `at`, which found `stamp` at `path`, can keep the label without reading it.
-    pub fn confirm(&mut self, at: u64, stamp: Option<Stamp>, path: &[u8]) -> bool {
-        let fits = match &self.origin {
-            Some(Origin::Stored(_)) => true,
-            Some(Origin::Path(labelled)) => *labelled == PathHash::of(path),
-            Some(Origin::Names(_) | Origin::Undecided | Origin::Nameless) | None => false,
-        };
-        let holds = fits && stamp.is_some() && stamp == self.stamp;
-        if holds {
-            self.origin_at = self.origin_at.max(at);
-        }
-        holds
-    }
-
     /// Takes what the look `at` has read, and runs `label` if that is news. A label may be changed
     /// in SOURCE at any time, so a later look prevails, even one that failed.
     pub fn accept(
         &mut self,
         at: u64,
-        stamp: Option<Stamp>,
         origin: io::Result<Origin>,
         label: impl FnOnce(&Origin) -> Result<(), Errno>,
     ) -> io::Result<()> {
         if at > self.origin_at {
-            (self.origin_at, self.stamp, self.is_in_doubt) = (at, stamp, true);
+            (self.origin_at, self.is_in_doubt) = (at, true);
             let (old, new) = (self.origin.take(), origin?);
             if old.as_ref() != Some(&new) {
                 label(&new)?;
@@ -139,41 +121,29 @@ impl Seen {
 mod tests {
     use super::*;
 
-    const OLD: Option<Stamp> = Some(Stamp::Past((1, 1)));
-    const NEW: Option<Stamp> = Some(Stamp::Past((2, 1)));
-
     fn stored(label: &str) -> io::Result<Origin> {
         Ok(Origin::Stored(label.into()))
     }
 
     #[test]
     fn a_reading_gives_way_to_any_later_look() {
-        for is_confirmed in [false, true] {
-            let mut seen = Seen::default();
-            let read_at = if is_confirmed { 1 } else { 3 };
-            seen.accept(read_at, NEW, stored("new"), |_| Ok(()))
-                .unwrap();
-            assert!(!is_confirmed || seen.confirm(3, NEW, b"/"));
-            assert!(seen.confirm(1, NEW, b"/"));
-            seen.accept(2, OLD, stored("old"), |_| panic!("relabelled"))
-                .unwrap();
-            assert_eq!((&seen.origin, seen.stamp), (&stored("new").ok(), NEW));
-        }
+        let mut seen = Seen::default();
+        seen.accept(3, stored("new"), |_| Ok(())).unwrap();
+        seen.accept(2, stored("old"), |_| panic!("relabelled"))
+            .unwrap();
+        assert_eq!(seen.origin, stored("new").ok());
     }
 
     #[test]
     fn after_a_failure_only_a_later_look_labels() {
         for reading in [stored("new"), Err(Errno::EIO.into())] {
             let mut seen = Seen::default();
-            seen.accept(1, OLD, stored("old"), |_| Ok(())).unwrap();
-            assert!(
-                seen.accept(3, NEW, reading, |_| Err(Errno::ENOMEM))
-                    .is_err()
-            );
-            assert!(seen.accept(2, OLD, stored("old"), |_| Ok(())).is_err());
-            assert!(seen.is_in_doubt() && !seen.confirm(4, NEW, b"/"));
-            seen.accept(4, NEW, stored("new"), |_| Ok(())).unwrap();
-            assert!(!seen.is_in_doubt() && seen.confirm(5, NEW, b"/"));
+            seen.accept(1, stored("old"), |_| Ok(())).unwrap();
+            assert!(seen.accept(3, reading, |_| Err(Errno::ENOMEM)).is_err());
+            assert!(seen.accept(2, stored("old"), |_| Ok(())).is_err());
+            assert!(seen.is_in_doubt());
+            seen.accept(4, stored("new"), |_| Ok(())).unwrap();
+            assert!(!seen.is_in_doubt());
         }
     }
 }

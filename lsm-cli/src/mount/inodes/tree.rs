@@ -16,7 +16,6 @@ use super::known::{Key, Known, Origin, PathHash, Seen};
 use super::nodes::{Name, Nodes, Place};
 use crate::mount::disk::labels::LabelStore;
 use crate::mount::disk::links::Links;
-use crate::mount::disk::shortcuts::Shortcuts;
 use crate::mount::disk::source::{Backing, Source, is_absence, join};
 use crate::mount::disk::staging;
 use crate::mount::messages::{say, shown};
@@ -44,6 +43,11 @@ impl Object {
 
     pub fn is_dir(&self) -> bool {
         self.metadata.is_dir()
+    }
+
+    /// Whether it is a directory in which only owners may remove entries.
+    pub fn is_sticky(&self) -> bool {
+        self.is_dir() && self.metadata.mode() & libc::S_ISVTX != 0
     }
 
     pub fn id(&self) -> FileId {
@@ -91,7 +95,6 @@ pub struct Tree {
     pub source: Arc<Source>,
     pub labels: LabelStore,
     pub claims: Claims,
-    pub shortcuts: Shortcuts,
     stack: &'static Stack<Security>,
     descriptors: &'static Descriptors,
     nodes: Mutex<Nodes>,
@@ -122,7 +125,6 @@ impl Tree {
             has_pages: false.into(),
         });
         let tree = Self {
-            shortcuts: Shortcuts::new(&source.root),
             source,
             labels,
             claims: Claims::default(),
@@ -303,34 +305,27 @@ impl Tree {
         has_name: bool,
         known: Arc<Known>,
     ) -> io::Result<Object> {
-        let stamp = self.shortcuts.stamp(&look.metadata);
-        let mut seen = look.update(&known);
-        if !seen.confirm(look.at, stamp, &path) {
-            // Others may use the inode while the disk is read.
-            let is_removed = !has_name && (seen.is_removed || look.metadata.nlink() == 0);
-            drop(seen);
-            let origin = match is_removed {
-                true => Ok(match self.labels.read(&backing) {
-                    Ok(Some(label)) => Origin::Stored(label),
-                    _ => Origin::Nameless,
-                }),
-                false => self.origin(&backing, &look.metadata, has_name.then_some(&path)),
-            };
-            seen = known.seen();
-            seen.accept(look.at, stamp, origin, |origin| {
-                let dentry = Dentry::new(&path, &known.inode);
-                match origin {
-                    Origin::Stored(label) => Security::d_instantiate(&dentry, Some(label)),
-                    Origin::Nameless => Ok(()),
-                    Origin::Path(_) => Security::d_instantiate(&dentry, None),
-                    Origin::Names(label) => {
-                        Security::d_instantiate(&dentry, Some(label.as_bytes()))
-                    }
-                    // No policy knows this label, so a relabel is checked as from an unlabelled file.
-                    Origin::Undecided => Security::d_instantiate(&dentry, Some(b"undecided")),
-                }
-            })?;
-        }
+        // Others may use the inode while the disk is read.
+        let was_removed = look.update(&known).is_removed;
+        let origin = match !has_name && (was_removed || look.metadata.nlink() == 0) {
+            true => Ok(match self.labels.read(&backing) {
+                Ok(Some(label)) => Origin::Stored(label),
+                _ => Origin::Nameless,
+            }),
+            false => self.origin(&backing, &look.metadata, has_name.then_some(&path)),
+        };
+        let mut seen = known.seen();
+        seen.accept(look.at, origin, |origin| {
+            let dentry = Dentry::new(&path, &known.inode);
+            match origin {
+                Origin::Stored(label) => Security::d_instantiate(&dentry, Some(label)),
+                Origin::Nameless => Ok(()),
+                Origin::Path(_) => Security::d_instantiate(&dentry, None),
+                Origin::Names(label) => Security::d_instantiate(&dentry, Some(label.as_bytes())),
+                // No policy knows this label, so a relabel is checked as from an unlabelled file.
+                Origin::Undecided => Security::d_instantiate(&dentry, Some(b"undecided")),
+            }
+        })?;
         let (has_stored_label, is_undecided) = (seen.has_stored_label(), seen.is_undecided());
         drop(seen);
         Ok(Object {

@@ -22,7 +22,7 @@ use super::ops::create::NewMode;
 use super::replies::{Reply, UNCACHED};
 use super::request::{self, Op};
 use crate::mount::caller::Caller;
-use crate::mount::caller::calls::{Call, call};
+use crate::mount::caller::calls::{ANY, Call, Part, call};
 use crate::mount::disk::source::shorten_proc_paths;
 use crate::mount::inodes::handles::Handle;
 use crate::mount::inodes::nodes::Name;
@@ -148,9 +148,7 @@ impl Filesystem for Fuse {
     }
 
     fn getattr(&self, req: &Request, ino: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
-        self.run(req, call!(SYS_newfstatat).at(), reply, move |op| {
-            op.getattr(ino)
-        });
+        self.run(req, call!(SYS_newfstatat), reply, move |op| op.getattr(ino));
     }
 
     fn setattr(
@@ -181,18 +179,18 @@ impl Filesystem for Fuse {
         (attr.atime, attr.mtime) = (atime.map(time), mtime.map(time));
         (attr.size, attr.through_file) = (size, fh.is_some());
         self.run(req, Call::setattr(&attr), reply, move |op| {
-            op.setattr(ino, &attr, fh)
+            op.setattr(ino, attr, fh)
         });
     }
 
     fn access(&self, req: &Request, ino: INodeNo, mask: AccessFlags, reply: ReplyEmpty) {
         let mask = Access::from_bits(mask.bits().cast_unsigned());
-        let call = call!(SYS_faccessat, 0, 0, mask.bits()).at();
+        let call = call!(SYS_faccessat, ANY, ANY, mask.bits());
         self.run(req, call, reply, move |op| op.access(ino, mask));
     }
 
     fn readlink(&self, req: &Request, ino: INodeNo, reply: ReplyData) {
-        self.run(req, call!(SYS_readlinkat).at(), reply, move |op| {
+        self.run(req, call!(SYS_readlinkat), reply, move |op| {
             op.readlink(ino)
         });
     }
@@ -208,7 +206,7 @@ impl Filesystem for Fuse {
         _: Owner,
         reply: ReplyEntry,
     ) {
-        let call = call!(SYS_mknodat, 0, 0, mode, rdev).at();
+        let call = call!(SYS_mknodat, ANY, ANY, mode, rdev);
         let mode = NewMode {
             mode: Mode(mode),
             umask,
@@ -229,7 +227,7 @@ impl Filesystem for Fuse {
         _: Owner,
         reply: ReplyEntry,
     ) {
-        let call = call!(SYS_mkdirat, 0, 0, mode).at();
+        let call = call!(SYS_mkdirat, ANY, ANY, mode);
         let mode = NewMode {
             mode: Mode::new(FileType::Directory, mode),
             umask,
@@ -255,13 +253,11 @@ impl Filesystem for Fuse {
 
     fn link(&self, req: &Request, ino: INodeNo, parent: INodeNo, entry: &OsStr, reply: ReplyEntry) {
         let name = name(parent, entry);
-        self.run(req, call!(SYS_linkat).at(), reply, move |op| {
-            op.link(ino, name)
-        });
+        self.run(req, call!(SYS_linkat), reply, move |op| op.link(ino, name));
     }
 
     fn unlink(&self, req: &Request, parent: INodeNo, entry: &OsStr, reply: ReplyEmpty) {
-        let call = call!(SYS_unlinkat).at();
+        let call = call!(SYS_unlinkat, ANY, ANY, 0);
         let name = name(parent, entry);
         self.run(req, call, reply, move |op| {
             op.remove(&name, AtFlags::empty())
@@ -269,7 +265,7 @@ impl Filesystem for Fuse {
     }
 
     fn rmdir(&self, req: &Request, parent: INodeNo, entry: &OsStr, reply: ReplyEmpty) {
-        let call = call!(SYS_unlinkat, 0, 0, libc::AT_REMOVEDIR).at();
+        let call = call!(SYS_unlinkat, ANY, ANY, libc::AT_REMOVEDIR);
         let name = name(parent, entry);
         self.run(req, call, reply, move |op| {
             op.remove(&name, AtFlags::REMOVEDIR)
@@ -302,14 +298,14 @@ impl Filesystem for Fuse {
         reply: ReplyOpen,
     ) {
         let flags = open_flags(flags.0);
-        self.run(req, Call::open(flags, 0), reply, move |op| {
+        self.run(req, Call::open(flags, None), reply, move |op| {
             Ok((op.open(ino, flags)?, UNCACHED))
         });
     }
 
     fn opendir(&self, req: &Request, ino: INodeNo, flags: fuser::OpenFlags, reply: ReplyOpen) {
         let flags = open_flags(flags.0);
-        self.run(req, Call::open(flags, 0), reply, move |op| {
+        self.run(req, Call::open(flags, None), reply, move |op| {
             Ok((op.open(ino, flags)?, FopenFlags::empty()))
         });
     }
@@ -327,7 +323,10 @@ impl Filesystem for Fuse {
         reply: ReplyCreate,
     ) {
         let (mode, flags) = (Mode::new(FileType::Regular, mode), open_flags(flags));
-        let (name, call) = (name(parent, entry), Call::open(flags, mode.permissions()));
+        let (name, call) = (
+            name(parent, entry),
+            Call::open(flags, Some(mode.permissions())),
+        );
         self.run(req, call, reply, move |op| {
             op.create(&name, NewMode { mode, umask }, flags)
         });
@@ -344,7 +343,8 @@ impl Filesystem for Fuse {
         owner: Option<LockOwner>,
         reply: ReplyData,
     ) {
-        let call = call!(SYS_read, 0, 0, size);
+        let part = owner.map_or(Part::Background, |_| Part::Whole);
+        let call = call!(SYS_read, ANY, ANY, size).with_part(part);
         self.run_on(req, fh, call, reply, move |op, handle| match owner {
             Some(_) => op.read(handle, offset, size),
             None => op.fetch_pages(handle, offset, size),
@@ -369,7 +369,7 @@ impl Filesystem for Fuse {
         if caller.is_none() {
             self.server.mappings.note_sent(data.len());
         }
-        let call = call!(SYS_write, 0, 0, data.len());
+        let call = call!(SYS_write, ANY, ANY, data.len());
         let (server, handle) = match self.server.handles.get(fh) {
             Ok(handle) => (self.server, handle),
             Err(error) => return reply.send(Err(error)),
@@ -399,7 +399,7 @@ impl Filesystem for Fuse {
         mode: i32,
         reply: ReplyEmpty,
     ) {
-        let call = call!(SYS_fallocate, 0, mode, offset, len);
+        let call = call!(SYS_fallocate, ANY, mode, offset, len);
         let mode = FallocateFlags::from_bits_retain(mode.cast_unsigned());
         self.run_on(req, fh, call, reply, move |op, handle| {
             op.fallocate(handle, mode, offset, len)
@@ -437,7 +437,7 @@ impl Filesystem for Fuse {
         whence: i32,
         reply: ReplyLseek,
     ) {
-        let call = call!(SYS_lseek, 0, offset, whence);
+        let call = call!(SYS_lseek, ANY, offset, whence);
         self.run_on(req, fh, call, reply, move |op, handle| {
             op.seek(handle, offset, whence)
         });
@@ -497,7 +497,7 @@ impl Filesystem for Fuse {
     }
 
     fn getxattr(&self, req: &Request, ino: INodeNo, name: &OsStr, room: u32, reply: ReplyXattr) {
-        let call = call!(SYS_getxattr, 0, 0, 0, room);
+        let call = call!(SYS_getxattr, ANY, ANY, ANY, room);
         let name = name.as_bytes().to_vec();
         self.run(req, call, reply, move |op| {
             Ok((op.getxattr(ino, &name)?, room))
@@ -505,7 +505,7 @@ impl Filesystem for Fuse {
     }
 
     fn listxattr(&self, req: &Request, ino: INodeNo, room: u32, reply: ReplyXattr) {
-        let call = call!(SYS_listxattr, 0, 0, room);
+        let call = call!(SYS_listxattr, ANY, ANY, room);
         self.run(req, call, reply, move |op| Ok((op.listxattr(ino)?, room)));
     }
 
@@ -520,7 +520,7 @@ impl Filesystem for Fuse {
         reply: ReplyEmpty,
     ) {
         let flags = XattrFlags::from_bits_retain(flags.cast_unsigned());
-        let call = call!(SYS_setxattr, 0, 0, 0, value.len()).with_flags(flags.bits());
+        let call = call!(SYS_setxattr, ANY, ANY, ANY, value.len()).with_flags(flags.bits());
         let (name, value) = (name.as_bytes().to_vec(), value.to_vec());
         self.run(req, call, reply, move |op| {
             op.setxattr(ino, &name, &value, flags)

@@ -1,16 +1,17 @@
 //! One request: its caller, what it has claimed, and its end at `syscall_exit`.
 
+use std::cell::OnceCell;
+use std::io;
 use std::sync::Arc;
-use std::{io, mem};
 
 use fuser::INodeNo;
 use lsm_modules::{
-    Arch, CapSet, Cred, Errno, Inode, PathRole, Pid, Security, Syscall, Task, TouchedPath,
+    Arch, CapSet, Cred, Errno, Inode, PathRole, Security, Snapshot, Syscall, Task, TouchedPath, Uid,
 };
 
 use super::details::Details;
-use crate::mount::caller::calls::Call;
-use crate::mount::caller::{Caller, Extent, Thread, Waiting};
+use crate::mount::caller::calls::{Call, Part};
+use crate::mount::caller::{Caller, Extent, Kind, Thread, Waiting};
 use crate::mount::disk::source::Backing;
 use crate::mount::inodes::claims::Claim;
 use crate::mount::inodes::handles::Handle;
@@ -33,9 +34,7 @@ pub fn run<T>(
         Err(error) => return reply(Err(error)),
     };
     reply(op.run(|op| {
-        if !op.is_unread {
-            op.require_caller()?;
-        }
+        op.require_caller()?;
         body(op)
     }));
 }
@@ -50,7 +49,11 @@ pub fn run_on<T>(
 ) -> io::Result<T> {
     let mut op = match caller {
         Some(caller) => Op::of_caller(server, caller, call)?,
-        None => Op::new(server, handle.opener.clone(), call),
+        None => Op::new(
+            server,
+            handle.opener.clone(),
+            call.with_part(Part::Background),
+        ),
     };
     op.subject = handle.path(&server.tree);
     op.note_node(handle.number);
@@ -67,15 +70,11 @@ fn as_refusal(error: io::Error) -> io::Error {
     }
 }
 
-/// Fills in what the modules may read of a caller, if `/proc` shows it.
-fn describe(server: &Server, task: &mut Task) -> Option<Arc<Thread>> {
-    let extent = match server.modules.watch_callers {
-        true => Extent::Everything,
-        false => Extent::Status,
-    };
-    let thread = server.proc.describe(task, extent).ok();
-    task.described = thread.is_some();
-    thread
+/// A path for the audit record.
+struct Touched {
+    path: Vec<u8>,
+    inode: Option<(Arc<Inode>, Snapshot)>,
+    role: PathRole,
 }
 
 /// A request in progress.
@@ -87,17 +86,15 @@ pub struct Op {
     pub returned: u64,
     /// What keeps its checks true until it has acted.
     pub claim: Option<Claim<'static>>,
-    /// `task` has only the credentials that the request gave, since nothing has needed more yet.
-    is_unread: bool,
-    /// Whether its caller's groups have a say in what it may do with the inodes found so far.
-    pub groups_count: bool,
-    thread: Option<Arc<Thread>>,
+    /// `None` for a caller that `/proc` does not show.
+    pub thread: Option<Arc<Thread>>,
+    waiting: OnceCell<Option<Waiting>>,
     details: Option<Arc<Details>>,
     /// The capabilities that the modules have allowed this request.
     pub granted: CapSet,
     /// That of its latest claim on a path.
     epoch: Option<u64>,
-    touched: Vec<(Vec<u8>, Option<Arc<Inode>>, PathRole)>,
+    touched: Vec<Touched>,
     /// Closed after the reply, while the caller goes on.
     spent: Vec<Arc<Backing>>,
     /// The path to name in a denial.
@@ -112,8 +109,7 @@ impl Op {
             call,
             returned: 0,
             claim: None,
-            is_unread: false,
-            groups_count: false,
+            waiting: OnceCell::new(),
             thread: None,
             details: None,
             granted: CapSet::NONE,
@@ -127,15 +123,24 @@ impl Op {
     fn of_caller(server: &'static Server, caller: Caller, call: Call) -> io::Result<Self> {
         let blobs = server.modules.stack.blobs().map_err(io::Error::other)?;
         let mut task = Task::new(caller.pid, Cred::new(caller.uid, caller.gid), blobs);
-        // FUSE gives 0 for a caller outside the server's PID namespace.
-        let is_unread = !server.modules.watch_callers && caller.pid != Pid(0);
-        let thread = if is_unread {
-            task.described = false;
-            task.details = Some(server.proc.clone());
-            None
-        } else {
-            describe(server, &mut task)
+        let extent = match server.modules.watch_callers {
+            true => Extent::Everything,
+            false => Extent::Status,
         };
+        let thread = server.proc.describe(&mut task, extent).ok();
+        task.described = thread.is_some();
+        let waiting = OnceCell::new();
+        // `access(2)` leaves capabilities to a real root only.
+        if task.cred.cap_effective != CapSet::NONE
+            && task.cred.uid != Uid::ROOT
+            && call.part != Part::Background
+            && let Some(thread) = &thread
+            && waiting
+                .get_or_init(|| Waiting::of(thread))
+                .is_some_and(|it| it.asks_as_real_user())
+        {
+            task.cred.cap_effective = CapSet::NONE;
+        }
         let details = server.modules.has_programs.then(|| {
             let details = Details::new(server, caller.pid, thread.as_deref(), call.flags);
             task.details = Some(details.clone());
@@ -143,48 +148,15 @@ impl Op {
         });
         server.modules.label(&task)?;
         Ok(Self {
-            is_unread,
+            waiting,
             thread,
             details,
             ..Self::new(server, Arc::new(task), call)
         })
     }
 
-    /// Call before using more of the caller than its user and group. Tells whether that had yet to
-    /// be done.
-    pub fn read_caller(&mut self) -> bool {
-        let was_unread = mem::take(&mut self.is_unread);
-        if was_unread {
-            let server = self.server;
-            self.task_mut().details = None;
-            self.thread = describe(server, self.task_mut());
-        }
-        was_unread
-    }
-
-    /// Notes the process and name of a caller that is still unread, for records made after the reply.
-    pub fn name_caller(&mut self) {
-        if self.is_unread {
-            let task = self.task_mut();
-            (task.tgid, task.comm) = task.process();
-        }
-    }
-
-    /// The task, to outlive the request. Its number may then be another's, so it learns no more.
-    pub fn task_to_keep(&mut self) -> Arc<Task> {
-        if mem::take(&mut self.is_unread) {
-            self.task_mut().details = None;
-        }
-        self.task.clone()
-    }
-
-    fn task_mut(&mut self) -> &mut Task {
-        Arc::get_mut(&mut self.task).expect("an unread task is not shared")
-    }
-
-    /// Reads the caller. One that `/proc` does not show has unknown groups, and is refused.
-    pub fn require_caller(&mut self) -> io::Result<()> {
-        self.read_caller();
+    /// One that `/proc` does not show has unknown groups, and is refused.
+    fn require_caller(&self) -> io::Result<()> {
         if self.thread.is_none() {
             say(format_args!(
                 "denied: {} uid={}, whose process /proc does not show",
@@ -244,19 +216,12 @@ impl Op {
         self.spent.clear();
         for object in &objects {
             self.close_later(object);
-            self.note_owner(object);
         }
         self.claim = Some(claim);
         for target in targets {
             self.note_node(target.number());
         }
         objects
-    }
-
-    /// Call for each inode whose permissions the request depends on.
-    pub fn note_owner(&mut self, object: &Object) {
-        let (shortcuts, user) = (&self.server.tree.shortcuts, self.task.cred.fsuid);
-        self.groups_count |= !shortcuts.ignores_groups(user, &object.metadata);
     }
 
     pub fn close_later(&mut self, object: &Object) {
@@ -288,9 +253,14 @@ impl Op {
         }
     }
 
-    /// The kind of system call that the caller seems to be in. Require the caller first.
+    /// The system call that the caller seems to be in.
     pub fn waiting(&self) -> Option<Waiting> {
-        Waiting::of(self.thread.as_ref()?)
+        let thread = (self.thread.as_ref()).filter(|_| self.call.part != Part::Background)?;
+        *self.waiting.get_or_init(|| Waiting::of(thread))
+    }
+
+    pub fn waiting_in(&self) -> Kind {
+        self.waiting().map_or(Kind::Other, |waiting| waiting.kind)
     }
 
     pub fn touch(&mut self, object: &Object, role: PathRole) {
@@ -300,11 +270,20 @@ impl Op {
     /// Notes a path for the audit record, in place of an earlier note of it in the same role.
     pub fn touch_path(&mut self, path: &[u8], inode: Option<&Arc<Inode>>, role: PathRole) {
         if self.server.modules.watch_callers {
-            self.touched
-                .retain(|(noted, _, noted_role)| (&noted[..], *noted_role) != (path, role));
-            self.touched.push((path.into(), inode.cloned(), role));
+            let stack = self.server.modules.stack;
+            (self.touched).retain(|noted| (&noted.path[..], noted.role) != (path, role));
+            self.touched.push(Touched {
+                path: path.into(),
+                inode: inode.map(|inode| (inode.clone(), Snapshot::new(stack, inode))),
+                role,
+            });
         }
         path.clone_into(&mut self.subject);
+    }
+
+    /// For a call that Linux records with no path.
+    pub fn forget_paths(&mut self) {
+        self.touched.clear();
     }
 
     fn finish(&self, error: Option<&io::Error>) {
@@ -319,25 +298,42 @@ impl Op {
             denial.print(&self.task, self.call.name, &self.subject);
         }
         let is_denied = denial.is_some() || matches!(errno, Some(Errno::EACCES | Errno::EPERM));
-        if self.call.only_if_denied && !is_denied {
+        if self.call.part == Part::Step && !is_denied {
             return;
         }
-        let paths: Vec<_> = self
-            .touched
-            .iter()
-            .map(|(path, inode, role)| TouchedPath::new(path, inode.as_deref(), *role))
-            .collect();
+        let Server { modules, .. } = self.server;
+        let made = self
+            .call
+            .as_made(modules.watch_callers.then(|| self.waiting()).flatten());
         let result = errno.map_or(Ok(self.returned), Err);
-        let stack = self.server.modules.stack;
         let mut call = Syscall::new(
-            stack,
+            modules.stack,
             Arch::NATIVE,
-            self.call.number,
-            self.call.args,
+            made.number as u32,
+            made.args,
             result,
         );
+        call.unknown_bits = made.unknown_bits;
+        call.open_how = made.open_flags.filter(|_| made.number == libc::SYS_openat2);
+        let paths: Vec<_> = self.touched.iter().map(Touched::borrowed).collect();
         call.paths = &paths;
-        call.cwd = Some(b"/");
+        call.cwd = (paths.iter().all(|it| it.inode.is_some())).then_some(b"/");
         Security::syscall_exit(&self.task, &call);
+    }
+}
+
+impl Touched {
+    fn borrowed(&self) -> TouchedPath<'_> {
+        let (inode, before) = self
+            .inode
+            .as_ref()
+            .map(|(now, before)| (&**now, before))
+            .unzip();
+        // Linux matches no watch against a name with no inode. Nor does one match a relative path,
+        // in a call with no working directory.
+        let path = &self.path[usize::from(inode.is_none())..];
+        let mut path = TouchedPath::new(path, inode, self.role);
+        path.before = before;
+        path
     }
 }

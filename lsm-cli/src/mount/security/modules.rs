@@ -13,7 +13,7 @@ use lsm_modules::audit::{self, Audit, RuleSet};
 use lsm_modules::bpf::{self, Link, Object};
 use lsm_modules::capability::Capability;
 use lsm_modules::selinux::{self, Selinux, Sid};
-use lsm_modules::{Security, Task, Uid};
+use lsm_modules::{Inode, Security, Task, Uid};
 
 use super::denials;
 use super::loaded::Loaded;
@@ -32,13 +32,13 @@ const CALLED: &[&str] = &[
     "inode_getxattr", "inode_init_security", "inode_link", "inode_listxattr", "inode_mkdir",
     "inode_mknod", "inode_permission", "inode_post_setxattr", "inode_readlink", "inode_removexattr",
     "inode_rename", "inode_rmdir", "inode_setattr", "inode_setxattr", "inode_symlink",
-    "inode_unlink", "ismaclabel", "syscall_exit",
+    "inode_unlink", "ismaclabel", "path_change", "syscall_exit",
 ];
 
 pub struct Modules {
     pub stack: &'static Stack<Security>,
     pub has_programs: bool,
-    /// Whether programs or audit rules may read all that is known of a caller, in any request.
+    /// Whether programs or audit rules may read a caller's program, login and system call.
     pub watch_callers: bool,
     sids: HashMap<Option<Uid>, Sid>,
     in_force: RwLock<InForce>,
@@ -96,13 +96,10 @@ impl Modules {
                 std::process::exit(1)
             });
 
-        // A module that reads more of a caller than `fsuid` and `fsgid` must set `watch_callers`,
-        // unless it does so only in `capable`, `inode_mknod`, an exec, or a change to an extended
-        // attribute outside `user`.
         let mut builder = Stack::<Security>::builder()
             .module(Capability)
             .module_with(|cx| selinux.init(cx))
-            .module_with(|cx| bpf.init(cx))
+            .module_with(|cx| bpf.init_with_path_change(cx))
             .module_with(|cx| audit.init(cx))
             .on_stop(denials::note)
             .allow_remap();
@@ -181,6 +178,11 @@ impl Modules {
             lines.extend(object.take_trace().into_iter().map(named));
         }
         lines.into_iter().for_each(say);
+    }
+
+    /// The label that `task` reads from an inode, if a module gives labels.
+    pub fn shown_label(&self, task: &Task, inode: &Inode) -> Option<Arc<str>> {
+        self.stack.module::<Selinux>()?.shown_label(task, inode)
     }
 
     /// Gives `task` its user's context. SELinux denies everything to a task that gets none.

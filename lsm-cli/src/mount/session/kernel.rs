@@ -7,7 +7,7 @@ use std::{io, mem};
 
 use fuser::{INodeNo, Notifier};
 use lsm_modules::Dev;
-use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
+use rustix::fs::{AtFlags, CWD, Mode, OFlags, StatxFlags, open, statx};
 use rustix::mount::{OpenTreeFlags, UnmountFlags, open_tree, unmount};
 
 /// The kernel's end of the mount. A notice fails only if its inode or the mount has gone, and then
@@ -16,7 +16,7 @@ pub struct Kernel {
     notifier: Notifier,
     /// The device that clients see.
     pub device: Dev,
-    mountpoint: PathBuf,
+    pub mountpoint: PathBuf,
     /// Read by each thread that waits in the kernel for pages to be dropped.
     dropping: RwLock<()>,
     copy: Mutex<Weak<OwnedFd>>,
@@ -33,13 +33,25 @@ impl Kernel {
         })
     }
 
-    /// A detached copy of the mount, if the server may make one. An orderly unmount discards the
-    /// closes that the server has yet to read, unless such a copy keeps the session going.
+    /// An orderly unmount discards the closes that the server has yet to read, unless this keeps the
+    /// session going. It is a detached copy of the mount. A server that may not make one holds the
+    /// mount itself, which is then busy until those closes are read.
     pub fn keep_session(&self) -> Option<Arc<OwnedFd>> {
         let mut shared = self.copy.lock().expect("a request panicked");
         shared.upgrade().or_else(|| {
             let flags = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC;
-            let copy = Arc::new(open_tree(CWD, &self.mountpoint, flags).ok()?);
+            let itself = |_| {
+                open(
+                    &self.mountpoint,
+                    OFlags::PATH | OFlags::CLOEXEC,
+                    Mode::empty(),
+                )
+            };
+            let copy = Arc::new(
+                open_tree(CWD, &self.mountpoint, flags)
+                    .or_else(itself)
+                    .ok()?,
+            );
             (device_at(&copy, Path::new("")).ok()? == self.device).then(|| {
                 *shared = Arc::downgrade(&copy);
                 copy

@@ -1,6 +1,6 @@
 //! What all requests share.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use fuser::INodeNo;
 
@@ -24,7 +24,7 @@ pub struct Server {
     pub descriptors: &'static Descriptors,
     pub turns: &'static Turns,
     pub identity: Identity,
-    pub proc: Arc<Proc>,
+    pub proc: Proc,
     pub kernel: OnceLock<Kernel>,
 }
 

@@ -7,7 +7,7 @@ use std::io;
 use std::sync::Arc;
 
 use fuser::{FileAttr, FileHandle};
-use lsm_modules::{Access, Cap, Dev, Errno, FileType, Mode, OpenFlags, PathRole, Security};
+use lsm_modules::{Access, Cap, Change, Dev, Errno, FileType, Mode, OpenFlags, PathRole, Security};
 use rustix::fs::{self as sys, AtFlags, CWD, OFlags, RenameFlags};
 
 use super::files::backing_flags;
@@ -27,10 +27,6 @@ pub struct NewMode {
 }
 
 impl NewMode {
-    fn masked(self) -> Mode {
-        Mode(self.mode.0 & !self.umask)
-    }
-
     /// Sets the umask, and gives the mode to create with.
     fn apply(self) -> io::Result<sys::Mode> {
         set_umask(self.umask)?;
@@ -38,7 +34,7 @@ impl NewMode {
     }
 }
 
-/// An entry that the caller may add to its directory.
+/// An entry that is to be added to its directory.
 struct NewEntry<'a> {
     dir: Object,
     name: &'a Name,
@@ -100,32 +96,37 @@ impl NewEntry<'_> {
 impl Op {
     pub fn mkdir(&mut self, name: &Name, mode: NewMode) -> io::Result<FileAttr> {
         let new = self.new_entry(name)?;
-        Security::inode_mkdir(&self.task, new.dir.inode(), &new.path, mode.masked())?;
+        let (dir, path) = (&**new.dir.inode(), &new.path[..]);
+        self.may_add(
+            &new.dir,
+            &name.name,
+            Change::Mkdir {
+                dir,
+                path,
+                mode: mode.mode,
+            },
+        )?;
+        Security::inode_mkdir(&self.task, dir, path, mode.mode)?;
         let mode = mode.apply()?;
-        self.make_by_name(&new, FileType::Directory, &[], |dir, name| {
+        self.make_by_name(&new, FileType::Directory, |dir, name| {
             sys::mkdirat(dir, name, mode)
         })
     }
 
     pub fn mknod(&mut self, name: &Name, mode: NewMode, dev: Dev) -> io::Result<FileAttr> {
-        // The hook looks at its capabilities.
-        self.require_caller()?;
-        let new = self.new_entry(name)?;
-        let (dir, kind) = (new.dir.inode(), mode.mode.file_type());
-        match kind {
-            FileType::Regular => Security::inode_create(&self.task, dir, &new.path, mode.masked())?,
-            _ => Security::inode_mknod(&self.task, dir, &new.path, mode.masked(), dev)?,
-        }
+        let (new, kind) = (self.new_node(name, mode.mode, dev)?, mode.mode.file_type());
         let (raw_kind, mode) = (sys::FileType::from_raw_mode(mode.mode.0), mode.apply()?);
-        self.make_by_name(&new, kind, &[Cap::MKNOD], |dir, name| {
+        self.make_by_name(&new, kind, |dir, name| {
             sys::mknodat(dir, name, raw_kind, mode, dev.0)
         })
     }
 
     pub fn symlink(&mut self, name: &Name, target: &[u8]) -> io::Result<FileAttr> {
         let new = self.new_entry(name)?;
-        Security::inode_symlink(&self.task, new.dir.inode(), &new.path, target)?;
-        self.make_by_name(&new, FileType::Symlink, &[], |dir, name| {
+        let (dir, path) = (&**new.dir.inode(), &new.path[..]);
+        self.may_add(&new.dir, &name.name, Change::Symlink { dir, path, target })?;
+        Security::inode_symlink(&self.task, dir, path, target)?;
+        self.make_by_name(&new, FileType::Symlink, |dir, name| {
             sys::symlinkat(target, dir, name)
         })
     }
@@ -136,11 +137,8 @@ impl Op {
         mode: NewMode,
         flags: OpenFlags,
     ) -> io::Result<(FileAttr, FileHandle)> {
-        let lease = self.lease()?;
-        self.learn_opener(flags)?;
-        let new = self.new_entry(name)?;
-        Security::inode_create(&self.task, new.dir.inode(), &new.path, mode.masked())?;
-        self.keep_set_id_if_capable(mode.mode.0);
+        let (lease, flags) = (self.lease()?, self.as_given(flags));
+        let new = self.new_node(name, mode.mode, Dev(0))?;
 
         let (cradle, mode) = (self.cradle(&new, FileType::Regular)?, mode.apply()?);
         let kept = backing_flags(flags) | OFlags::CLOEXEC;
@@ -149,55 +147,81 @@ impl Op {
             Cradle::Nameless => (kept - OFlags::ACCMODE) | OFlags::RDWR | OFlags::TMPFILE,
             _ => kept | OFlags::CREATE | OFlags::EXCL,
         };
-        let mut opened = None;
-        let made = self
-            .begin(&new, cradle, &[], |dir, name| {
-                sys::openat(dir, name, how, mode)
-            })
-            .and_then(|file| {
-                self.complete(
-                    &new,
-                    cradle,
-                    FileType::Regular,
-                    Ok(file.into()),
-                    |op, object| {
-                        opened = Some(op.check_open(object, flags)?);
-                        Ok(())
-                    },
-                )
-            });
-        match (made, opened) {
-            (Ok((entry, object)), Some(file)) => Ok((
-                entry,
-                self.hand_out(entry.ino, object.known, file, Ok(object.backing), lease)?,
-            )),
-            (made, opened) => {
-                opened.inspect(|file| Security::file_release(&self.task, file));
-                let is_exclusive = flags.bits() & OFlags::EXCL.bits() != 0;
-                // What has appeared since the lookup has passed no check, and may be a symbolic
-                // link. `ESTALE` has the kernel start again and find it.
-                let is_final = |error: &io::Error| {
-                    is_exclusive || error.kind() != io::ErrorKind::AlreadyExists
-                };
-                Err(made.err().filter(is_final).unwrap_or(Errno::ESTALE.into()))
+        let made = self.begin(&new, cradle, |dir, name| sys::openat(dir, name, how, mode));
+        let made =
+            made.and_then(|file| self.complete(&new, cradle, FileType::Regular, Ok(file.into())));
+        let object = made.map_err(|error| match error.kind() {
+            // What has appeared since the lookup has passed no check, and may be a symbolic link.
+            // `ESTALE` has the kernel start again and find it.
+            io::ErrorKind::AlreadyExists if flags.bits() & OFlags::EXCL.bits() == 0 => {
+                Errno::ESTALE.into()
             }
-        }
+            _ => error,
+        })?;
+
+        // As in Linux, the file stays even if it may not be opened.
+        Security::inode_permission(&self.task, &object.dentry(), Access::NONE)?;
+        let file = self.check_open(&object, flags)?;
+        let entry = self.enter(&object, name.clone());
+        let entry = entry.inspect_err(|_| Security::file_release(&self.task, &file))?;
+        let handle = self.hand_out(entry.ino, object.known, file, Ok(object.backing), lease)?;
+        Ok((entry, handle))
     }
 
-    /// Checks that `dir` may get the entry `name`, and gives its path.
-    pub(super) fn may_add(&mut self, dir: &Object, name: &[u8]) -> io::Result<Vec<u8>> {
+    /// The path that the entry `name` of `dir` would have.
+    pub(super) fn path_to_add(&mut self, dir: &Object, name: &[u8]) -> io::Result<Vec<u8>> {
         self.touch(dir, PathRole::Parent);
         let path = entry_path(dir, name)?;
         self.touch_path(&path, None, PathRole::Create);
-        self.permission(dir, Access::WRITE | Access::EXEC)?;
-        staging::refuse(name)?;
         Ok(path)
+    }
+
+    /// Checks that `change` may give `dir` the entry `name`.
+    pub(super) fn may_add(
+        &mut self,
+        dir: &Object,
+        name: &[u8],
+        change: Change<'_>,
+    ) -> io::Result<()> {
+        Security::path_change(&self.task, &change)?;
+        self.permission(dir, Access::WRITE | Access::EXEC)?;
+        Ok(staging::refuse(name)?)
     }
 
     fn new_entry<'a>(&mut self, name: &'a Name) -> io::Result<NewEntry<'a>> {
         let [dir] = self.locate([Target::Created(name)])?;
-        let path = self.may_add(&dir, &name.name)?;
+        let path = self.path_to_add(&dir, &name.name)?;
         Ok(NewEntry { dir, name, path })
+    }
+
+    /// Checks the making of anything but a directory or a symbolic link.
+    fn new_node<'a>(&mut self, name: &'a Name, mode: Mode, dev: Dev) -> io::Result<NewEntry<'a>> {
+        const SET_GID: u32 = libc::S_ISGID | libc::S_IXGRP;
+        let new = self.new_entry(name)?;
+        let (dir, path) = (&**new.dir.inode(), &new.path[..]);
+        if mode.0 & SET_GID == SET_GID && dir.mode().0 & libc::S_ISGID != 0 {
+            self.may_keep_set_gid(dir.gid());
+        }
+        self.may_add(
+            &new.dir,
+            &name.name,
+            Change::Mknod {
+                dir,
+                path,
+                mode,
+                dev,
+            },
+        )?;
+        // Character device 0:0 is a whiteout, which anyone may make.
+        if let (FileType::BlockDevice, _) | (FileType::CharDevice, 1..) = (mode.file_type(), dev.0)
+        {
+            self.require(Cap::MKNOD)?;
+        }
+        match mode.file_type() {
+            FileType::Regular => Security::inode_create(&self.task, dir, path, mode)?,
+            _ => Security::inode_mknod(&self.task, dir, path, mode, dev)?,
+        }
+        Ok(new)
     }
 
     fn cradle(&self, new: &NewEntry, kind: FileType) -> io::Result<Cradle> {
@@ -214,7 +238,6 @@ impl Op {
         &mut self,
         new: &NewEntry,
         kind: FileType,
-        privileges: &[Cap],
         make: impl Fn(&Backing, &[u8]) -> rustix::io::Result<()>,
     ) -> io::Result<FileAttr> {
         let cradle = self.cradle(new, kind)?;
@@ -222,9 +245,10 @@ impl Op {
         if cradle == Cradle::Nameless {
             return Err(Errno::EPERM.into());
         }
-        self.begin(new, cradle, privileges, make)?;
+        self.begin(new, cradle, make)?;
         let made = new.dir.backing.below(new.first_name(cradle));
-        Ok(self.complete(new, cradle, kind, made, |_, _| Ok(()))?.0)
+        let object = self.complete(new, cradle, kind, made)?;
+        self.enter(&object, new.name.clone())
     }
 
     /// Runs `make` as the caller, with the directory and the name to make.
@@ -232,38 +256,35 @@ impl Op {
         &mut self,
         new: &NewEntry,
         cradle: Cradle,
-        privileges: &[Cap],
         make: impl Fn(&Backing, &[u8]) -> rustix::io::Result<T>,
     ) -> io::Result<T> {
         let make = || Ok(make(&new.dir.backing, new.first_name(cradle))?);
-        match self.act(privileges, make) {
+        match self.act(make) {
             Err(error)
                 if error.kind() == io::ErrorKind::AlreadyExists
                     && cradle == Cradle::Staged
                     && staging::clear(&new.dir.backing) =>
             {
-                self.act(privileges, make)
+                self.act(make)
             }
             made => made,
         }
     }
 
-    /// Labels what was just made, runs `check` on it and gives it its name, or else removes it.
+    /// Labels what was just made and gives it its name, or else removes it.
     fn complete(
         &mut self,
         new: &NewEntry,
         cradle: Cradle,
         kind: FileType,
         made: io::Result<Backing>,
-        check: impl FnOnce(&Self, &Object) -> io::Result<()>,
-    ) -> io::Result<(FileAttr, Object)> {
+    ) -> io::Result<Object> {
         let tree = &self.server.tree;
         let finish = |made| {
             let object = tree.newborn(Arc::new(made), new.path.clone())?;
             Security::inode_init_security(&self.task, Some(new.dir.inode()), &object.dentry())?;
             tree.keep_first_label(&object)?;
             self.touch(&object, PathRole::Create);
-            check(self, &object)?;
             new.publish(cradle, &object)?;
             Ok(object)
         };
@@ -274,6 +295,6 @@ impl Op {
         if cradle == Cradle::Nameless {
             object.metadata = tree.refresh(&object.backing, &object.known)?;
         }
-        Ok((self.enter(&object, new.name.clone())?, object))
+        Ok(object)
     }
 }

@@ -8,12 +8,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
 use fuser::{FileHandle, INodeNo, ReplyDirectory};
-use lsm_modules::{
-    Access, Binprm, Cap, Errno, File, FileType, Iattr, Mode, OpenFlags, Security, Task,
-};
+use lsm_modules::{Access, Errno, File, FileType, Iattr, Mode, OpenFlags, Security, Task};
 use rustix::fs::{self as sys, FallocateFlags, OFlags, RawDir, SeekFrom};
 use rustix::io::ReadWriteFlags;
 
+use crate::mount::caller::calls::HIDDEN_FLAGS;
 use crate::mount::disk::source::Backing;
 use crate::mount::disk::staging;
 use crate::mount::inodes::handles::Handle;
@@ -29,13 +28,10 @@ pub(super) fn backing_flags(flags: OpenFlags) -> OFlags {
     OFlags::from_bits_retain(flags.bits()) & kept
 }
 
-fn access_mode(flags: OpenFlags) -> OFlags {
-    backing_flags(flags) & OFlags::ACCMODE
-}
-
 impl Op {
     pub fn open(&mut self, number: INodeNo, flags: OpenFlags) -> io::Result<FileHandle> {
-        let lease = self.lease()?;
+        let (lease, flags) = (self.lease()?, self.as_given(flags));
+        let filename = flags.contains(OpenFlags::EXEC).then(|| self.program_name());
         let object = self.object(number)?;
         // The kernel asks for no other kind, and opening one could block or reach a device.
         if !matches!(
@@ -45,54 +41,33 @@ impl Op {
             return Err(Errno::EACCES.into());
         }
         self.permission(&object, flags.access())?;
-        // Only now, since the permission may have had the whole caller read.
-        if !object.is_dir() {
-            self.learn_opener(flags)?;
+        if backing_flags(flags).contains(OFlags::NOATIME) {
+            self.require_owner(object.inode())?;
         }
         let file = self.check_open(&object, flags)?;
-
-        if flags.contains(OpenFlags::EXEC) {
-            let mut bprm = Binprm::new(
-                &self.task,
-                file,
-                self.server
-                    .modules
-                    .stack
-                    .blobs()
-                    .map_err(io::Error::other)?,
-            );
-            bprm.nosuid = true;
-            let backing = Security::bprm_creds_for_exec(&self.task, &mut bprm)
-                .and_then(|()| Security::bprm_check_security(&self.task, &bprm))
-                .map_err(io::Error::from)
-                // As the server: running a program takes no permission to read it.
-                .and_then(|()| object.backing.reopen(OFlags::RDONLY));
-            return self.hand_out(
-                number,
-                object.known,
-                bprm.file,
-                backing.map(Arc::new),
-                lease,
-            );
-        }
-        let backing = self.check_truncation(&object, flags).and_then(|()| {
-            let _change = self.server.tree.own_change(&object);
-            self.act(&[Cap::FOWNER], || {
-                object.backing.reopen(backing_flags(flags))
-            })
-        });
+        let (file, backing) = match filename {
+            Some(filename) => self.open_program(&object, file, filename)?,
+            None => (file, self.open_backing(&object, flags)),
+        };
         self.hand_out(number, object.known, file, backing.map(Arc::new), lease)
     }
 
-    /// A file that can be read can be mapped. The kernel then fetches its pages, and writes them
-    /// back, for an opener who may be gone by that time.
-    pub(super) fn learn_opener(&mut self, flags: OpenFlags) -> io::Result<()> {
-        match access_mode(flags) {
-            OFlags::WRONLY => {}
-            OFlags::RDONLY if !flags.contains(OpenFlags::EXEC) => self.name_caller(),
-            _ => self.require_caller()?,
+    /// `flags` with those that the kernel keeps from the server, or else marked as lacking them.
+    pub(super) fn as_given(&self, flags: OpenFlags) -> OpenFlags {
+        if flags.contains(OpenFlags::EXEC) {
+            return flags;
         }
-        Ok(())
+        let waiting = self
+            .server
+            .modules
+            .has_programs
+            .then(|| self.waiting())
+            .flatten();
+        let given = waiting
+            .filter(|it| self.call.fits(it))
+            .and_then(|it| it.open_flags());
+        let hidden = given.map(|given| OpenFlags::from_bits(given.cast_unsigned() & HIDDEN_FLAGS));
+        flags | hidden.unwrap_or(OpenFlags::INCOMPLETE)
     }
 
     /// One of the caller's share of descriptors.
@@ -113,14 +88,14 @@ impl Op {
         Ok(file)
     }
 
-    fn check_truncation(&mut self, object: &Object, flags: OpenFlags) -> io::Result<()> {
+    fn open_backing(&mut self, object: &Object, flags: OpenFlags) -> io::Result<Backing> {
         if flags.contains(OpenFlags::TRUNC) {
             let mut attr = Iattr::default();
             (attr.size, attr.through_file, attr.on_open) = (Some(0), true, true);
-            Security::inode_setattr(&self.task, &object.dentry(), &attr)?;
-            self.keep_set_id_if_capable(object.inode().mode().0);
+            self.may_change(object, attr)?;
         }
-        Ok(())
+        let _change = self.server.tree.own_change(object);
+        self.act(|| object.backing.reopen(backing_flags(flags)))
     }
 
     /// Gives the client a file that passed `file_open`, or releases it if the rest failed.
@@ -139,12 +114,14 @@ impl Op {
             backing,
             known,
             file: file.into(),
-            opener: self.task_to_keep(),
+            opener: self.task.clone(),
             _lease: lease,
             session: Default::default(),
         };
-        self.keep_session_if_mappable(&handle);
-        Ok(self.server.handles.add(handle))
+        let key = self.server.handles.add(handle);
+        // Only now, so that a first fetch of pages either finds it or has been noted.
+        self.keep_session_if_mappable(&*self.server.handles.get(key)?);
+        Ok(key)
     }
 
     fn keep_session_if_mappable(&self, handle: &Handle) {
@@ -162,24 +139,18 @@ impl Op {
     /// A read for the page cache. Its caller need not wait for it, so may since have run another
     /// program, or ended and left its number to another. Hence the opener must be allowed too.
     pub fn fetch_pages(&mut self, handle: &Handle, offset: u64, size: u32) -> io::Result<Vec<u8>> {
-        // `posix_fadvise` reads ahead even in a write-only file, whose opener was not noted.
-        if access_mode(handle.file.flags) == OFlags::WRONLY {
-            return Err(Errno::EBADF.into());
-        }
         // Noted first: a server that seals after this check must know of the pages.
-        handle.known.has_pages.store(true, SeqCst);
+        if !handle.known.has_pages.swap(true, SeqCst) {
+            for handle in self.server.handles.on(handle.number) {
+                self.keep_session_if_mappable(&handle);
+            }
+        }
         if self.server.mappings.is_sealed() {
             return Err(Errno::EIO.into());
         }
-        self.keep_session_if_mappable(handle);
-        self.read_caller();
         self.hold_open(handle)?;
         self.may_read(&self.task, handle)?;
-        let is_judged_alike = match self.server.modules.watch_callers {
-            true => are_alike(&self.task, &handle.opener),
-            false => self.task.cred.fsuid == handle.opener.cred.fsuid,
-        };
-        if !is_judged_alike {
+        if !are_alike(&self.task, &handle.opener) {
             self.may_read(&handle.opener, handle)?;
         }
         self.read_unchecked(handle, offset, size)
@@ -205,17 +176,18 @@ impl Op {
 
     /// Writes at `offset`, or with `None` at the end.
     pub fn write(&mut self, handle: &Handle, offset: Option<u64>, data: &[u8]) -> io::Result<u32> {
-        self.may_write(handle, offset.is_none())?;
+        let opened = handle.file.flags.bits() & !OpenFlags::APPEND.bits();
+        let now =
+            OpenFlags::from_bits(opened) | offset.map_or(OpenFlags::APPEND, |_| OpenFlags::NONE);
+        self.may_write(handle, now, offset.is_none())?;
         let flags = if offset.is_none() {
-            // It cannot be tried twice: a synchronous write may fail after adding its data.
-            self.read_caller();
             ReadWriteFlags::APPEND
         } else {
             ReadWriteFlags::empty()
         };
         let data = [IoSlice::new(data)];
         let _change = handle.own_change(&self.server.tree);
-        let len = self.act_on_open_file(handle, || {
+        let len = self.act(|| {
             Ok(rustix::io::pwritev2(
                 &*handle.backing,
                 &data,
@@ -266,23 +238,32 @@ impl Op {
         offset: u64,
         len: u64,
     ) -> io::Result<()> {
-        self.may_write(handle, FallocateFlags::KEEP_SIZE.contains(mode))?;
+        self.may_write(
+            handle,
+            handle.file.flags,
+            FallocateFlags::KEEP_SIZE.contains(mode),
+        )?;
         let _change = handle.own_change(&self.server.tree);
-        self.act_on_open_file(handle, || {
-            Ok(sys::fallocate(&*handle.backing, mode, offset, len)?)
-        })
+        self.act(|| Ok(sys::fallocate(&*handle.backing, mode, offset, len)?))
     }
 
-    fn may_write(&mut self, handle: &Handle, only_appends: bool) -> io::Result<()> {
+    fn may_write(
+        &mut self,
+        handle: &Handle,
+        flags: OpenFlags,
+        only_appends: bool,
+    ) -> io::Result<()> {
         self.hold_open(handle)?;
-        handle.show(&self.server.tree, |file| {
+        let tree = &self.server.tree;
+        tree.refresh(&handle.backing, &handle.known)?;
+        handle.show_with(tree, flags, |file| {
             Security::file_permission(&self.task, file, Access::WRITE)?;
             // `fcntl` drops `O_APPEND`, and a mapping ignores it, without a word to the server.
-            if file.flags.contains(OpenFlags::APPEND) && !only_appends {
+            if handle.file.flags.contains(OpenFlags::APPEND) && !only_appends {
                 let access = Access::WRITE | Access::NO_OPEN;
                 Security::inode_permission(&self.task, &file.dentry(), access)?;
             }
-            Ok(())
+            self.may_lose_privileges(&file.dentry(), &handle.backing)
         })
     }
 

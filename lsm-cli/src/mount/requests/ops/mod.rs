@@ -5,8 +5,10 @@
 
 pub mod create;
 mod entries;
+mod exec;
 mod files;
 mod moves;
 mod permissions;
+mod setattr;
 mod stat;
 mod xattrs;

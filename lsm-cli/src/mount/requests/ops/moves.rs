@@ -1,9 +1,9 @@
 //! Giving inodes new names, which must not change their labels.
 
-use std::io;
+use std::{fs, io};
 
 use fuser::{FileAttr, INodeNo, RenameFlags};
-use lsm_modules::{Access, Cap, Errno, FileId, PathRole, Security};
+use lsm_modules::{Access, Change, Errno, FileId, FileType, PathRole, Security};
 use rustix::fs::{self as sys, AtFlags, CWD};
 
 use crate::mount::disk::staging;
@@ -35,7 +35,7 @@ impl Move {
 
     /// The inodes that get a new path.
     fn moving(&self) -> impl Iterator<Item = &Object> {
-        self.exchanged().into_iter().chain([&self.moved])
+        [&self.moved].into_iter().chain(self.exchanged())
     }
 
     fn ids(&self) -> (FileId, Option<FileId>) {
@@ -47,7 +47,14 @@ impl Op {
     pub fn link(&mut self, number: INodeNo, name: Name) -> io::Result<FileAttr> {
         let [object, dir] = self.locate([Target::Linked(number), Target::Changed(&name)])?;
         self.touch(&object, PathRole::Normal);
-        let path = self.may_add(&dir, &name.name)?;
+        let path = self.path_to_add(&dir, &name.name)?;
+        self.may_link(&object)?;
+        let change = Change::Link {
+            old: object.dentry(),
+            dir: dir.inode(),
+            path: &path,
+        };
+        self.may_add(&dir, &name.name, change)?;
         Security::inode_link(&self.task, &object.dentry(), dir.inode(), &path)?;
         self.give_new_names([&object], || {
             let (old, flags) = (object.backing.proc_path(), AtFlags::SYMLINK_FOLLOW);
@@ -61,6 +68,24 @@ impl Op {
             ino: number,
             ..attr
         })
+    }
+
+    /// See `protected_hardlinks` in proc_sys_fs(5). The kernel cannot apply it to this mount's modes.
+    fn may_link(&mut self, object: &Object) -> io::Result<()> {
+        if fs::read("/proc/sys/fs/protected_hardlinks").is_ok_and(|setting| setting == b"0\n") {
+            return Ok(());
+        }
+        let mode = object.inode().mode();
+        let has = |bits| mode.0 & bits == bits;
+        let is_safe = mode.file_type() == FileType::Regular
+            && !(has(libc::S_ISUID) || has(libc::S_ISGID | libc::S_IXGRP))
+            && self
+                .permission(object, Access::READ | Access::WRITE | Access::NO_OPEN)
+                .is_ok();
+        if !is_safe {
+            self.require_owner(object.inode())?;
+        }
+        Ok(())
     }
 
     pub fn rename(&mut self, from: Name, to: Name, flags: RenameFlags) -> io::Result<()> {
@@ -100,8 +125,7 @@ impl Op {
     fn find_move(&mut self, from: &Name, to: &Name, flags: RenameFlags) -> io::Result<Move> {
         let dirs = self.locate_to_change([from, to], |op, dirs| {
             let plan = op.plan_move(dirs, from, to, flags)?;
-            op.permit_move(&plan, to)?;
-            op.may_take_both(&plan)
+            op.permit_move(&plan, to)
         })?;
         self.plan_move(dirs, from, to, flags)
     }
@@ -148,55 +172,49 @@ impl Op {
         Ok(())
     }
 
-    /// The directories' modes, and the hooks.
+    /// The permissions and the hooks, in Linux's order.
     fn permit_move(&mut self, plan: &Move, to: &Name) -> io::Result<()> {
-        let Move {
+        let (old_dir, new_dir) = (&**plan.old_dir.inode(), &**plan.new_dir.inode());
+        let (old, new_path) = (plan.moved.dentry(), &plan.new_path[..]);
+        let replaced = plan.replaced.as_ref().map(|replaced| &**replaced.inode());
+        let change = Change::Rename {
             old_dir,
-            moved,
+            old,
             new_dir,
-            ..
-        } = plan;
-        self.permission(old_dir, Access::WRITE | Access::EXEC)?;
-        self.permission(new_dir, Access::WRITE | Access::EXEC)?;
-        staging::refuse(&to.name)?;
-        self.may_move(
-            old_dir,
-            moved,
-            new_dir,
-            &plan.new_path,
-            plan.replaced.as_ref(),
-        )?;
-        if let Some(other) = plan.exchanged() {
-            self.may_move(new_dir, other, old_dir, &moved.path, Some(moved))?;
-        }
-        Ok(())
-    }
-
-    fn may_move(
-        &mut self,
-        old_dir: &Object,
-        moved: &Object,
-        new_dir: &Object,
-        new_path: &[u8],
-        replaced: Option<&Object>,
-    ) -> io::Result<()> {
-        // A directory that changes parents has its `..` rewritten.
-        if moved.is_dir() && old_dir.path != new_dir.path {
-            self.permission(moved, Access::WRITE)?;
-        }
-        let replaced = replaced.map(|replaced| &**replaced.inode());
-        Ok(Security::inode_rename(
-            &self.task,
-            old_dir.inode(),
-            &moved.dentry(),
-            new_dir.inode(),
             new_path,
             replaced,
+        };
+        Security::path_change(&self.task, &change)?;
+
+        self.may_take_from(&plan.old_dir, &plan.moved)?;
+        match &plan.replaced {
+            Some(replaced) => self.may_take_from(&plan.new_dir, replaced)?,
+            None => self.permission(&plan.new_dir, Access::WRITE | Access::EXEC)?,
+        }
+        staging::refuse(&to.name)?;
+        for moved in plan.moving() {
+            // A directory that changes parents has its `..` rewritten.
+            if moved.is_dir() && plan.old_dir.path != plan.new_dir.path {
+                self.permission(moved, Access::WRITE)?;
+            }
+        }
+        if let Some(other) = plan.exchanged().map(Object::dentry) {
+            Security::inode_rename(
+                &self.task,
+                new_dir,
+                &other,
+                old_dir,
+                old.path,
+                Some(old.inode),
+            )?;
+        }
+        Ok(Security::inode_rename(
+            &self.task, old_dir, &old, new_dir, new_path, replaced,
         )?)
     }
 
     /// Refuses what rename(2) would, before any label is stored for it.
-    fn foresee_refusal(&mut self, plan: &Move) -> io::Result<()> {
+    fn foresee_refusal(&self, plan: &Move) -> io::Result<()> {
         match &plan.replaced {
             Some(_) if plan.flags.contains(RenameFlags::RENAME_NOREPLACE) => {
                 return Err(Errno::EEXIST.into());
@@ -206,7 +224,6 @@ impl Op {
             }
             _ => {}
         }
-        self.may_take_both(plan)?;
         let refusal = match plan.removed() {
             Some(removed) if plan.moved.is_dir() && !removed.is_dir() => libc::ENOTDIR,
             Some(removed) if !plan.moved.is_dir() && removed.is_dir() => libc::EISDIR,
@@ -217,14 +234,6 @@ impl Op {
             _ => return Ok(()),
         };
         Err(io::Error::from_raw_os_error(refusal))
-    }
-
-    fn may_take_both(&mut self, plan: &Move) -> io::Result<()> {
-        self.may_take_from(&plan.old_dir, &plan.moved)?;
-        if let Some(replaced) = &plan.replaced {
-            self.may_take_from(&plan.new_dir, replaced)?;
-        }
-        Ok(())
     }
 
     fn has_trees_to_label(&self, plan: &Move) -> bool {
@@ -271,13 +280,11 @@ impl Op {
             Ok(())
         };
         let stored: io::Result<()> = objects.into_iter().try_for_each(keep);
-        stored
-            .and_then(|()| self.act(&[Cap::FOWNER], action))
-            .inspect_err(|_| {
-                // One that stays is still the right one.
-                for object in kept {
-                    let _ = tree.labels.remove(&object.backing);
-                }
-            })
+        stored.and_then(|()| self.act(action)).inspect_err(|_| {
+            // One that stays is still the right one.
+            for object in kept {
+                let _ = tree.labels.remove(&object.backing);
+            }
+        })
     }
 }

@@ -6,36 +6,52 @@ use fuser::INodeNo;
 use lsm_modules::{Access, Cap, Errno, PathRole, Security, XattrName};
 use rustix::fs::{self as sys, XattrFlags};
 
+use crate::mount::caller::Kind;
+use crate::mount::caller::calls::Part;
 use crate::mount::disk::labels::is_reserved;
+use crate::mount::disk::source::FILE_CAPS;
 use crate::mount::inodes::tree::{Object, Target};
 use crate::mount::requests::request::Op;
 
 const ACCESS_ACL: &[u8] = b"system.posix_acl_access";
-const FILE_CAPS: &[u8] = b"security.capability";
+const LABEL: &[u8] = b"security.selinux";
 
 impl Op {
     pub fn getxattr(&mut self, number: INodeNo, name: &[u8]) -> io::Result<Vec<u8>> {
         let object = self.object(number)?;
-        // The kernel looks for file capabilities on its own before a write or a `chown`.
-        if name == FILE_CAPS && !matches!(object.backing.xattr(name), Ok(Some(_))) {
-            self.call.only_if_denied = true;
+        if name == FILE_CAPS && self.is_kernels_own_question(&object)? {
+            self.call.part = Part::Step;
             return Err(Errno::ENODATA.into());
         }
         let checked = self.xattr_permission(&object, name, Access::READ)?;
         Security::inode_getxattr(&self.task, &object.dentry(), &checked)?;
         let value = if checked.is_label() {
-            Security::inode_getsecctx(object.inode())
+            (self.server.modules.shown_label(&self.task, object.inode()))
                 .map(|label| [label.as_bytes(), b"\0"].concat())
         } else {
-            self.act(&[], || object.backing.xattr(name))?
+            self.act(|| object.backing.xattr(name))?
         };
         Ok(value.ok_or(Errno::ENODATA)?)
+    }
+
+    /// The kernel looks for file capabilities before it changes a file, and would remove them by a
+    /// request of the caller's. Told that there are none, it leaves that to the change itself.
+    fn is_kernels_own_question(&self, object: &Object) -> io::Result<bool> {
+        use Kind::{Allocate, Chown, Copy, GetXattr, Open, Truncate, Write};
+        Ok(match self.waiting_in() {
+            Allocate | Chown | Copy | Open | Truncate | Write => true,
+            GetXattr => false,
+            _ => !object.backing.has_capabilities()?,
+        })
     }
 
     pub fn listxattr(&mut self, number: INodeNo) -> io::Result<Vec<u8>> {
         let object = self.object(number)?;
         Security::inode_listxattr(&self.task, &object.dentry())?;
-        let mut listed = Vec::new();
+        let mut listed = match XattrName::new(self.server.modules.stack, LABEL).is_label() {
+            true => [LABEL, b"\0"].concat(),
+            false => Vec::new(),
+        };
         for entry in object
             .backing
             .xattr_names()?
@@ -73,13 +89,16 @@ impl Op {
         Security::inode_setxattr(&self.task, &object.dentry(), &checked, value)?;
         if !checked.is_label() {
             let _change = self.server.tree.own_change(&object);
+            if is_acl(name) {
+                self.require_owner(object.inode())?;
+            }
             if name == ACCESS_ACL {
-                self.keep_set_gid_if_capable(&object, object.inode().mode())?;
+                self.may_keep_set_gid(object.inode().gid());
                 if let Some(mode) = owners_mode(value) {
                     self.server.tree.keep_label_readable(&object, mode)?;
                 }
             }
-            self.act(&privileges(name), || {
+            self.act(|| {
                 Ok(sys::setxattr(
                     object.backing.proc_path(),
                     name,
@@ -113,10 +132,11 @@ impl Op {
         if checked.is_label() {
             return Err(Errno::EACCES.into());
         }
+        if is_acl(name) {
+            self.require_owner(object.inode())?;
+        }
         let _change = self.server.tree.own_change(&object);
-        self.act(&privileges(name), || {
-            Ok(sys::removexattr(object.backing.proc_path(), name)?)
-        })
+        self.act(|| Ok(sys::removexattr(object.backing.proc_path(), name)?))
     }
 
     /// The rules of xattr(7) for each namespace. What may not be read seems not to be there.
@@ -134,13 +154,19 @@ impl Op {
             }
             .into());
         }
+        let checked = XattrName::new(self.server.modules.stack, name);
+        let writes = mask == Access::WRITE;
         if name.starts_with(b"user.") {
+            if writes && object.is_sticky() {
+                self.require_owner(object.inode())?;
+            }
             self.permission(object, mask | Access::NO_OPEN)?;
-        } else if mask == Access::WRITE {
-            // The hooks look at its capabilities.
-            self.require_caller()?;
+        } else if writes && name == FILE_CAPS {
+            self.require(Cap::SETFCAP)?;
+        } else if writes && name.starts_with(b"security.") && !checked.is_label() {
+            self.require(Cap::SYS_ADMIN)?;
         }
-        Ok(XattrName::new(self.server.modules.stack, name))
+        Ok(checked)
     }
 }
 
@@ -149,11 +175,6 @@ fn owners_mode(acl: &[u8]) -> Option<sys::Mode> {
     Some(sys::Mode::from_raw_mode(u32::from(acl.get(6)? & 0o7) << 6))
 }
 
-/// The privilege that changing the attribute `name` may take.
-fn privileges(name: &[u8]) -> [Cap; 1] {
-    match name {
-        FILE_CAPS => [Cap::SETFCAP],
-        _ if name.starts_with(b"security.") => [Cap::SYS_ADMIN],
-        _ => [Cap::FOWNER],
-    }
+fn is_acl(name: &[u8]) -> bool {
+    name.starts_with(b"system.posix_acl_")
 }
