@@ -159,7 +159,8 @@ impl<S: HookSet> Init<S> {
         Switch::new(switchboard, hook.index(), self.position, controls, on)
     }
 
-    /// Lets this module, whose type is `M`, name the part of it that denies.
+    /// Lets this module, whose type is `M`, name the part of it that denies. A reporter serves one
+    /// hook set, so a module of several takes one from each `Init`.
     ///
     /// If the module turns out to be another type, which wraps `M`, its denials go unnamed: they
     /// may be the wrapper's own.

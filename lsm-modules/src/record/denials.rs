@@ -38,8 +38,8 @@ impl Log {
     /// # Ok::<(), lsm_core::Error>(())
     /// ```
     ///
-    /// In an `inspect` set, a struct gives a field for each of its own, such as `client.id`. In any
-    /// other, an argument is its `Debug` text. A value that cannot be shown is `?`.
+    /// A struct gives a field for each of its own, such as `client.id`. A value that cannot be shown
+    /// is `?`.
     ///
     /// A permissive module's denial does not fail the call, so it has `permissive=1` and
     /// `res=success`. The answer to a query leaves no record.
