@@ -5,9 +5,8 @@ use core::any::Any;
 use crate::dispatch::reporter::Reporter;
 use crate::dispatch::stack::HookSet;
 use crate::observe::inspect::{Field, Inspect, Type};
-use crate::observe::stop::{Ending, Observed, Show};
+use crate::observe::stop::{Ending, Show};
 use crate::set::hook::HookId;
-use crate::set::outcome::Outcome;
 
 /// A set declared with `#[hooks(Name, inspect)]`. Do not implement it by hand.
 ///
@@ -62,13 +61,6 @@ impl Reporter {
         denial: D,
     ) {
         self.waive(A::HOOK, part, |show| arguments.__show(denial, show));
-    }
-}
-
-/// Shows `call` as if a module had returned `outcome`.
-pub fn show_outcome<C: Observed>(call: &C, outcome: &C::Output, show: &mut Show<'_>) {
-    if let Some(reply) = outcome.reply() {
-        call.show(reply, show);
     }
 }
 

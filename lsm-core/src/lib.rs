@@ -270,7 +270,7 @@ pub mod __private {
     pub use crate::dispatch::routes::{Routes, Routing, SiteRoutes};
     pub use crate::dispatch::site::{call, call_on};
     pub use crate::dispatch::stack::BootCell;
-    pub use crate::inspector::{FromVerdict, parameters, show_outcome};
+    pub use crate::inspector::{FromVerdict, parameters};
     pub use crate::observe::inspect::with::{Returned, returned_absent, returned_type};
     pub use crate::observe::stop::{
         DenialProbe, Described, Hidden, Observed, Probe, Show, Text, Visible, show,

@@ -163,14 +163,22 @@ impl<S: Declared> Chains<S> {
             return false;
         };
         let instance = &self.modules[module.0];
-        let (effect, part) = match reply {
-            Reply::Answer(_) => (Effect::Answered, None),
-            Reply::Denial(_) if instance.permissive => (Effect::WouldDeny, instance.take_part()),
-            Reply::Denial(_) => (Effect::Denied, instance.take_part()),
+        let effect = match reply {
+            Reply::Answer(_) => Effect::Answered,
+            Reply::Denial(_) if instance.permissive => Effect::WouldDeny,
+            Reply::Denial(_) => Effect::Denied,
         };
-        let (module, part) = (&*instance.name, part.as_ref().map(PartName::as_str));
+        let name;
+        let part = match instance.author {
+            Some(author) if effect != Effect::Answered => {
+                name = author.take();
+                name.as_ref().map(PartName::as_str)
+            }
+            _ => None,
+        };
+        let module = &*instance.name;
         let origin = (hook_id(C::INDEX), module, part);
-        (self.observers).tell(origin, effect, |show| call.show(reply, show));
+        (self.observers).tell(origin, effect, |show| call.show(outcome, show));
         let ending = match effect {
             Effect::WouldDeny => return false,
             Effect::Denied => Ending::Denied { module, part },

@@ -5,7 +5,7 @@ use alloc::string::String;
 use alloc::sync::Arc;
 use core::any::{Any, TypeId};
 
-use crate::observe::stop::blame::{Author, PartName};
+use crate::observe::stop::blame::Author;
 use crate::set::hook::Declared;
 use crate::set::module::{Follower, Implementation, Module};
 use crate::set::shim::Shim;
@@ -54,12 +54,6 @@ impl<S: Declared> Instance<S> {
             as_handle: |module| module.downcast_ref::<M>()?.__handle(),
             shims: shims.collect(),
         }
-    }
-
-    /// The name that the module gave to the denial that it has just returned.
-    #[inline]
-    pub(super) fn take_part(&self) -> Option<PartName> {
-        self.author?.take()
     }
 
     pub(crate) fn downcast<M: 'static>(&self) -> Option<&M> {

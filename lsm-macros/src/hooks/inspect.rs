@@ -37,11 +37,11 @@ pub(super) fn show(hook: &Hook<'_>) -> Option<TokenStream> {
     };
     let (denial, answer) = (seen(quote!(DenialProbe::new)), seen(quote!(Probe)));
     Some(quote! {
-        fn show(
-            &self,
-            __reply: #private::Reply<'_, Self::Output>,
-            __show: &mut #private::Show<'_>,
-        ) {
+        fn show(&self, __outcome: &Self::Output, __show: &mut #private::Show<'_>) {
+            // Taken apart here, so that the compiler drops the arm that a hook cannot reach.
+            let ::core::option::Option::Some(__reply) = #private::Outcome::reply(__outcome) else {
+                return;
+            };
             let (__denial, __answer);
             let __seen: &dyn #private::Visible = match __reply {
                 #private::Reply::Denial(__result) => { __denial = #denial; &__denial }

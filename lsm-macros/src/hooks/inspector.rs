@@ -45,7 +45,7 @@ pub(super) fn description(hook: &Hook<'_>) -> [TokenStream; 4] {
                 fn __show(&self, __denial: __Denial, __show: &mut #private::Show<'_>) {
                     let __verdict = ::core::result::Result::Err(__denial);
                     let __outcome = <#output as #verdict>::from_verdict(__verdict);
-                    #private::show_outcome(self, &__outcome, __show);
+                    #private::Observed::show(self, &__outcome, __show);
                 }
             }
         },

@@ -23,14 +23,13 @@ pub use visible::{Described, Hidden, Visible, show};
 
 use crate::set::call::Call;
 use crate::set::hook::{Declared, HookId};
-use crate::set::outcome::Reply;
 
 pub(crate) type Observer<S> = Box<dyn Fn(Stop<'_, S>) + Send + Sync>;
 
 /// A call, as observers see it.
 pub trait Observed: Call {
-    /// Passes `show` what observers may see of the arguments and of a result that stopped the chain.
-    fn show(&self, _reply: Reply<'_, Self::Output>, show: &mut Show<'_>) {
+    /// Passes `show` what observers may see of the arguments and of a result, if that stops the chain.
+    fn show(&self, _result: &Self::Output, show: &mut Show<'_>) {
         show(&[], Shown::HIDDEN);
     }
 
