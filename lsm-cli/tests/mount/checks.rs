@@ -118,12 +118,13 @@ fn chdir_is_no_access_and_only_stat_needs_getattr() {
 fn a_record_has_the_call_that_was_made_and_the_inode_that_it_found() {
     let site = Site::new();
     site.sh(r#"
-        install -o 1001 /dev/null src/taken; install -m 644 /dev/null src/text; mkfifo src/pipe; mkdir -m 700 src/closed
+        install -o 1001 /dev/null src/taken; touch src/{text,spared}; mkfifo src/pipe; mkdir -m 700 src/closed
         cat >audit.rules <<END
 -a always,exit -F perm=a -F obj_uid=1001 -k taken
 -a always,exit -F perm=a -F obj_type=data_t -F obj_uid=0 -k relabelled
 -w /pipe -p w -k pipe
 -w /text -p x -k run
+-w /spared -p w -k spared
 -a always,exit -S openat -F a2&0100 -F exit=-EACCES -k creating
 -a always,exit -S openat -F a2&03 -F exit=-EACCES -k writing
 -a always,exit -S unlink,rename -F exit=-ENOENT -k absent
@@ -131,7 +132,7 @@ END"#);
     let server = site.mount("--audit-rules audit.rules --audit-log audit.log");
     site.sh(r#"
         chown 0 mnt/taken; setfattr -n security.selinux -v system_u:object_r:etc_t:s0 mnt/taken
-        : <>mnt/pipe; denied mnt/text; denied bob ': >>mnt/text'
+        : <>mnt/pipe; denied mnt/text; denied bob ': >>mnt/text'; denied bob 'mv -f mnt/text mnt/spared'
         denied bob 'perl -e "sysopen F, q(mnt/closed/file), 1 or die \$!"'
         perl -e 'syscall 87, $path = "mnt/absent"; rename "mnt/absent", "mnt/new"; rename "mnt/text", "mnt/new"'"#);
     assert!(server.stop(Signal::TERM).success());

@@ -99,6 +99,8 @@ impl Op {
             plan = self.label_trees(plan, &from, &to)?;
         }
 
+        self.touch_replaced(&plan);
+        self.touch_path(&plan.new_path, Some(plan.moved.inode()), PathRole::Create);
         let raw_flags = sys::RenameFlags::from_bits_retain(flags.bits());
         let (old_dir, new_dir) = (&plan.old_dir.backing, &plan.new_dir.backing);
         self.give_new_names(plan.moving(), || {
@@ -145,10 +147,7 @@ impl Op {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
             found => Some(found?),
         };
-        if let Some(replaced) = &replaced {
-            self.touch(replaced, PathRole::Delete);
-        }
-        self.touch_path(&new_path, Some(moved.inode()), PathRole::Create);
+        self.touch_path(&new_path, None, PathRole::Create);
         self.touch(&moved, PathRole::Delete);
         Ok(Move {
             old_dir,
@@ -187,6 +186,7 @@ impl Op {
         Security::path_change(&self.task, &change)?;
 
         self.may_take_from(&plan.old_dir, &plan.moved)?;
+        self.touch_replaced(plan);
         match &plan.replaced {
             Some(replaced) => self.may_take_from(&plan.new_dir, replaced)?,
             None => self.permission(&plan.new_dir, Access::WRITE | Access::EXEC)?,
@@ -211,6 +211,15 @@ impl Op {
         Ok(Security::inode_rename(
             &self.task, old_dir, &old, new_dir, new_path, replaced,
         )?)
+    }
+
+    /// Linux records it only for a caller who may take the old name away.
+    fn touch_replaced(&mut self, plan: &Move) {
+        if let Some(replaced) = &plan.replaced {
+            self.touch(replaced, PathRole::Delete);
+            // A denial names the last path.
+            self.touch(&plan.moved, PathRole::Delete);
+        }
     }
 
     /// Refuses what rename(2) would, before any label is stored for it.
