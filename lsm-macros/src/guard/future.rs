@@ -5,7 +5,8 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
-use syn::{Ident, ItemFn};
+use syn::visit::Visit;
+use syn::{ExprPath, Ident, Item, ItemFn, ReceiverKind};
 
 use super::check::Check;
 use super::parameters::{Handover, taken_apart};
@@ -26,6 +27,10 @@ pub(super) fn insert(
     });
     let checks: Vec<_> = checks.collect();
     let (now, later) = checks.split_at(checks.iter().take_while(|check| !check.awaits()).count());
+
+    if !later.is_empty() && returned.borrows_nothing() {
+        refuse_to_borrow_self(function, later, &written)?;
+    }
 
     let mut code = written.labelled_body();
     let expansion = Expansion {
@@ -73,6 +78,31 @@ fn reason_to_stay(function: &ItemFn, now: &[Check]) -> Option<syn::Error> {
              body runs: give the parameter a plain name, and take it apart in the body",
         )
     })
+}
+
+/// For a future that cannot borrow, as tower's. The compiler would speak only of lifetimes.
+fn refuse_to_borrow_self(function: &ItemFn, later: &[Check], written: &Written) -> syn::Result<()> {
+    struct FirstUse<'a>(Option<&'a ExprPath>);
+    impl<'a> Visit<'a> for FirstUse<'a> {
+        fn visit_expr_path(&mut self, path: &'a ExprPath) {
+            self.0 = self.0.or(path.path.is_ident("self").then_some(path));
+        }
+
+        fn visit_item(&mut self, _: &Item) {}
+    }
+    let mut used = FirstUse(None);
+    later.iter().for_each(|check| used.visit_expr(&check.call));
+    used.visit_block(&written.body);
+    let receiver = function.sig.receiver().map(|receiver| &receiver.kind);
+    match (receiver, used.0) {
+        (Some(ReceiverKind::Reference(_, None, _)), Some(used)) => Err(syn::Error::new_spanned(
+            used,
+            "after an awaited guard this runs in the future, which cannot borrow `self`: \
+             remove the `#[guard]`, clone what you need from `self`, and begin the `async` block \
+             with the hook's call, as in `Security::request(&path).await?;`",
+        )),
+        _ => Ok(()),
+    }
 }
 
 /// Each method wraps `rest`, which is code that gives the function's future.

@@ -1,6 +1,9 @@
 //! Tells from how a function is written whether it returns a future.
 
-use syn::{Block, Expr, GenericArgument, PathArguments, PathSegment, Stmt, Type, TypeParamBound};
+use syn::{
+    Block, Expr, GenericArgument, PathArguments, PathSegment, Stmt, Type, TypeParamBound,
+    TypeTraitObject,
+};
 
 use super::check::{calls, ungrouped};
 use crate::syntax::bare;
@@ -20,13 +23,47 @@ impl<'a> Returned<'a> {
                 .then_some(Self::Boxed(output)),
         }
     }
+
+    /// Whether the type shows that the future cannot keep a borrow whose lifetime has no name. Most
+    /// aliases do not show it, since they may hide a lifetime.
+    pub(super) fn borrows_nothing(&self) -> bool {
+        let Self::Boxed(output) = self else {
+            return false;
+        };
+        if let Some(object) = boxed_object(output) {
+            return object.bounds.iter().all(|bound| match bound {
+                TypeParamBound::Lifetime(lifetime) => lifetime.ident == "static",
+                _ => true,
+            });
+        }
+        let Type::Path(named) = bare(output) else {
+            return false;
+        };
+        let names = &named.path.segments;
+        match name_of(output).map(|name| &name.arguments) {
+            Some(PathArguments::None) => names.len() == 2 && names[0].ident == "Self",
+            Some(PathArguments::AngleBracketed(arguments)) => {
+                is_boxed_future(output)
+                    && matches!(arguments.args.first(),
+                        Some(GenericArgument::Lifetime(lifetime)) if lifetime.ident == "static")
+            }
+            _ => false,
+        }
+    }
 }
 
 fn is_boxed_future(output: &Type) -> bool {
     let is_alias = |name: &PathSegment| name.ident == "BoxFuture" || name.ident == "LocalBoxFuture";
-    let boxed = argument_of("Pin", output).and_then(|pointer| argument_of("Box", pointer));
     name_of(output).is_some_and(is_alias)
-        || matches!(boxed, Some(Type::TraitObject(object)) if object.bounds.iter().any(is_future))
+        || boxed_object(output).is_some_and(|object| object.bounds.iter().any(is_future))
+}
+
+/// The `dyn ..` of `Pin<Box<dyn ..>>`.
+fn boxed_object(output: &Type) -> Option<&TypeTraitObject> {
+    match argument_of("Box", argument_of("Pin", output)?)? {
+        Type::TraitObject(object) => Some(object),
+        _ => None,
+    }
 }
 
 /// Shows what an alias such as `Self::Future` stands for.

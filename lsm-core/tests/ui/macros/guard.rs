@@ -28,4 +28,20 @@ fn in_parts((path, _): (String, Permit)) -> impl Future<Output = Result<(), ()>>
 #[guard(Security::login().await)]
 fn tracked() -> impl Future<Output = Result<(), ()>> {}
 
+trait Service {
+    type Future;
+
+    #[guard(Security::request(&path).await)]
+    fn call(&mut self, path: String) -> Self::Future {
+        let mut inner = self.clone();
+        Box::pin(async move { inner.call(path).await })
+    }
+
+    #[guard(self.hooks().login().await)]
+    fn spelt_out(&self) -> Pin<Box<dyn Future<Output = Result<(), ()>> + Send>> {}
+
+    #[guard(Security::login().await)]
+    fn alias(&self) -> BoxFuture<'static, Result<(), ()>> { self.run() }
+}
+
 fn main() {}
