@@ -14,6 +14,8 @@ pub struct Report {
     pub(crate) backend: Backend,
     pub(crate) writer: Option<Writer>,
     pub(crate) gated_switches: bool,
+    /// Whether some switch writes code. A set with no switch may have neither this nor gates.
+    pub(crate) flipped_switches: bool,
 }
 
 impl Report {
@@ -69,7 +71,9 @@ impl Report {
             }
         };
         self.writer = self.writer.or(other.writer);
-        self.gated_switches &= other.gated_switches;
+        self.flipped_switches |= other.flipped_switches;
+        self.gated_switches =
+            (self.gated_switches || other.gated_switches) && !self.flipped_switches;
     }
 
     /// Records that no hook is patched.
@@ -104,6 +108,9 @@ impl fmt::Display for Report {
             write!(f, "\nmodule {module}")?;
             if joined && module.status.is_on() {
                 write!(f, "; serves {}", module.sets.join(", "))?;
+            }
+            for set in &module.unused_set_ups {
+                write!(f, "; the set-up given to {set} did not run")?;
             }
         }
         let used = self.hooks.iter().filter(|hook| !hook.modules.is_empty());
@@ -142,6 +149,8 @@ pub struct ModuleReport {
     status: Status,
     pub(crate) permissive: bool,
     pub(crate) sets: Vec<&'static str>,
+    /// The sets whose set-up for it did not run, since an earlier set's made the instance.
+    pub(crate) unused_set_ups: Vec<&'static str>,
 }
 
 impl ModuleReport {
@@ -151,6 +160,7 @@ impl ModuleReport {
             status,
             permissive: false,
             sets: Vec::new(),
+            unused_set_ups: Vec::new(),
         }
     }
 

@@ -15,6 +15,7 @@ use crate::error::Error;
 use crate::report::Fallback;
 use crate::set::hook::SetId;
 
+/// [`patch::stage`] for a stack of some set. Its caller makes the promise that that function needs.
 type Stage =
     unsafe fn(&dyn Any, Options, Option<&patch::Staged>) -> Result<patch::Staged, Fallback>;
 

@@ -137,7 +137,7 @@ impl<S: HookSet> Builder<S> {
     }
 
     /// Says that this set is meant to do without the module of type `M`, which a [joined](Self::and)
-    /// builder offers, or which is registered.
+    /// builder offers, or which is registered. One that is given to this builder still runs.
     pub fn without<M: Module<S>>(mut self) -> Self {
         self.own.without.push(TypeId::of::<M>());
         self
@@ -164,11 +164,13 @@ impl<S: HookSet, Sets> Builder<S, Sets> {
     /// Joins the builder of another hook set. One list then orders the modules of both, they boot
     /// together or not at all, and they share blobs and a report.
     ///
-    /// Offers of one type under one name are one instance. Only the first set-up runs, so offer the
-    /// module once, and call [`module_joined`](Builder::module_joined) on the other builders.
+    /// Offers of one type under one name are one instance. Offer the module once, and call
+    /// [`module_joined`](Builder::module_joined) on the other builders. Of several set-ups only the first
+    /// runs, and the report names the rest.
     ///
-    /// Options hold for all the sets, whichever builder was given them. Give [`order`](Self::order) and
-    /// [`permissive`](Self::permissive) last: they are an error if they would weaken a set joined later.
+    /// Options hold for all the sets, whichever builder was given them. Give [`order`](Self::order),
+    /// [`ignore_unknown`](Self::ignore_unknown) and [`permissive`](Self::permissive) last: they are an
+    /// error if they would weaken a set that was not given them.
     ///
     /// The stack that is built or booted is this set's, and [`Stack::joined`] gives the others.
     pub fn and<T: HookSet, Theirs>(mut self, other: Builder<T, Theirs>) -> Builder<S, Joined> {

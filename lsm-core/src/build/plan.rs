@@ -21,6 +21,10 @@ pub(super) struct Offered {
 }
 
 impl Offered {
+    fn profiles(&self) -> impl Iterator<Item = &Profile> + Clone {
+        self.offers.iter().map(|offer| &offer.profile)
+    }
+
     fn named(&self, name: &str) -> Option<&Offer> {
         self.offers.iter().find(|offer| offer.profile.name == name)
     }
@@ -43,10 +47,11 @@ pub(super) struct Step {
 /// `requests` has one for each of `sets`.
 pub(super) fn plan(sets: &[Offered], requests: &[Request]) -> Result<Plan, Error> {
     for set in sets {
-        order::check_names(set.offers.iter().map(|offer| &offer.profile))?;
+        order::check_names(set.profiles())?;
     }
     let profiles = merge_profiles(sets)?;
-    let mut modules = order::resolve(&merge_requests(requests)?, &Vec::from_iter(&profiles))?;
+    let mut modules = order::resolve(&merge_requests(requests)?, &profiles)?;
+    let any_skipped = modules.iter().any(|m| *m.status() == Status::Unknown);
 
     let mut steps = Vec::new();
     for module in &mut modules {
@@ -55,12 +60,15 @@ pub(super) fn plan(sets: &[Offered], requests: &[Request]) -> Result<Plan, Error
         let offers: Vec<_> = offers.collect();
         module.sets = offers.iter().map(|&(at, _)| sets[at].set.name).collect();
         for &(at, offer) in &offers {
-            check_reach(module, offer, &requests[at], sets[at].set)?;
+            check_reach(module, offer, &requests[at], sets[at].set, any_skipped)?;
         }
         let instances = instances(module, &offers)?;
         if module.status().is_on() {
-            for (_, offer) in offers {
+            for &(at, offer) in &offers {
                 check_serves_all(offer, sets)?;
+                if offer.source == Source::SetUp && instances.iter().all(|step| step.maker != at) {
+                    module.unused_set_ups.push(sets[at].set.name);
+                }
             }
             steps.extend(instances);
         }
@@ -83,27 +91,35 @@ fn merge_requests(requests: &[Request]) -> Result<Request, Error> {
     Ok(all)
 }
 
-/// One profile for each name. They keep each builder's own order, unless two builders disagree.
-fn merge_profiles(sets: &[Offered]) -> Result<Vec<Profile>, Error> {
-    let mut merged: Vec<Profile> = Vec::new();
-    // A name that is both given and registered counts as given.
-    for registered in [false, true] {
-        for set in sets {
-            let profiles = set.offers.iter().map(|offer| &offer.profile);
-            let mut next = merged.len();
-            for profile in profiles.filter(|p| p.registered == registered).rev() {
-                let Some(at) = merged.iter().position(|other| other.name == profile.name) else {
-                    merged.insert(next, profile.clone());
-                    continue;
-                };
-                let other = &merged[at];
-                if (other.placement, other.exclusive) != (profile.placement, profile.exclusive) {
-                    let name = profile.name.clone();
-                    return Err(Error::DeclaredDifferently { name });
-                }
-                if !registered {
-                    next = next.min(at);
-                }
+/// One profile for each name. They keep each builder's own order, unless builders disagree.
+fn merge_profiles(sets: &[Offered]) -> Result<Vec<&Profile>, Error> {
+    let given = sets
+        .iter()
+        .map(|set| set.profiles().filter(|p| !p.registered));
+    let mut queues: Vec<Vec<_>> = given.map(Iterator::collect).collect();
+    let mut merged: Vec<&Profile> = Vec::new();
+    loop {
+        let mut heads = queues.iter().filter_map(|queue| queue.first().copied());
+        let behind = queues.iter().flat_map(|queue| queue.iter().skip(1));
+        let is_free = |head: &&Profile| behind.clone().all(|other| other.name != head.name);
+        let Some(next) = heads.clone().find(is_free).or_else(|| heads.next()) else {
+            break;
+        };
+        merged.push(next);
+        for queue in &mut queues {
+            queue.retain(|profile| profile.name != next.name);
+        }
+    }
+    // This adds the names that are only registered.
+    for profile in sets.iter().flat_map(Offered::profiles) {
+        match merged.iter().find(|other| other.name == profile.name) {
+            None => merged.push(profile),
+            Some(other)
+                if (other.placement, other.exclusive) == (profile.placement, profile.exclusive) => {
+            }
+            Some(_) => {
+                let name = profile.name.clone();
+                return Err(Error::DeclaredDifferently { name });
             }
         }
     }
@@ -116,12 +132,17 @@ fn check_reach(
     offer: &Offer,
     own: &Request,
     set: SetId,
+    any_skipped: bool,
 ) -> Result<(), Error> {
     let name = module.name();
     let asked = |asked: &String| asked.eq_ignore_ascii_case(name);
     let would_have_run = own.list.is_none() && !offer.profile.registered;
-    let option = if would_have_run && *module.status() == Status::NotListed {
+    let is_unlisted = *module.status() == Status::NotListed;
+    let option = if is_unlisted && would_have_run {
         "order"
+    } else if is_unlisted && any_skipped && !own.ignore_unknown {
+        // The name that was skipped may be this one, misspelt.
+        "ignore_unknown"
     } else if module.is_permissive() && !own.permissive.iter().any(asked) {
         "permissive"
     } else {

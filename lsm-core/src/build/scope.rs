@@ -10,9 +10,9 @@ use crate::dispatch::stack::{AnyStack, HookSet, Stack};
 use crate::error::Error;
 use crate::set::hook::SetId;
 
-/// Keeps a stack, and those [joined](Stack::joined) to it, in force on this thread: the hook set's functions call it, and
-/// [`Stack::booted`] returns it. Made by [`Builder::boot_scoped`](crate::Builder::boot_scoped) and
-/// [`Stack::enter`].
+/// Keeps a stack, and those [joined](Stack::joined) to it, in force on this thread: the hook set's
+/// functions call it, and [`Stack::booted`] returns it. Made by
+/// [`Builder::boot_scoped`](crate::Builder::boot_scoped) and [`Stack::enter`].
 ///
 /// Scopes nest, and the latest that lives is in force. Other threads are not affected.
 #[must_use = "the stack is in force only until the scope is dropped"]

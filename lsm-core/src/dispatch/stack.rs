@@ -122,6 +122,7 @@ impl<S: HookSet> Stack<S> {
             backend,
             writer: None,
             gated_switches: true,
+            flipped_switches: false,
         };
         // SAFETY: sites reach this table only through the stack, which keeps `chains` as they are.
         unsafe { routes::connect(Arc::clone(&table), &chains) };

@@ -108,6 +108,7 @@ impl Staged {
         report.backend = first_fallback(&self.hooks).map_or(Backend::Patched, Backend::Mixed);
         report.writer = Some(self.session.writer());
         report.gated_switches = self.gated_switches;
+        report.flipped_switches = self.hooks.iter().any(|hook| hook.switched);
     }
 
     /// Blanks the code again, for a later boot. If that fails, such a boot finds unexpected code.

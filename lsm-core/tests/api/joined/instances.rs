@@ -44,10 +44,29 @@ fn three_sets_share_an_instance_and_its_state_however_they_are_nested() {
 }
 
 #[test]
-fn of_two_set_ups_only_the_first_runs() {
+fn of_two_set_ups_only_the_first_runs_and_the_report_says_so() {
     let web = http().module_from(|cx| Ok(Quota(cx.blob())));
     let store = kv().module_with(|_| -> Result<Quota, Error> { panic!("set up twice") });
-    assert_one::<Quota>(&web.and(store).build().unwrap());
+    let stack = web.and(store).build().unwrap();
+    assert_one::<Quota>(&stack);
+    let line = "; serves Http, Kv; the set-up given to Kv did not run\n";
+    assert!(
+        stack.report().to_string().contains(line),
+        "{}",
+        stack.report()
+    );
+}
+
+#[test]
+fn a_module_with_no_fields_can_be_given_to_each_builder() {
+    struct Plain;
+    #[module(name = "plain")]
+    impl HttpHooks for Plain {}
+    #[module(name = "plain")]
+    impl KvHooks for Plain {}
+
+    let joined = http().module(Plain).and(kv().module(Plain));
+    assert_one::<Plain>(&joined.build().unwrap());
 }
 
 #[derive(Default)]

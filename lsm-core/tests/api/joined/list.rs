@@ -37,6 +37,19 @@ fn with_no_list_each_builder_keeps_its_own_order() {
     assert_eq!(order(both()), "cors,quota,lock");
     let web = Stack::builder().module_with(Quota::init);
     assert_eq!(order(web.and(kv().module_joined::<Quota>())), "lock,quota");
+
+    // Only the third builder has both.
+    let mail = Stack::<Mail>::builder().module_with_as("late", Quota::init);
+    let joined = (Stack::builder().module_with_as("early", Quota::init))
+        .and(Stack::<Kv>::builder().module_with_as("late", Quota::init))
+        .and(mail.module_with_as("early", Quota::init));
+    assert_eq!(order(joined), "late,early");
+
+    let web = Stack::builder().module_with_as("a", Quota::init);
+    let store = Stack::<Kv>::builder().module_with_as("b", Quota::init);
+    let disagreeing =
+        (web.module_with_as("b", Quota::init)).and(store.module_with_as("a", Quota::init));
+    assert_eq!(order(disagreeing), "a,b");
 }
 
 #[test]
@@ -66,7 +79,7 @@ fn options_given_before_the_join_hold_for_all() {
     assert_eq!(order(http().and(kv().order("cors"))), "cors");
     assert_eq!(order(http().order("cors").and(kv().order("cors"))), "cors");
     let lenient = http().and(kv().ignore_unknown());
-    assert_eq!(order(lenient.order("yama,lock")), "lock");
+    assert_eq!(order(lenient.order("yama,lock,cors")), "lock,cors");
     let demanding = http().and(kv().require("lock")).order("cors");
     assert!(matches!(
         demanding.build(),
@@ -91,6 +104,12 @@ fn an_option_given_before_the_join_cannot_weaken_another_set() {
     };
     assert!(error(trial()).starts_with("`permissive` was called before `Kv` was joined"));
     trial().permissive("quota").build().unwrap();
+
+    let lenient = || http().and(kv().ignore_unknown());
+    let typo = || lenient().order("cosr,lock");
+    assert!(error(typo()).starts_with("`ignore_unknown` was called before `Http` was joined"));
+    assert_eq!(order(typo().ignore_unknown()), "lock");
+    assert_eq!(order(lenient().order("lock")), "lock");
 
     let two_lists = || http().order("cors").and(kv().order("lock"));
     assert!(matches!(two_lists().build(), Err(Error::TwoLists)));

@@ -89,6 +89,23 @@ fn a_filter_installed_after_boot_neither_kills_nor_stops_a_switch() {
 }
 
 #[test]
+fn a_joined_set_with_no_switch_does_not_hide_that_switches_are_gated() {
+    #[lsm_core::hooks(Plain)]
+    trait PlainHooks {}
+
+    in_own_processes(2, |case| {
+        kernel::refuse_forced_writes();
+        let joined = builder().and(Stack::<Plain>::builder());
+        let report = match case {
+            0 => joined.boot(),
+            _ => joined.allow_remap().boot(),
+        };
+        assert_eq!(report.unwrap().gated_switches(), case == 0);
+        assert_switches();
+    });
+}
+
+#[test]
 fn a_switch_that_loses_its_writer_remaps_only_without_a_filter() {
     in_own_process(|| {
         let gated = builder().boot().unwrap().gated_switches();
