@@ -14,7 +14,7 @@ mod written;
 use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
 use syn::parse::{Parse, ParseStream};
-use syn::{Expr, ItemFn, ReturnType};
+use syn::{Expr, ItemFn, ReturnType, parse_quote};
 
 use self::check::{Check, ungrouped};
 use self::returned::Returned;
@@ -54,6 +54,15 @@ pub(crate) fn expand(args: TokenStream, item: TokenStream) -> syn::Result<TokenS
     let mut function: ItemFn = syn::parse2(item).map_err(|error| {
         syn::Error::new(error.span(), "put `#[guard]` on a function that has a body")
     })?;
+    if let Err(error) = insert(check, &mut function) {
+        // The function stays, or its trait and its callers would each report it missing.
+        let error = error.into_compile_error();
+        *function.block = parse_quote!({ #error });
+    }
+    Ok(function.into_token_stream())
+}
+
+fn insert(check: Check, function: &mut ItemFn) -> syn::Result<()> {
     let ReturnType::Type(_, output) = function.sig.output.clone() else {
         return Err(syn::Error::new_spanned(
             &function.sig.ident,
@@ -61,13 +70,13 @@ pub(crate) fn expand(args: TokenStream, item: TokenStream) -> syn::Result<TokenS
         ));
     };
 
-    let written = Written::read(&mut function);
+    let written = Written::read(function);
     if function.sig.asyncness.is_some() {
         check.prepend_to(&mut function.block);
-    } else if let Some(block) = async_trait::async_block(&mut function) {
+    } else if let Some(block) = async_trait::async_block(function) {
         async_trait::insert(check, block);
     } else if let Some(returned) = Returned::by(&output, &written.body) {
-        future::insert(check, &mut function, &returned, written)?;
+        future::insert(check, function, &returned, written)?;
     } else if matches!(ungrouped(&check.call), Expr::Await(_)) {
         return Err(syn::Error::new_spanned(
             &function.sig.ident,
@@ -77,5 +86,5 @@ pub(crate) fn expand(args: TokenStream, item: TokenStream) -> syn::Result<TokenS
     } else {
         check.prepend_to(&mut function.block);
     }
-    Ok(function.into_token_stream())
+    Ok(())
 }

@@ -28,15 +28,26 @@ fn in_parts((path, _): (String, Permit)) -> impl Future<Output = Result<(), ()>>
 #[guard(Security::login().await)]
 fn tracked() -> impl Future<Output = Result<(), ()>> {}
 
+struct Permit;
+type Pin<T> = std::pin::Pin<T>;
+type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + 'a>>;
+
 trait Service {
     type Future;
+    fn call(&mut self, path: String) -> Self::Future;
+}
+
+impl Service for Permit {
+    type Future = BoxFuture<'static, Result<(), ()>>;
 
     #[guard(Security::request(&path).await)]
     fn call(&mut self, path: String) -> Self::Future {
         let mut inner = self.clone();
         Box::pin(async move { inner.call(path).await })
     }
+}
 
+impl Permit {
     #[guard(self.hooks().login().await)]
     fn spelt_out(&self) -> Pin<Box<dyn Future<Output = Result<(), ()>> + Send>> {}
 
