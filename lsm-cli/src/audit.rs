@@ -161,7 +161,8 @@ fn replay(rules: &RuleSet, path: &Path, all: bool) -> anyhow::Result<bool> {
     out.flush()?;
     if let count @ 1.. = events.unjudged() {
         let (log, noun) = (name(), if count == 1 { "event" } else { "events" });
-        let cause = "the log does not say where a file was, and a watch may hold it";
+        let cause = "a file was reached by a descriptor or a link, or its place is not logged, \
+                     and a watch may hold it";
         tell(
             "warning",
             format_args!("{log}: {count} {noun} could not be judged: {cause}"),

@@ -1,5 +1,6 @@
 //! Trying rules on a log.
 
+use lsm_modules::FileId;
 use lsm_modules::audit::Replay;
 
 use crate::host::*;
@@ -109,6 +110,98 @@ fn events_whose_outcome_rests_on_an_unknown_path_are_counted() {
             "{text}\n{log}"
         );
     }
+}
+
+/// How many events the rules record, and how many they cannot judge.
+fn counts(text: &str, log: &[String]) -> (usize, u64) {
+    let log = log.concat();
+    let mut events = Replay::new(&rules(text), log.as_bytes()).unwrap();
+    let recorded = events.by_ref().map(Result::unwrap).count();
+    (recorded, events.unjudged())
+}
+
+/// A `PATH` record as Linux writes it. `found` is the inode's number and mode.
+fn file(serial: u32, name: &str, found: Option<(u64, u32)>, role: &str) -> String {
+    let inode = found.map_or(String::new(), |(number, mode)| {
+        format!("inode={number} dev=fff:ff mode=0{mode:o} ouid=5 ogid=5 rdev=00:00 ")
+    });
+    let fields = format!("item=0 name=\"{name}\" {inode}nametype={role} cap_fp=0");
+    record("CWD", serial, "cwd=\"/srv\"") + &record("PATH", serial, &fields)
+}
+
+#[test]
+fn an_event_through_a_link_is_counted() {
+    let (regular, symlink) = (Some((7, 0o100644)), Some((8, 0o120777)));
+    let write = |serial, name| open(serial) + &file(serial, name, regular, "NORMAL");
+    let other_call = |serial, number, name, found, role| {
+        let call = format!("syscall={number} success=yes exit=0 a0=ffffff9c");
+        syscall(serial, &call) + &file(serial, name, found, role)
+    };
+    let make_link = |name| other_call(1, 88, name, symlink, "CREATE");
+    let unlink = |name, found| other_call(2, 87, name, found, "DELETE");
+    let (watch, keyed) = ("-w /srv/w -p w", "-w /srv/w -p w -k old");
+    for (text, log, expected) in [
+        (watch, vec![write(1, "l")], (0, 0)),
+        // The writer of the log had this watch, and it held the file.
+        (keyed, vec![write(1, "l")], (0, 1)),
+        (keyed, vec![write(1, "./w/../w/f")], (1, 0)),
+        ("-w /srv/w -p r -k old\n-w /x", vec![write(1, "w")], (0, 0)),
+        // The inode has a watched name.
+        (watch, vec![write(1, "w/f"), write(2, "l")], (1, 1)),
+        (watch, vec![write(1, "w/f"), write(2, "w/g")], (2, 0)),
+        (watch, vec![write(1, "f"), write(2, "l")], (0, 0)),
+        (
+            watch,
+            vec![write(1, "w"), unlink("w", regular), write(3, "l")],
+            (2, 0),
+        ),
+        (
+            "-a never,exit -F dir=/srv/w\n-a always,exit",
+            vec![write(1, "w/f"), write(2, "l")],
+            (1, 1),
+        ),
+        // A symbolic link may lead into a watch, or out of it.
+        (watch, vec![make_link("l"), write(2, "l")], (0, 1)),
+        (watch, vec![make_link("l"), write(2, "/srv/l/f")], (0, 1)),
+        (watch, vec![make_link("l"), write(2, "long")], (0, 0)),
+        (watch, vec![make_link("w/l"), write(2, "w/l")], (2, 1)),
+        (
+            watch,
+            vec![make_link("l"), unlink("l", symlink), write(3, "l")],
+            (0, 0),
+        ),
+        (
+            "-w /srv/w -p x",
+            vec![make_link("l"), write(2, "l")],
+            (0, 0),
+        ),
+    ] {
+        assert_eq!(counts(text, &log), expected, "{text}\n{}", log.concat());
+    }
+}
+
+#[test]
+fn a_watched_file_of_this_machine_is_known_under_another_name() {
+    let watched = tempfile::NamedTempFile::new().unwrap();
+    let id = FileId::from(&watched.as_file().metadata().unwrap());
+    let device = format!("{:x}:{:x}", id.dev.major(), id.dev.minor());
+    let path = file(1, "l", Some((id.ino, 0o100644)), "NORMAL").replace("fff:ff", &device);
+    let text = format!("-w {}", watched.path().display());
+    assert_eq!(counts(&text, &[open(1), path]), (0, 1));
+}
+
+#[test]
+fn a_name_that_linux_did_not_find_is_judged_as_linux_judges_it() {
+    let failed = syscall(1, "syscall=257 success=no exit=-2 a0=ffffff9c");
+    let linux = [failed, file(1, "w/f", None, "UNKNOWN")];
+    let own = linux.clone().map(|text| text.replace(" cap_fp=0", ""));
+    let (watch, owner) = ("-w /srv/w", "-a always,exit -C auid!=obj_uid");
+    assert_eq!(
+        [counts(watch, &linux), counts(owner, &linux)],
+        [(0, 0), (1, 0)]
+    );
+    assert_eq!([counts(watch, &own), counts(owner, &own)], [(1, 0), (0, 0)]);
+    assert_eq!(counts("-a always,exit -F filetype=file", &linux), (0, 0));
 }
 
 #[test]

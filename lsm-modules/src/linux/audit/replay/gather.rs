@@ -3,11 +3,12 @@
 use lsm_core::{Blobs, Stack};
 
 use super::line::Fields;
+use super::links::{Sighting, absolute};
 use crate::linux::audit::filter::{Filter, KnownLabels, Search};
 use crate::record::RecordType;
 use crate::{
-    Arch, Cred, Errno, Exe, FileId, Gid, Inode, Mode, OpenFlags, PathRole, Pid, Security, SockAddr,
-    Stat, Syscall, Task, TouchedPath, Uid,
+    Arch, Cred, Errno, Exe, FileId, FileType, Gid, Inode, Mode, OpenFlags, PathRole, Pid, Security,
+    Snapshot, SockAddr, Stat, Syscall, Task, TouchedPath, Uid,
 };
 
 #[derive(Default)]
@@ -21,12 +22,17 @@ pub(super) struct Event {
     sockaddr: Option<Box<SockAddr>>,
     open_how: Option<OpenFlags>,
     kinds: Vec<RecordType>,
+    /// The keys that the log's writer gave it.
+    pub(super) logged_keys: String,
 }
 
 struct LoggedPath {
     name: Vec<u8>,
     inode: Option<Inode>,
+    /// In place of the attributes of `inode`, which cannot be of no kind.
+    blank: Option<Snapshot>,
     is_parent: bool,
+    is_deleted: bool,
 }
 
 struct Call {
@@ -57,14 +63,12 @@ impl Event {
                 fields.get("exe").ok_or("the record has no exe")?;
                 self.set_task(fields)?;
                 self.call = Some(call(fields)?);
+                let keys = fields.bytes("key").unwrap_or_default();
+                self.logged_keys = String::from_utf8_lossy(&keys).into();
             }
             RecordType::CWD => self.cwd = fields.bytes("cwd")?,
             RecordType::PATH => {
-                self.paths.push(LoggedPath {
-                    name: fields.bytes("name")?,
-                    inode: inode(fields)?,
-                    is_parent: fields.get("nametype") == Some("PARENT"),
-                });
+                self.paths.push(path(fields)?);
                 self.labels.objects.push(fields.get("obj").map(Into::into));
             }
             RecordType::SOCKADDR => {
@@ -101,11 +105,17 @@ impl Event {
         Ok(())
     }
 
-    pub(super) fn judge<'a>(&'a self, filter: &'a Filter, stack: &Stack<Security>) -> Outcome<'a> {
+    /// `renamed` gives one of the paths another name.
+    pub(super) fn judge<'a>(
+        &'a self,
+        filter: &'a Filter,
+        stack: &Stack<Security>,
+        renamed: Option<(usize, &[u8])>,
+    ) -> Outcome<'a> {
         let kept = (self.kinds.iter().copied())
             .filter(|&kind| !filter.drops(self.task.as_ref(), kind, &self.labels));
         let (details, others): (Vec<_>, Vec<_>) = kept.partition(|&kind| is_detail(kind));
-        match self.decide(filter, stack, !others.is_empty()) {
+        match self.decide(filter, stack, renamed, !others.is_empty()) {
             Some(keys) if !details.is_empty() => Outcome::Call(keys),
             _ if !others.is_empty() => Outcome::Other,
             _ => Outcome::Dropped,
@@ -115,13 +125,33 @@ impl Event {
     /// Whether the call touched a file whose place the log does not give.
     pub(super) fn has_unknown_path(&self) -> bool {
         self.call.as_ref().is_some_and(|call| {
-            let has_start = call.starts_at_cwd() && self.cwd.starts_with(b"/");
             let is_unknown = |path: &LoggedPath| match self.name(call, path) {
-                [] => path.inode.is_some(),
-                [first, ..] => *first != b'/' && !has_start,
+                [] => path.inode.as_ref().and_then(Inode::id).is_some(),
+                name => !self.can_place(call, name),
             };
             self.paths.len() < call.items || self.paths.iter().any(is_unknown)
         })
+    }
+
+    /// The files that the call found.
+    pub(super) fn files(&self) -> Vec<Sighting> {
+        let sighting = |(item, path): (usize, &LoggedPath)| {
+            let (call, inode) = (self.call.as_ref()?, path.inode.as_ref()?);
+            let name = self.name(call, path);
+            Some(Sighting {
+                item,
+                name: (self.can_place(call, name)).then(|| absolute(&self.cwd, name)),
+                id: inode.id().filter(|id| id.ino != 0)?,
+                is_symlink: inode.file_type() == FileType::Symlink,
+                is_removed: path.is_deleted && call.result.is_ok(),
+            })
+        };
+        self.paths.iter().enumerate().filter_map(sighting).collect()
+    }
+
+    fn can_place(&self, call: &Call, name: &[u8]) -> bool {
+        let has_start = || call.starts_at_cwd() && self.cwd.starts_with(b"/");
+        name.starts_with(b"/") || (!name.is_empty() && has_start())
     }
 
     /// Linux names a parent by the working directory even if the name began at a descriptor.
@@ -136,16 +166,20 @@ impl Event {
         &'a self,
         filter: &'a Filter,
         stack: &Stack<Security>,
+        renamed: Option<(usize, &[u8])>,
         auditable: bool,
     ) -> Option<&'a str> {
         let (task, logged) = (self.task.as_ref()?, self.call.as_ref()?);
-        let paths: Vec<_> = (self.paths.iter())
-            .map(|path| {
-                TouchedPath::new(
-                    self.name(logged, path),
-                    path.inode.as_ref(),
-                    PathRole::Unknown,
-                )
+        let paths: Vec<_> = (self.paths.iter().enumerate())
+            .map(|(item, path)| {
+                let name = match renamed {
+                    Some((which, name)) if which == item => name,
+                    _ => self.name(logged, path),
+                };
+                TouchedPath {
+                    before: path.blank.as_ref(),
+                    ..TouchedPath::new(name, path.inode.as_ref(), PathRole::Unknown)
+                }
             })
             .collect();
         let mut call = Syscall::new(
@@ -221,6 +255,24 @@ fn call(fields: &Fields<'_>) -> Result<Call, String> {
         ],
         items: fields.number("items", 10)?.unwrap_or(0),
         result,
+    })
+}
+
+fn path(fields: &Fields<'_>) -> Result<LoggedPath, String> {
+    let (mut name, mut inode) = (fields.bytes("name")?, inode(fields)?);
+    // Only Linux writes `cap_fp`. Its watches go by inode, so none holds a name without one, and it
+    // tests that name's owner as root.
+    let blank = (inode.is_none() && fields.get("cap_fp").is_some()).then(|| {
+        let stat = Stat::new(Mode(0), Uid::ROOT, Gid(0));
+        (name, inode) = (Vec::new(), Some(Inode::new(&stat, Blobs::empty())));
+        Snapshot { stat, label: None }
+    });
+    Ok(LoggedPath {
+        name,
+        inode,
+        blank,
+        is_parent: fields.get("nametype") == Some("PARENT"),
+        is_deleted: fields.get("nametype") == Some("DELETE"),
     })
 }
 

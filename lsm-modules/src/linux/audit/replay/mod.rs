@@ -2,6 +2,7 @@
 
 mod gather;
 mod line;
+mod links;
 
 use std::collections::{HashMap, VecDeque};
 use std::io::{self, BufRead, Read};
@@ -15,12 +16,16 @@ use super::{Error, RuleSet};
 use crate::Security;
 use crate::record::RecordType;
 use gather::{Event, Outcome};
+use links::{Links, Sighting};
 
 /// Linux's longest record is under 9,000 bytes, and enrichment about doubles it.
 const MAX_LINE_BYTES: u64 = 64 << 10;
 /// Events interleave, and `auditd` does not store their end marks. An event is over this many lines
 /// after its first, which bounds the memory that a log of any length needs.
 const WINDOW_LINES: u64 = 10_000;
+/// The files of an event that are examined for links, each at the cost of judging it again. A
+/// rename has five.
+const MAX_FILES: usize = 16;
 
 /// Streams an `audit.log` through rules, and yields the events that would be recorded, in order.
 ///
@@ -31,6 +36,7 @@ pub struct Replay<R> {
     filter: Filter,
     /// The filter if every `always` watch held a path, and if every `never` watch did.
     extremes: Vec<Filter>,
+    links: Option<Links>,
     unjudged: u64,
     stack: Stack<Security>,
     line: u64,
@@ -61,7 +67,8 @@ pub struct Replayed {
 }
 
 impl<R: BufRead> Replay<R> {
-    /// Prepares to read `log`, in auditd's raw or enriched format.
+    /// Prepares to read `log`, in auditd's raw or enriched format. It looks the watched paths up
+    /// on this machine, to know their files under other names.
     ///
     /// # Errors
     ///
@@ -75,6 +82,7 @@ impl<R: BufRead> Replay<R> {
                 .filter_map(|action| rules.watching_everything(action))
                 .map(|rules| filter::compile(&rules, &|_| None).0)
                 .collect(),
+            links: Links::new(rules),
             unjudged: 0,
             stack: Stack::builder().build()?,
             line: 0,
@@ -85,10 +93,33 @@ impl<R: BufRead> Replay<R> {
     }
 
     /// How many events so far could not be judged: a watch might change the outcome, and the log
-    /// does not say where a file was, as for a name under a directory descriptor. Such an event is
-    /// treated as if no watch held that file.
+    /// does not say where a file was, as for a name under a directory descriptor or one that shows
+    /// signs of a link. Such an event goes by the names that the log has.
     pub fn unjudged(&self) -> u64 {
         self.unjudged
+    }
+
+    /// Whether the outcome would be another if a file was where it may have been.
+    fn is_in_doubt(&self, event: &Event, outcome: &Outcome<'_>, files: &[Sighting]) -> bool {
+        let Some(links) = &self.links else {
+            return false;
+        };
+        let differs = |filter, renamed| event.judge(filter, &self.stack, renamed) != *outcome;
+        let differs_as = |file: &Sighting, name| differs(&self.filter, Some((file.item, name)));
+        let files = &files[..files.len().min(MAX_FILES)];
+        let mut could_be_anywhere = event.has_unknown_path()
+            || (*outcome != Outcome::Call(&event.logged_keys)
+                && links.was_caught_elsewhere(&event.logged_keys, files));
+        for file in files {
+            let follows_symlink = links.follows_symlink(file);
+            could_be_anywhere |= follows_symlink;
+            if (follows_symlink && differs_as(file, b""))
+                || (links.watched_name(file)).is_some_and(|name| differs_as(file, name))
+            {
+                return true;
+            }
+        }
+        could_be_anywhere && (self.extremes.iter()).any(|extreme| differs(extreme, None))
     }
 
     /// Takes the oldest event, if no more of it can come.
@@ -151,10 +182,13 @@ impl<R: BufRead> Iterator for Replay<R> {
                     Err(error) => return Some(Err(error)),
                 }
             };
-            let outcome = event.judge(&self.filter, &self.stack);
-            let differs = |extreme| event.judge(extreme, &self.stack) != outcome;
-            if event.has_unknown_path() && self.extremes.iter().any(differs) {
+            let outcome = event.judge(&self.filter, &self.stack, None);
+            let files = event.files();
+            if self.is_in_doubt(&event, &outcome, &files) {
                 self.unjudged += 1;
+            }
+            if let Some(links) = &mut self.links {
+                files.into_iter().for_each(|file| links.learn(file));
             }
             let (keys, has_call) = match outcome {
                 Outcome::Dropped => continue,
