@@ -14,7 +14,7 @@ const WORDS: usize = 32;
 /// borrow it for as long as the value itself. It costs nothing until it is used.
 pub struct Kept {
     /// For small values that need no `drop`.
-    words: UnsafeCell<MaybeUninit<[u64; WORDS]>>,
+    words: UnsafeCell<[MaybeUninit<u64>; WORDS]>,
     words_used: Cell<usize>,
     /// Not boxes, as moving one invalidates references to its contents.
     heap: ManuallyDrop<RefCell<Vec<Rc<dyn Any>>>>,
@@ -25,7 +25,8 @@ impl Kept {
     #[inline(always)]
     pub const fn new() -> Self {
         Self {
-            words: UnsafeCell::new(MaybeUninit::uninit()),
+            // One `uninit` for the whole array is folded into a constant, and then filled with zeros.
+            words: UnsafeCell::new([const { MaybeUninit::uninit() }; WORDS]),
             words_used: Cell::new(0),
             heap: ManuallyDrop::new(RefCell::new(Vec::new())),
         }

@@ -43,8 +43,9 @@ impl<S: InspectedSet, E: 'static> Programs<S, E> {
         }))
     }
 
-    // Not `always`: an unoptimised build would give every hook the larger frame.
-    #[inline]
+    // Forced in an unoptimised build, it would give every hook the larger frame.
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn run<const WORDS: usize, A: Arguments<S>>(&self, arguments: &A) -> Result<(), Errno> {
         let (hook, extent) = const { (A::HOOK.index(), extent::<S, A>()) };
         let verdict = block::lend::<WORDS, _>(extent, arguments, |block| {

@@ -10,8 +10,8 @@ use super::layout::{ItemLayout, Layout, Part, Source, View, When};
 use super::writer::Writer;
 use crate::bpf::error::Fault;
 use crate::bpf::schema::{
-    Args, Bytes, Collection, Contents, Field, Filling, ItemViews, Known, Nul, OwnedRows, Rows,
-    Size, Slot, Stored, Views, Within, address,
+    Args, Bytes, Collection, Contents, Field, Filling, ItemViews, Items, Known, Nul, OwnedRows,
+    Rows, Size, Slot, Stored, Views, Within, address,
 };
 
 impl Layout {
@@ -141,6 +141,18 @@ unsafe impl Views for Layout {
     unsafe fn collection<'a>(&'a self, args: Args<'a>, view: u32) -> Result<Collection<'a>, Fault> {
         // SAFETY: the caller's promise.
         self.collection_in(unsafe { block::rows(self.extent(), args) }, view)
+    }
+
+    unsafe fn items<'a>(&self, args: Args<'a>, view: u32) -> Option<&'a Items<'a>> {
+        let &View::Collection { slot, .. } = self.view(view)? else {
+            return None;
+        };
+        // SAFETY: the caller's promise.
+        let rows = unsafe { block::rows(self.extent(), args) };
+        let Filling::Collection(index) = rows.slots.get(slot)?.get() else {
+            return None;
+        };
+        Some(&rows.handles.get(index)?.as_ref()?.items)
     }
 }
 

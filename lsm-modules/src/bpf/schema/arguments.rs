@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use super::collection::Collection;
+use super::collection::{Collection, Items};
 use super::contents::Contents;
 use super::field::Args;
 use super::hook::Hook;
@@ -47,6 +47,13 @@ impl<'a> Arguments<'a> {
     pub fn collection(self, view: u32) -> Result<Collection<'a>, Fault> {
         // SAFETY: the promise made to `new`.
         unsafe { self.hook.views.collection(self.args, view) }
+    }
+
+    #[cfg_attr(not(feature = "bpf-jit"), allow(dead_code))]
+    #[inline]
+    pub fn items(self, view: u32) -> Option<&'a Items<'a>> {
+        // SAFETY: the promise made to `new`.
+        unsafe { self.hook.views.items(self.args, view) }
     }
 
     pub fn owner(self, view: u32, kind: Owner) -> Result<Arc<()>, Fault> {

@@ -7,7 +7,7 @@
 
 use std::sync::Arc;
 
-use super::collection::Collection;
+use super::collection::{Collection, Items};
 use super::contents::Contents;
 use super::field::{Args, Field};
 use crate::Errno;
@@ -77,6 +77,15 @@ pub unsafe trait Views: Send + Sync {
     /// `args` must be a block for this hook.
     unsafe fn collection<'a>(&'a self, _: Args<'a>, _view: u32) -> Result<Collection<'a>, Fault> {
         Err(Fault::BadArgument)
+    }
+
+    /// Just the items of a [`collection`](Self::collection), which a search need not copy.
+    ///
+    /// # Safety
+    ///
+    /// `args` must be a block for this hook.
+    unsafe fn items<'a>(&self, _: Args<'a>, _view: u32) -> Option<&'a Items<'a>> {
+        None
     }
 
     /// A helper that this hook has, beyond the engine's own.

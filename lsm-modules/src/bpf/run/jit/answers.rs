@@ -58,7 +58,12 @@ pub unsafe extern "C" fn ask(
             text(arguments, part).and_then(|part| find_text(arguments, helper, whole, part))
         }
         (_, Question::Number) => collection(arguments, whole)
-            .and_then(|all| all.contains(all.number(part), &mut allowance()).ok())
+            .and_then(|all| {
+                all.handle
+                    .items
+                    .contains(all.number(part), &mut allowance())
+                    .ok()
+            })
             .map(u64::from),
     };
     answer.unwrap_or(NO_ANSWER)
@@ -93,14 +98,20 @@ fn allowance() -> Allowance {
 
 #[inline(always)]
 fn find_text(arguments: Arguments<'_>, helper: Helper, whole: u64, part: &[u8]) -> Option<u64> {
-    let found = if helper == Helper::Contains
-        && let Some(all) = collection(arguments, whole)
+    if helper == Helper::Contains
+        && let Some((view, 0)) = view_at(whole)
+        && let Some(items) = arguments.items(view)
     {
-        all.contains(Key::Text(part), &mut allowance())
-    } else {
-        search::test(helper, text(arguments, whole)?, part, &mut allowance())
-    };
-    found.ok().map(u64::from)
+        let found = items.contains(Key::Text(part), &mut allowance());
+        return found.ok().map(u64::from);
+    }
+    test(arguments, helper, whole, part)
+}
+
+#[inline(never)]
+fn test(arguments: Arguments<'_>, helper: Helper, whole: u64, part: &[u8]) -> Option<u64> {
+    let holds = search::test(helper, text(arguments, whole)?, part, &mut allowance());
+    holds.ok().map(u64::from)
 }
 
 #[inline(always)]

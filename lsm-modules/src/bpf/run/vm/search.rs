@@ -20,7 +20,7 @@ impl Allowance {
     }
 
     /// Runs one of a collection's look-ups, and pays for each item that it compares with `key`.
-    #[inline]
+    #[inline(always)]
     pub fn look_up<T>(
         &mut self,
         key: Key<'_>,
@@ -44,7 +44,7 @@ impl Allowance {
 }
 
 /// Runs a collection's own code. A panic in it must not unwind into compiled code.
-#[inline]
+#[inline(always)]
 pub fn in_host<T>(run: impl FnOnce() -> T) -> Result<T, Fault> {
     panic::catch_unwind(AssertUnwindSafe(run)).map_err(|_| Fault::Unknown)
 }
@@ -82,10 +82,12 @@ impl Collection<'_> {
             false => bits.into(),
         })
     }
+}
 
-    #[inline]
-    pub fn contains(self, key: Key<'_>, fuel: &mut Allowance) -> Result<bool, Fault> {
-        fuel.look_up(key, |budget| match self.handle.items {
+impl Items<'_> {
+    #[inline(always)]
+    pub fn contains(&self, key: Key<'_>, fuel: &mut Allowance) -> Result<bool, Fault> {
+        fuel.look_up(key, |budget| match self {
             Items::List(list) => list.contains(key, budget),
             Items::Map(map) => map.contains(key, budget),
         })

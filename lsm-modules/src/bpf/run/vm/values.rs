@@ -91,7 +91,7 @@ pub fn contains(m: &mut Machine<'_>, whole: Operand, key: Operand) -> Outcome {
         collection => collection?,
     };
     let found = with_key(m, collection, key, |m, key| {
-        metered(m, |_, fuel| collection.contains(key, fuel))
+        metered(m, |_, fuel| collection.handle.items.contains(key, fuel))
     });
     found.map(u64::from)
 }
