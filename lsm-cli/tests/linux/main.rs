@@ -71,7 +71,7 @@ fn compare(part: Part) {
         totals += &format!("; {left_out} more depend on this kernel (see machine.rs)");
     }
     // Unlike `println!`, this is shown when the test passes.
-    writeln!(io::stdout(), "{totals}").unwrap();
+    io::stdout().write_all((totals + "\n").as_bytes()).unwrap();
 
     let list = List::parse(include_str!("differences.txt"));
     let mut faults = list.needless(part.name(), linux);
