@@ -43,7 +43,7 @@ pub(crate) fn did_you_mean<'a>(
     let name = excerpt(name).to_lowercase();
     let distance = |other: &str| strsim::osa_distance(&name, &other.to_lowercase());
     let nearest = known.iter().min_by_key(|other| distance(other))?;
-    if distance(nearest) <= name.len().div_ceil(3) {
+    if distance(nearest) <= name.chars().count().div_ceil(3) {
         return Some(format!("did you mean `{nearest}`?"));
     }
     let listed = known[..known.len().min(LISTED)].join("`, `");
