@@ -104,9 +104,19 @@ fn run<B>(
     arguments: &impl Inspect,
     act: impl FnMut(&Rule, Option<Fault>) -> ControlFlow<B>,
 ) -> ControlFlow<B> {
-    if rules.is_empty() {
-        return ControlFlow::Continue(());
+    match rule::undecided(rules, arguments) {
+        [] => ControlFlow::Continue(()),
+        rules => run_in_full(rules, arguments, act),
     }
+}
+
+/// Out of line, so that a call that needs none of this does not pay for its frame.
+#[inline(never)]
+fn run_in_full<B>(
+    rules: &[Rule],
+    arguments: &impl Inspect,
+    act: impl FnMut(&Rule, Option<Fault>) -> ControlFlow<B>,
+) -> ControlFlow<B> {
     inspect::with_parts(arguments, |parts, kept| rule::run(rules, parts, kept, act))
 }
 

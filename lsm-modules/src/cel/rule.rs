@@ -6,7 +6,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use lsm_core::inspect::{Kept, Part};
+use lsm_core::Inspect;
+use lsm_core::inspect::{Kept, Part, with_parts};
 
 use super::error::{Error, Place};
 use super::file::{Action, Source, Written};
@@ -176,6 +177,26 @@ impl Chain {
         }
         chains
     }
+}
+
+/// `rules`, less the first few that a comparison of integers shows to be false. That takes no call,
+/// and no row of parts.
+#[inline(always)]
+pub(super) fn undecided<'r>(mut rules: &'r [Rule], arguments: &impl Inspect) -> &'r [Rule] {
+    if (rules.first()).is_some_and(|rule| rule.checked.condition.has_premise()) {
+        with_parts(
+            arguments,
+            #[inline(always)]
+            |parts, _| {
+                while let [rule, rest @ ..] = rules
+                    && rule.checked.condition.is_plainly_false(parts)
+                {
+                    rules = rest;
+                }
+            },
+        );
+    }
+    rules
 }
 
 /// Gives `act` each of `rules` whose condition is true or fails, until it breaks.

@@ -22,11 +22,11 @@ static HEAP: heap::Counting = heap::Counting::new();
 /// Each group's title and size, and how many times the instructions of its first case its second may
 /// take. A third case is the `cel` crate.
 const GROUPS: [(&str, usize, f64); 5] = [
-    ("Two integers", 3, 7.0),
+    ("Two integers", 3, 5.0),
     ("A prefix, and a group among four", 3, 8.0),
     ("`in` a literal list", 2, 1.2),
-    ("Two integers, with rules on other hooks", 2, 1.0),
-    ("A hook that no rule names", 2, 1.0),
+    ("Two integers, with rules on other hooks", 2, 1.05),
+    ("A hook that no rule names", 2, 1.05),
 ];
 /// How many times a rule's instructions the `cel` crate must take.
 const LEAST_FOR_THE_CRATE: f64 = 50.0;

@@ -14,6 +14,7 @@ mod json;
 mod mistake;
 mod operators;
 mod pattern;
+mod relation;
 mod shortcuts;
 mod syntax;
 #[cfg(test)]
@@ -55,6 +56,22 @@ impl Condition {
     pub(crate) fn holds(&self, call: &mut Call<'_>) -> Result<bool, Fault> {
         call.work.spend(self.steps)?;
         self.test.run(&call.scope, &mut call.work)
+    }
+
+    /// Whether it begins by comparing integers, so that [`is_plainly_false`](Self::is_plainly_false)
+    /// is worth asking.
+    #[inline(always)]
+    pub(crate) fn has_premise(&self) -> bool {
+        self.test.premise.is_some()
+    }
+
+    /// Whether that comparison alone makes it false. This is inlined and makes no call.
+    #[inline(always)]
+    pub(crate) fn is_plainly_false(&self, parts: &[Part<'_>]) -> bool {
+        match &self.test.premise {
+            Some(premise) => premise.fails(parts),
+            None => false,
+        }
     }
 
     /// The memory of its patterns, which alone can be much larger than the text.

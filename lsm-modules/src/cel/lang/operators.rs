@@ -1,67 +1,24 @@
 //! Comparison, membership and arithmetic.
 
-use std::cmp::Ordering::{self, Equal, Greater, Less};
-
-use cel::common::ast::operators as names;
-
 use super::collection::equal;
 use super::fault::{Fault, Work};
+use super::relation::Relation;
 use super::time;
 use super::tree::{Node, Test};
 use super::value::Value::{self, Bytes, Double, Duration, Int, Str, Timestamp, Uint};
 
-/// `==`, `<` or the like, as the orders of which it is true.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct Relation(u8);
-
-impl Relation {
-    pub const EQUAL: Self = Self::of(Equal);
-    pub const UNEQUAL: Self = Self(Self::of(Less).0 | Self::of(Greater).0);
-
-    const fn of(order: Ordering) -> Self {
-        Self(1 << (order as i8 + 1))
-    }
-
-    pub fn named(name: &str) -> Option<Self> {
-        Some(match name {
-            names::EQUALS => Self::EQUAL,
-            names::NOT_EQUALS => Self::UNEQUAL,
-            names::LESS => Self::of(Less),
-            names::GREATER => Self::of(Greater),
-            names::LESS_EQUALS => Self(Self::of(Less).0 | Self::EQUAL.0),
-            names::GREATER_EQUALS => Self(Self::of(Greater).0 | Self::EQUAL.0),
-            _ => return None,
-        })
-    }
-
-    #[inline]
-    pub fn admits(self, order: Ordering) -> bool {
-        self.0 & Self::of(order).0 != 0
-    }
-
-    /// Whether it asks only if two values are equal.
-    pub fn is_equality(self) -> bool {
-        self == Self::EQUAL || self == Self::UNEQUAL
-    }
-
-    /// The same, with its operands exchanged.
-    pub fn reversed(self) -> Self {
-        Self(self.0.reverse_bits() >> 5)
-    }
-
-    pub fn test(self, a: Node, b: Node) -> Test {
-        if self.is_equality() {
-            return Test::new(move |scope, work| {
-                let (a, b) = (a.value(scope, work)?, b.value(scope, work)?);
-                Ok(equal(&a, &b, scope.kept, work)? == (self == Self::EQUAL))
-            });
-        }
-        Test::new(move |scope, work| {
+pub(super) fn compare(relation: Relation, a: Node, b: Node) -> Test {
+    if relation.is_equality() {
+        return Test::new(move |scope, work| {
             let (a, b) = (a.value(scope, work)?, b.value(scope, work)?);
-            work.spend_on_bytes(a.weight().min(b.weight()))?;
-            Ok(a.order(&b)?.is_some_and(|order| self.admits(order)))
-        })
+            Ok(equal(&a, &b, scope.kept, work)? == (relation == Relation::EQUAL))
+        });
     }
+    Test::new(move |scope, work| {
+        let (a, b) = (a.value(scope, work)?, b.value(scope, work)?);
+        work.spend_on_bytes(a.weight().min(b.weight()))?;
+        Ok(a.order(&b)?.is_some_and(|order| relation.admits(order)))
+    })
 }
 
 /// `sought in collection`.

@@ -3,12 +3,15 @@
 //! Each keeps the general test, and runs it when a part is not as expected. So a shortcut never has
 //! to say what an absent, hidden or invalid value means.
 
+use std::sync::Arc;
+
 use lsm_core::inspect::{Key, Part, Type};
 
 use super::fault::{Fault, Work};
-use super::operators::{self, Relation};
+use super::operators;
+use super::relation::{Comparison, Operand, Relation};
 use super::tree::{Binary, Node, Place, Root, Scope, Test};
-use super::value::Value;
+use super::value::{Collection, Value};
 
 /// An argument or a field of one. If it is absent, its parts are `Unset`.
 fn argument(node: &Node) -> Option<(usize, &'static Type)> {
@@ -26,8 +29,8 @@ fn argument(node: &Node) -> Option<(usize, &'static Type)> {
     Some((offset, shape))
 }
 
-/// An integer of one part, and what to flip in it so that it orders as a `u64`.
-fn integer(node: &Node) -> Option<(usize, u64)> {
+/// An integer of one part, and whether it is signed.
+fn integer(node: &Node) -> Option<(usize, bool)> {
     match argument(node)? {
         (
             offset,
@@ -35,9 +38,26 @@ fn integer(node: &Node) -> Option<(usize, u64)> {
                 bits: ..=64,
                 signed,
             },
-        ) => Some((offset, u64::from(signed) << 63)),
+        ) => Some((offset, signed)),
         _ => None,
     }
+}
+
+fn comparison(relation: Relation, a: &Node, b: &Node) -> Option<Comparison> {
+    if let (offset, Type::Enum { variants, .. }) = argument(a)?
+        && let Value::Str(name) = b.constant()?
+    {
+        let variant = variants.iter().find(|each| each.name == name)?;
+        let value = Operand::Constant(variant.value.cast_unsigned());
+        return Some(Comparison::new(relation, offset, value, true));
+    }
+    let (offset, signed) = integer(a)?;
+    let other = match (b.constant().and_then(Value::whole), signed) {
+        (Some(bound), true) => Operand::Constant(i64::try_from(bound).ok()?.cast_unsigned()),
+        (Some(bound), false) => Operand::Constant(bound.try_into().ok()?),
+        (None, _) => Operand::At(integer(b).filter(|other| other.1 == signed)?.0),
+    };
+    Some(Comparison::new(relation, offset, other, signed))
 }
 
 /// A constant short enough to compare within the test's own step.
@@ -67,17 +87,6 @@ fn shortcut(
     })
 }
 
-fn on_integer(
-    general: Test,
-    offset: usize,
-    quick: impl Fn(u64) -> bool + Send + Sync + 'static,
-) -> Test {
-    shortcut(general, move |parts, _| match parts.get(offset)? {
-        Part::Integer(bits) => Some(quick(*bits)),
-        _ => None,
-    })
-}
-
 fn on_text(
     general: Test,
     (offset, shape): (usize, &Type),
@@ -101,49 +110,40 @@ pub(super) fn relation(relation: Relation, a: Node, b: Node) -> Test {
     if a.constant().is_some() && b.constant().is_none() {
         return self::relation(relation.reversed(), b, a);
     }
-    let wanted = relation == Relation::EQUAL;
-    if let (Some((first, flip)), Some((second, other_flip))) = (integer(&a), integer(&b))
-        && flip == other_flip
-    {
-        let general = relation.test(a, b);
-        let both = move |parts: &[Part<'_>]| match (parts.get(first)?, parts.get(second)?) {
-            (&Part::Integer(a), &Part::Integer(b)) => Some((a, b)),
-            _ => None,
-        };
-        return match relation {
-            Relation::EQUAL => shortcut(general, move |parts, _| both(parts).map(|(a, b)| a == b)),
-            Relation::UNEQUAL => {
-                shortcut(general, move |parts, _| both(parts).map(|(a, b)| a != b))
-            }
-            _ => shortcut(general, move |parts, _| {
-                both(parts).map(|(a, b)| relation.admits((a ^ flip).cmp(&(b ^ flip))))
-            }),
-        };
-    }
-    if let (Some((offset, flip)), Some(bound)) = (integer(&a), b.constant().and_then(Value::whole))
-        && let Ok(bound) = u64::try_from(bound + i128::from(flip))
-    {
-        return on_integer(relation.test(a, b), offset, move |bits| {
-            relation.admits((bits ^ flip).cmp(&bound))
+    if let Some(comparison) = comparison(relation, &a, &b) {
+        let mut test = shortcut(operators::compare(relation, a, b), move |parts, _| {
+            comparison.holds(parts)
         });
+        test.premise = Some(comparison);
+        return test;
     }
     if let (Some(argument), Some(text)) = (argument(&a), short_text(&b))
         && relation.is_equality()
     {
-        let general = relation.test(a, b);
-        if let (offset, Type::Enum { variants, .. }) = argument
-            && let Some(named) = variants.iter().find(|each| *each.name.as_bytes() == *text)
-        {
-            let value = named.value.cast_unsigned();
-            return on_integer(general, offset, move |bits| (bits == value) == wanted);
-        }
-        return on_text(general, argument, move |ours| same(ours, &text) == wanted);
+        let wanted = relation == Relation::EQUAL;
+        return on_text(operators::compare(relation, a, b), argument, move |ours| {
+            same(ours, &text) == wanted
+        });
     }
-    relation.test(a, b)
+    operators::compare(relation, a, b)
 }
 
 /// `sought in collection`.
 pub(super) fn membership(sought: Node, collection: Node) -> Test {
+    if let Some((offset, Type::Str)) = argument(&sought)
+        && let Some(Value::Collection(Collection::Owned(table))) = collection.constant()
+    {
+        let table = Arc::clone(table);
+        let general = operators::membership(sought, collection);
+        return shortcut(general, move |parts, work| match *parts.get(offset)? {
+            Part::Str(text) => {
+                let index = table.index.as_ref()?;
+                let found = index.find(&table.elements, &Value::Str(text.into()), work);
+                Some(found.ok()?.is_some())
+            }
+            _ => None,
+        });
+    }
     let is_string = matches!(sought.constant(), Some(Value::Str(_)));
     let (text, list) = (short_text(&sought), argument(&collection));
     let general = operators::membership(sought, collection);

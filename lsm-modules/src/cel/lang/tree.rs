@@ -6,6 +6,7 @@ use lsm_core::inspect::{Kept, Part, Type};
 use super::collection::Item;
 use super::fault::{Fault, Search, Work};
 use super::host::Path;
+use super::relation::Comparison;
 use super::value::{Collection, Table, Value};
 
 /// What names stand for.
@@ -39,6 +40,8 @@ pub(super) struct Test {
     run: Box<Run>,
     /// Saves `!` a call.
     negated: bool,
+    /// If this fails, the test is false.
+    pub premise: Option<Comparison>,
 }
 
 impl Test {
@@ -48,6 +51,7 @@ impl Test {
         Self {
             run: Box::new(run),
             negated: false,
+            premise: None,
         }
     }
 
@@ -58,16 +62,21 @@ impl Test {
 
     pub fn negate(mut self) -> Self {
         self.negated = !self.negated;
+        self.premise = None;
         self
     }
 
     /// `||` if `decisive` is true, and `&&` if it is false.
     pub fn junction(decisive: bool, terms: Vec<Self>) -> Self {
-        Self::new(move |scope, work| {
+        let premise = terms
+            .first()
+            .and_then(|first| first.premise.filter(|_| !decisive));
+        let test = Self::new(move |scope, work| {
             let mut search = Search::new(decisive);
             let decided = (terms.iter()).find_map(|term| search.take(term.run(scope, work)));
             decided.unwrap_or(search.end())
-        })
+        });
+        Self { premise, ..test }
     }
 
     /// `exists` if `decisive` is true, and `all` if it is false. One run of `body` takes `steps`.

@@ -104,6 +104,8 @@ fn generate(rng: &mut Rng, ty: char, depth: u32) -> String {
 #[derive(Debug, Inspect)]
 struct Arguments {
     flag: bool,
+    user: User,
+    access: Access,
     i: i64,
     j: i8,
     u: u64,
@@ -115,8 +117,6 @@ struct Arguments {
     age: Duration,
     when: SystemTime,
     address: IpAddr,
-    access: Access,
-    user: User,
     names: Vec<&'static str>,
     numbers: Vec<i64>,
     limits: BTreeMap<&'static str, i64>,

@@ -1,7 +1,7 @@
 //! What conditions mean on the host's types.
 
 use lsm_core::Inspect;
-use lsm_core::inspect::{Kept, Type, Visitor};
+use lsm_core::inspect::{Kept, Type, Visitor, with_parts};
 use serde_json::json;
 
 use super::super::parts_from_json;
@@ -197,5 +197,23 @@ fn a_call_in_json_is_judged_as_the_hosts_is() {
     ] {
         let result = parts_from_json(parameters::<Request>(), &call);
         assert_eq!(result.err().as_deref(), Some(error));
+    }
+}
+
+#[test]
+fn a_leading_comparison_of_integers_can_decide_alone() {
+    for (text, is_decided) in [
+        ("size < 100", true),
+        ("0 <= offset && owner == 'x'", true),
+        ("access == 'Read'", false),
+        ("size > 64 && false", false),
+        ("size < 100 || true", false),
+        ("!(size < 100 && true)", false),
+        // Too far into the arguments.
+        ("quota == 0", false),
+    ] {
+        let condition = compile(text).unwrap();
+        let found = with_parts(&request(), |parts, _| condition.is_plainly_false(parts));
+        assert_eq!(found, is_decided, "{text}");
     }
 }

@@ -132,7 +132,9 @@ fn compile(text: &str) -> Result<Condition, Mistake> {
 
 fn run(condition: &Condition, arguments: &impl Inspect) -> Result<bool, Fault> {
     with_parts(arguments, |parts, kept| {
-        condition.holds(&mut Call::new(parts, kept))
+        let result = condition.holds(&mut Call::new(parts, kept));
+        assert!(result == Ok(false) || !condition.is_plainly_false(parts));
+        result
     })
 }
 
