@@ -59,6 +59,8 @@ fn each_mistake_has_its_place_and_advice() {
         ("deny = §true", "a condition in quotes"),
         ("deny = 'true'\npermissive = §'true'", "without quotes"),
         ("deny = 'true§\n", "bad TOML"),
+        ("deny = 'true &&§\n  key == \"a\"'", "line breaks"),
+        ("§hook = 'set'\ndeny = = 1", "duplicate key"),
         ("deny = 'key == '§a''", "between '''"),
         ("deny = '§key'", "bool"),
         ("deny = 'client.§_token == \"\"'", "skip"),

@@ -12,6 +12,8 @@ use crate::cel::lang::did_you_mean;
 
 const KEYS: [&str; 5] = ["name", "hook", "deny", "audit", "permissive"];
 const MOST_NAME_BYTES: usize = 128;
+/// In a file whose every TOML error is listed. The list can take 100 times the file's size.
+const MOST_SEARCHED_BYTES: usize = 256 << 10;
 
 /// What a rule does when its condition is true, or cannot be evaluated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,7 +48,7 @@ pub struct Written<'a> {
 }
 
 pub fn parse(source: &Source) -> Result<Vec<Written<'_>>, Error> {
-    let document = DeTable::parse(source.text()).map_err(|error| not_toml(source, &error))?;
+    let document = DeTable::parse(source.text()).map_err(|error| not_toml(source, error))?;
     let mut rules = None;
     for (key, value) in in_order(document.into_inner()) {
         let message = match (&**key.get_ref(), value.into_inner()) {
@@ -66,13 +68,19 @@ pub fn parse(source: &Source) -> Result<Vec<Written<'_>>, Error> {
     (rules.into_iter().map(|table| rule(source, table))).collect()
 }
 
-fn not_toml(source: &Source, error: &toml::de::Error) -> Error {
+fn not_toml(source: &Source, mut error: toml::de::Error) -> Error {
+    // The parser looks inside strings last, so it blames the line after one that is left open.
+    if source.text().len() <= MOST_SEARCHED_BYTES {
+        let (_, errors) = DeTable::parse_recoverable(source.text());
+        let start = |error: &toml::de::Error| error.span().map_or(usize::MAX, |span| span.start);
+        error = errors.into_iter().min_by_key(start).unwrap_or(error);
+    }
     let offset = error.span().map_or(0, |span| span.start);
     let before = source.text().get(..offset).unwrap_or_default();
     let line = before.rsplit('\n').next().unwrap_or_default();
     let advice = match line.split_once('=').map(|(key, _)| key.trim()) {
         Some("deny" | "audit") => {
-            "; between ''' and ''', a condition can have any quotes and backslashes"
+            "; between ''' and ''', a condition can have quotes, backslashes and line breaks"
         }
         _ => "",
     };
