@@ -58,7 +58,8 @@ impl Policy {
     /// # Errors
     ///
     /// As for [`new`](Self::new), or if the rules are for another interface, name a hook on which
-    /// the module does not run, or need one that cannot be switched on. Then the old rules stay.
+    /// the module does not run (as before boot), or need one that cannot be switched on. Then the
+    /// old rules stay.
     pub fn replace(&self, rules: Rules) -> Result<(), Error> {
         self.0.replace(rules)
     }

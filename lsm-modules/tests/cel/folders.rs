@@ -69,6 +69,19 @@ fn nothing_that_may_be_rules_is_skipped_in_silence() {
 }
 
 #[test]
+fn a_folder_has_at_most_ten_thousand_entries_ignored_ones_included() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path();
+    write(path, "a.toml");
+    for n in 1..10_000 {
+        fs::File::create(path.join(format!(".{n}"))).unwrap();
+    }
+    assert_eq!(names(path).unwrap(), ["a.toml"]);
+    write(path, "b.toml");
+    assert_refused(path, &["at most 10,000 entries"]);
+}
+
+#[test]
 #[cfg(unix)]
 fn a_config_maps_links_are_followed_once() {
     use std::os::unix::fs::symlink;
