@@ -25,10 +25,12 @@ pub enum Error {
         /// What it is, and what may have been meant.
         message: String,
     },
-    /// A call that is [tried](super::Rules::try_call) fits none of the host's hooks.
+    /// A call that `lsm cel try` is given fits none of the host's hooks.
+    #[doc(hidden)]
     #[error("{}", OneLine(.0))]
     Call(String),
     /// The text is not what [`Interface::to_json`](super::Interface::to_json) gives.
+    #[doc(hidden)]
     #[error("not a description of a host's hooks: {}", OneLine(.0))]
     Description(String),
     /// The rules were loaded for other hooks than the policy's, or the stack's.

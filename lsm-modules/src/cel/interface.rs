@@ -58,12 +58,14 @@ impl Interface {
         description::write(&self.0)
     }
 
-    /// Reads what [`to_json`](Self::to_json) gave. Rules for it can be checked and
-    /// [tried](Rules::try_call), and cannot be put in force. The types' memory is never freed.
+    /// Reads what [`to_json`](Self::to_json) gave. Rules for it cannot be put in force.
+    ///
+    /// Only for `lsm cel`, which then exits: the types' memory is never freed.
     ///
     /// # Errors
     ///
     /// If `json` is not such a description.
+    #[doc(hidden)]
     pub fn from_json(json: &str) -> Result<Self, Error> {
         description::read(json).map(Self)
     }

@@ -51,5 +51,7 @@ pub use interface::Interface;
 pub use lang::Fault;
 pub use module::Module;
 pub use policy::Policy;
+#[doc(hidden)]
+pub use rule::Finding;
 pub use rule::Rule;
-pub use rules::{Finding, Rules};
+pub use rules::Rules;

@@ -1,9 +1,7 @@
 //! The `cel` module: what a hook's call does with the rules in force.
 
-use std::convert::Infallible;
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use lsm_core::inspect::{
@@ -16,7 +14,7 @@ use super::error::Error;
 use super::file::Action;
 use super::lang::Fault;
 use super::live::{Live, Switches};
-use super::rule::{self, Rule};
+use super::rule::{self, Chain, Finding, Rule};
 use crate::Errno;
 
 /// Runs a policy's rules on the hooks `S`, and denies with an `E`. A hook with none is switched off.
@@ -49,22 +47,51 @@ impl<S: InspectedSet, E: 'static> Module<S, E> {
         }))
     }
 
+    /// Counts a denial, which may not be enforced, and gives its error.
+    fn denial(&self, rule: &Rule, fault: Option<Fault>) -> E {
+        rule.count(fault);
+        (self.deny)(fault.map_or(Errno::EACCES, |_| Errno::EPERM))
+    }
+
     #[cold]
     #[inline(never)]
-    fn refuse<A: Deniable<S, E>>(
+    fn enforce(&self, rule: &Rule, fault: Option<Fault>) -> E {
+        let denial = self.denial(rule, fault);
+        self.reporter.blame(rule.name());
+        denial
+    }
+
+    /// Out of line, so that a call that needs none of this does not pay for its frame.
+    #[inline(never)]
+    fn check_enforced(&self, rules: &[Rule], arguments: &impl Inspect) -> Result<(), E> {
+        match inspect::with_parts(arguments, |parts, kept| rule::first(rules, parts, kept)) {
+            Some((rule, fault)) => Err(self.enforce(rule, fault)),
+            None => Ok(()),
+        }
+    }
+
+    #[inline(never)]
+    fn check_with_permissive<A: Deniable<S, E>>(&self, arguments: &A) -> Result<(), E> {
+        for Finding { rule, fault } in self.findings(arguments, |chain| &chain.deny) {
+            if rule.action() == Action::Deny {
+                return Err(self.enforce(&rule, fault));
+            }
+            let denial = self.denial(&rule, fault);
+            self.reporter.would_deny(arguments, rule.name(), denial);
+        }
+        Ok(())
+    }
+
+    /// The read of the rules is over before anyone is told of these. An observer or a log can wait,
+    /// and while a thread reads, no policy that the process replaces is freed.
+    fn findings<A: Arguments<S>>(
         &self,
         arguments: &A,
-        rule: &Rule,
-        fault: Option<Fault>,
-    ) -> ControlFlow<E> {
-        rule.count(fault);
-        let denial = (self.deny)(fault.map_or(Errno::EACCES, |_| Errno::EPERM));
-        if rule.action() == Action::Permissive {
-            self.reporter.would_deny(arguments, rule.name(), denial);
-            return ControlFlow::Continue(());
-        }
-        self.reporter.blame(rule.name());
-        ControlFlow::Break(denial)
+        choose: impl FnOnce(&Chain) -> &[Rule],
+    ) -> Vec<Finding> {
+        let chains = self.live.chains.read();
+        let rules = choose(&chains[self.first + A::HOOK.index()]);
+        inspect::with_parts(arguments, |parts, kept| rule::findings(rules, parts, kept))
     }
 }
 
@@ -76,48 +103,26 @@ impl<S: InspectedSet, E: 'static> Inspector<S> for Module<S, E> {
     #[inline(always)]
     fn check<A: Deniable<S, E>>(&self, arguments: &A) -> Result<(), E> {
         let chains = self.live.chains.read();
-        let rules = &chains[self.first + A::HOOK.index()].deny;
-        let verdict = run(rules, arguments, |rule, fault| {
-            self.refuse(arguments, rule, fault)
-        });
-        verdict.break_value().map_or(Ok(()), Err)
+        let chain = &chains[self.first + A::HOOK.index()];
+        match rule::undecided(&chain.deny, arguments) {
+            [] => Ok(()),
+            _ if chain.has_permissive => {
+                drop(chains);
+                self.check_with_permissive(arguments)
+            }
+            rules => self.check_enforced(rules, arguments),
+        }
     }
 
     fn ended<A: Arguments<S>>(&self, arguments: &A, ending: Ending<'_>) {
         let Some(log) = &self.live.log else { return };
-        let chains = self.live.chains.read();
-        let rules = &chains[self.first + A::HOOK.index()].audit;
-        let ControlFlow::<Infallible>::Continue(()) = run(rules, arguments, |rule, fault| {
+        for Finding { rule, fault } in self.findings(arguments, |chain| &chain.audit) {
             rule.count(fault);
             let describe =
-                |all: Value<'_>| audit::describe(A::HOOK.name(), rule, fault, ending, all);
-            let message = inspect::with_value(arguments, describe);
-            log.write_from(None, &message);
-            ControlFlow::Continue(())
-        });
+                |all: Value<'_>| audit::describe(A::HOOK.name(), &rule, fault, ending, all);
+            log.write_from(None, &inspect::with_value(arguments, describe));
+        }
     }
-}
-
-#[inline(always)]
-fn run<B>(
-    rules: &[Rule],
-    arguments: &impl Inspect,
-    act: impl FnMut(&Rule, Option<Fault>) -> ControlFlow<B>,
-) -> ControlFlow<B> {
-    match rule::undecided(rules, arguments) {
-        [] => ControlFlow::Continue(()),
-        rules => run_in_full(rules, arguments, act),
-    }
-}
-
-/// Out of line, so that a call that needs none of this does not pay for its frame.
-#[inline(never)]
-fn run_in_full<B>(
-    rules: &[Rule],
-    arguments: &impl Inspect,
-    act: impl FnMut(&Rule, Option<Fault>) -> ControlFlow<B>,
-) -> ControlFlow<B> {
-    inspect::with_parts(arguments, |parts, kept| rule::run(rules, parts, kept, act))
 }
 
 impl<S, E> fmt::Debug for Module<S, E> {

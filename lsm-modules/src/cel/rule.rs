@@ -1,7 +1,6 @@
 //! One checked rule with its counts, and the order in which a hook's rules run.
 
 use std::fmt;
-use std::ops::ControlFlow;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -161,6 +160,7 @@ impl fmt::Debug for Rule {
 pub(super) struct Chain {
     /// Permissive ones too.
     pub deny: Vec<Rule>,
+    pub has_permissive: bool,
     pub audit: Vec<Rule>,
 }
 
@@ -170,6 +170,7 @@ impl Chain {
         let mut chains: Vec<_> = hooks.0.iter().map(|_| Self::default()).collect();
         for rule in rules {
             let chain = &mut chains[rule.hook_number()];
+            chain.has_permissive |= rule.action() == Action::Permissive;
             match rule.action() {
                 Action::Deny | Action::Permissive => chain.deny.push(rule.clone()),
                 Action::Audit => chain.audit.push(rule.clone()),
@@ -199,25 +200,54 @@ pub(super) fn undecided<'r>(mut rules: &'r [Rule], arguments: &impl Inspect) -> 
     rules
 }
 
-/// Gives `act` each of `rules` whose condition is true or fails, until it breaks.
+/// A rule that acts on a call.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The rule.
+    pub rule: Rule,
+    /// Why its condition could not be evaluated. With none, it is true.
+    pub fault: Option<Fault>,
+}
+
+/// The first of `rules` whose condition is true or fails.
 #[inline(always)]
-pub(super) fn run<'a, B>(
-    rules: &[Rule],
+pub(super) fn first<'r, 'a>(
+    rules: &'r [Rule],
     parts: &'a [Part<'a>],
     kept: &'a Kept,
-    mut act: impl FnMut(&Rule, Option<Fault>) -> ControlFlow<B>,
-) -> ControlFlow<B> {
-    // Apart, or a permissive rule could deny by using up the work of an enforced one.
-    let (mut call, mut trial) = (Call::new(parts, kept), None);
+) -> Option<(&'r Rule, Option<Fault>)> {
+    let mut call = Call::new(parts, kept);
     for rule in rules {
-        let call = match rule.checked.action {
-            Action::Permissive => trial.get_or_insert_with(|| Call::new(parts, kept)),
-            Action::Deny | Action::Audit => &mut call,
-        };
-        match rule.checked.condition.holds(call) {
+        match rule.checked.condition.holds(&mut call) {
             Ok(false) => {}
-            found => act(rule, found.err())?,
+            found => return Some((rule, found.err())),
         }
     }
-    ControlFlow::Continue(())
+    None
+}
+
+/// Each of `rules` whose condition is true or fails, up to the first that denies.
+pub(super) fn findings<'a>(rules: &[Rule], parts: &'a [Part<'a>], kept: &'a Kept) -> Vec<Finding> {
+    // Apart, or a permissive rule could deny by using up the work of an enforced one.
+    let (mut call, mut trial) = (Call::new(parts, kept), Call::new(parts, kept));
+    let mut findings = Vec::new();
+    for rule in rules {
+        let call = match rule.action() {
+            Action::Permissive => &mut trial,
+            Action::Deny | Action::Audit => &mut call,
+        };
+        let fault = match rule.checked.condition.holds(call) {
+            Ok(false) => continue,
+            found => found.err(),
+        };
+        findings.push(Finding {
+            rule: rule.clone(),
+            fault,
+        });
+        if rule.action() == Action::Deny {
+            break;
+        }
+    }
+    findings
 }

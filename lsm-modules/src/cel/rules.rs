@@ -1,15 +1,14 @@
 //! All the rules of a file or a folder, checked and not yet in force.
 
 use std::collections::HashMap;
-use std::ops::ControlFlow;
 
 use lsm_core::inspect::Kept;
 
 use super::error::Error;
-use super::file::{self, Action, Source};
+use super::file::{self, Source};
 use super::hooks::Hooks;
-use super::lang::{Fault, parts_from_json};
-use super::rule::{self, Chain, Rule};
+use super::lang::parts_from_json;
+use super::rule::{self, Chain, Finding, Rule};
 
 const MOST_RULES: usize = 10_000;
 /// A short pattern can compile to megabytes, so the limit on text does not bound this.
@@ -22,16 +21,6 @@ const MOST_PATTERN_BYTES: usize = 64 << 20;
 pub struct Rules {
     pub(super) hooks: Hooks,
     pub(super) list: Vec<Rule>,
-}
-
-/// A rule that would act on a call. See [`Rules::try_call`].
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Finding {
-    /// The rule.
-    pub rule: Rule,
-    /// Why its condition could not be evaluated. With none, it is true.
-    pub fault: Option<Fault>,
 }
 
 impl Rules {
@@ -81,13 +70,14 @@ impl Rules {
 
     /// The rules that would act on a call of `hook`, with the arguments that a JSON object gives by
     /// name. Permissive rules come first, then the one that denies, if any, then `audit` rules.
-    /// Nothing is counted or recorded. A field can be left out, and reading it is [`Fault::Invalid`].
+    /// Nothing is counted or recorded. A field can be left out, and reading it is `Fault::Invalid`.
     ///
-    /// This is for tools and tests: the arguments' memory is never freed.
+    /// Only for `lsm cel try`, which then exits: the arguments' memory is never freed.
     ///
     /// # Errors
     ///
     /// If there is no such hook, or the arguments do not fit its parameters.
+    #[doc(hidden)]
     pub fn try_call(&self, hook: &str, json: &str) -> Result<Vec<Finding>, Error> {
         let hook = self.hooks.find(hook).map_err(Error::Call)?;
         let json = serde_json::from_str(json.trim_start_matches('\u{feff}'));
@@ -95,18 +85,8 @@ impl Rules {
         let parameters = self.hooks.0[hook].parameters;
         let parts = parts_from_json(parameters, &json).map_err(Error::Call)?;
 
-        let (mut findings, kept) = (Vec::new(), Kept::new());
-        let Chain { deny, audit } = &Chain::all(&self.hooks, &self.list)[hook];
-        for rules in [deny, audit] {
-            let _ = rule::run(rules, parts, &kept, |rule, fault| {
-                let (action, rule) = (rule.action(), rule.clone());
-                findings.push(Finding { rule, fault });
-                match action {
-                    Action::Deny => ControlFlow::Break(()),
-                    Action::Permissive | Action::Audit => ControlFlow::Continue(()),
-                }
-            });
-        }
-        Ok(findings)
+        let Chain { deny, audit, .. } = &Chain::all(&self.hooks, &self.list)[hook];
+        let find = |rules| rule::findings(rules, parts, &Kept::new());
+        Ok([find(deny), find(audit)].concat())
     }
 }

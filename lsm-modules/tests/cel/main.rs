@@ -2,6 +2,7 @@
 
 #![cfg(feature = "cel")]
 
+mod alone;
 mod described;
 mod folders;
 mod host;
