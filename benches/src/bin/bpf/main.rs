@@ -38,7 +38,7 @@ const OWNERS: std::ops::Range<u32> = USER..USER + 500;
 const MOST_FOR_TWO_FIELDS: f64 = 3.0;
 const MOST_FOR_A_LOOKUP: f64 = 4.0;
 const MOST_FOR_A_PREFIX: f64 = 4.0;
-const MOST_FOR_A_GROUP: f64 = 8.0;
+const MOST_FOR_A_GROUP: f64 = 5.0;
 
 fn main() -> Result<()> {
     let policies = Policies::new(OWNERS);
