@@ -262,6 +262,7 @@ fn a_test_of_what_the_host_does_not_know_records_and_never_silences() {
     for test in [
         "-F a2&0100",
         "-F uid=0",
+        "-F gid=0",
         "-F auid=1000",
         "-C uid!=euid",
         "-F exe=/bin/sh",

@@ -125,8 +125,8 @@ const _: () = assert!(size_of::<CompactRule>() == 64);
 #[derive(Clone, Copy)]
 pub(super) struct Test {
     field: Field,
-    /// As in a [`Check`](facts::Check).
-    if_unknown: bool,
+    /// As in a [`Check`](facts::Check). No `bool`, so that an `Option` of this is told by `field`.
+    if_unknown: u8,
     mask: u32,
     low: u32,
     span: u32,
@@ -148,7 +148,7 @@ impl Test {
         };
         Self {
             field,
-            if_unknown,
+            if_unknown: if_unknown.into(),
             mask,
             low,
             span: high.wrapping_sub(low),
@@ -157,10 +157,9 @@ impl Test {
 
     #[inline(always)]
     pub(super) fn passes(&self, task: &Task, call: &Syscall<'_>) -> bool {
-        if facts::is_unknown(self.field, self.mask, task, Some(call)) {
-            return self.if_unknown;
+        match facts::value(self.field, self.mask, task, Some(call)) {
+            Some(value) => (value & self.mask).wrapping_sub(self.low) <= self.span,
+            None => self.if_unknown != 0,
         }
-        facts::value(self.field, task, call)
-            .is_some_and(|value| (value & self.mask).wrapping_sub(self.low) <= self.span)
     }
 }

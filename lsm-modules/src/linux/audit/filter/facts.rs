@@ -143,9 +143,11 @@ impl Facts<'_> {
     }
 
     fn is_unknown(&self, condition: &Condition) -> bool {
-        let lacks = |field, mask| {
-            self.task
-                .is_some_and(|task| is_unknown(field, mask, task, self.call))
+        let lacks = |field: Field, mask| {
+            let is_present =
+                field.about() == About::Task || (field.has_one_value() && self.call.is_some());
+            let is_hidden = |task| value(field, mask, task, self.call).is_none();
+            is_present && self.task.is_some_and(is_hidden)
         };
         match *condition {
             Condition::Number(field, Op::AnyBit | Op::AllBits, mask) => lacks(field, mask),
@@ -162,7 +164,7 @@ impl Facts<'_> {
             (Field::Gid | Field::Egid, Op::Equal | Op::NotEqual, Some(task))
                 if self.kind.is_none() =>
             {
-                let member = task_value(field, task) == Some(value)
+                let member = self::value(field, 0, task, None) == Some(value)
                     || task.cred.groups.iter().any(|group| group.0 == value);
                 member == (op == Op::Equal)
             }
@@ -184,11 +186,11 @@ impl Facts<'_> {
     /// Whether any value of `field` passes `test`.
     fn any(&self, field: Field, test: impl Fn(u32) -> bool) -> bool {
         match (field.about(), self.task, self.call) {
-            (About::Task, Some(task), _) => task_value(field, task).is_some_and(test),
+            (About::Task, Some(task), _) => value(field, 0, task, None).is_some_and(test),
             (About::Call, _, Some(call)) if field == Field::SockFamily => {
                 (call.sockaddr).is_some_and(|address| test(address.family().0.into()))
             }
-            (About::Call, Some(task), Some(call)) => value(field, task, call).is_some_and(test),
+            (About::Call, Some(task), call) => value(field, 0, task, call).is_some_and(test),
             (About::Files, ..) => (self.files().filter_map(|(_, path)| path.stat())).any(|stat| {
                 file_value(field, &stat).is_some_and(&test)
                     || device_value(field, &stat).is_some_and(&test)
@@ -206,57 +208,44 @@ impl Facts<'_> {
     }
 }
 
-/// Whether the host has said that it does not know some of these bits of a field.
+/// The value of a field of the task or the call, unless the host has said that it does not know
+/// some bit of `mask`. Linux compares the low 32 bits.
+// One `match`, so that a test makes one jump.
 #[inline(always)]
-pub(super) fn is_unknown(field: Field, mask: u32, task: &Task, call: Option<&Syscall<'_>>) -> bool {
+pub(super) fn value(
+    field: Field,
+    mask: u32,
+    task: &Task,
+    call: Option<&Syscall<'_>>,
+) -> Option<u32> {
     use Field::*;
-    let argument = |nth: usize| call.is_some_and(|call| call.unknown_bits[nth] & mask != 0);
-    match field {
-        A0 => argument(0),
-        A1 => argument(1),
-        A2 => argument(2),
-        A3 => argument(3),
-        Auid | Uid | Euid | Suid | Gid | Egid | Sgid | Pid | Ppid | Session | Personality => {
-            !task.described
-        }
-        _ => false,
-    }
-}
-
-/// The value of a field that [has one](Field::has_one_value). Linux compares the low 32 bits.
-#[inline(always)]
-pub(super) fn value(field: Field, task: &Task, call: &Syscall<'_>) -> Option<u32> {
-    use Field::*;
+    let argument = |nth: usize| {
+        let call = call.filter(|call| call.unknown_bits[nth] & mask == 0)?;
+        Some(call.args[nth] as u32)
+    };
+    let described = || task.described.then_some(task);
     Some(match field {
-        Exit => call.exit() as u32,
-        Success => 1 + u32::from(call.result.is_err()),
-        A0 => call.args[0] as u32,
-        A1 => call.args[1] as u32,
-        A2 => call.args[2] as u32,
-        A3 => call.args[3] as u32,
-        _ => task_value(field, task)?,
-    })
-}
-
-#[inline(always)]
-fn task_value(field: Field, task: &Task) -> Option<u32> {
-    use Field::*;
-    Some(match field {
-        Auid => task.loginuid.0,
-        Uid => task.cred.uid.0,
-        Euid => task.cred.euid.0,
-        Suid => task.cred.suid.0,
+        Exit => call?.exit() as u32,
+        Success => 1 + u32::from(call?.result.is_err()),
+        A0 => argument(0)?,
+        A1 => argument(1)?,
+        A2 => argument(2)?,
+        A3 => argument(3)?,
         Fsuid => task.cred.fsuid.0,
-        Gid => task.cred.gid.0,
-        Egid => task.cred.egid.0,
-        Sgid => task.cred.sgid.0,
         Fsgid => task.cred.fsgid.0,
-        Pid => task.tgid.0,
-        Ppid => task.ppid.0,
-        Session => task.session.unwrap_or(u32::MAX),
-        Personality => task.personality,
+        Auid => described()?.loginuid.0,
+        Uid => described()?.cred.uid.0,
+        Euid => described()?.cred.euid.0,
+        Suid => described()?.cred.suid.0,
+        Gid => described()?.cred.gid.0,
+        Egid => described()?.cred.egid.0,
+        Sgid => described()?.cred.sgid.0,
+        Pid => described()?.tgid.0,
+        Ppid => described()?.ppid.0,
+        Session => described()?.session.unwrap_or(u32::MAX),
+        Personality => described()?.personality,
         ObjUid | ObjGid | DevMajor | DevMinor | Inode | FileType | MsgType | FsType => return None,
-        Exit | Success | A0 | A1 | A2 | A3 | SockFamily => return None,
+        SockFamily => return None,
     })
 }
 
