@@ -2,13 +2,17 @@
 
 #![allow(unsafe_code)]
 
+use alloc::boxed::Box;
 use alloc::rc::Rc;
 use alloc::vec::Vec;
 use core::any::Any;
-use core::cell::{Cell, RefCell, UnsafeCell};
+use core::cell::{Cell, OnceCell, RefCell, UnsafeCell};
 use core::mem::{self, ManuallyDrop, MaybeUninit};
 
 const WORDS: usize = 32;
+
+/// Not boxes, as moving one invalidates references to its contents.
+type Heap = RefCell<Vec<Rc<dyn Any>>>;
 
 /// Holds what an [`Inspect`](super::Inspect) computes, so that a [`Visitor`](super::Visitor) can
 /// borrow it for as long as the value itself. It costs nothing until it is used.
@@ -16,8 +20,8 @@ pub struct Kept {
     /// For small values that need no `drop`.
     words: UnsafeCell<[MaybeUninit<u64>; WORDS]>,
     words_used: Cell<usize>,
-    /// Not boxes, as moving one invalidates references to its contents.
-    heap: ManuallyDrop<RefCell<Vec<Rc<dyn Any>>>>,
+    /// One word, as every call that lends a collection must clear it.
+    heap: ManuallyDrop<OnceCell<Box<Heap>>>,
 }
 
 impl Kept {
@@ -28,7 +32,7 @@ impl Kept {
             // One `uninit` for the whole array is folded into a constant, and then filled with zeros.
             words: UnsafeCell::new([const { MaybeUninit::uninit() }; WORDS]),
             words_used: Cell::new(0),
-            heap: ManuallyDrop::new(RefCell::new(Vec::new())),
+            heap: ManuallyDrop::new(OnceCell::new()),
         }
     }
 
@@ -49,7 +53,8 @@ impl Kept {
         }
         let shared = Rc::new(value);
         let place = Rc::as_ptr(&shared);
-        self.heap.borrow_mut().push(shared);
+        let heap = self.heap.get_or_init(Box::default);
+        heap.borrow_mut().push(shared);
         // SAFETY: `heap` owns the value, and lets go of nothing until `self` is dropped.
         unsafe { &*place }
     }
@@ -67,11 +72,10 @@ impl Drop for Kept {
     fn drop(&mut self) {
         #[cold]
         #[inline(never)]
-        fn free(_: Vec<Rc<dyn Any>>) {}
+        fn free(_: OnceCell<Box<Heap>>) {}
 
-        let heap = self.heap.get_mut();
-        if heap.capacity() != 0 {
-            free(mem::take(heap));
+        if self.heap.get().is_some() {
+            free(mem::take(&mut self.heap));
         }
     }
 }

@@ -12,8 +12,10 @@ use std::slice;
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Slot<'a> {
-    start: Option<NonNull<u8>>,
+    /// First, unlike a slice's. Otherwise one wide load copies both, and stalls on the two narrow
+    /// stores with which the call site has just written them.
     len: usize,
+    start: Option<NonNull<u8>>,
     borrow: PhantomData<&'a [u8]>,
 }
 
@@ -38,7 +40,7 @@ impl<'a> Slot<'a> {
             Filling::Hidden => (None, usize::MAX),
         };
         let borrow = PhantomData;
-        Self { start, len, borrow }
+        Self { len, start, borrow }
     }
 
     #[inline]
