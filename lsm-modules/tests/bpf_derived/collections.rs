@@ -1,6 +1,7 @@
 //! What a C program reads of collections and of the other types that servers pass.
 
 use std::collections::BTreeSet;
+use std::env::consts::ARCH;
 
 use lsm_core::hooks;
 use lsm_core::inspect::{Inspect, InspectedSet, Type, Visitor};
@@ -210,6 +211,74 @@ fn what_cannot_be_answered_faults() {
 
 #[test]
 #[ignore = "needs clang"]
+fn an_address_that_a_program_makes_is_found_by_its_version() {
+    let cases = [
+        (".version = 4, .v4 = 0x010200c0", Ok(1)),
+        (".version = 4, .v4 = 0x020200c0", Ok(0)),
+        (".version = 6, .v6 = { 32, 1, 13, 184, [15] = 1 }", Ok(1)),
+        (
+            ".version = 4, .v6 = { [10] = 255, 255, 192, 0, 2, 1 }",
+            Err(Fault::BadArgument),
+        ),
+        (".v4 = 0x010200c0", Err(Fault::BadArgument)),
+    ];
+    let cases = cases.map(|(members, expected)| {
+        let made = format!("struct lsm_ip_addr ip = {{ {members} }}");
+        let search = format!("({{ {made}; lsm_contains(c->peers, &ip); }})");
+        (search, expected)
+    });
+    check(&full(), &cases.each_ref().map(|(it, to)| (&**it, *to)));
+}
+
+#[hooks(Numbers, inspect)]
+trait NumbersHooks {
+    fn set(&self, ids: &[u32], offsets: &[i32], how: u32) -> Result<(), Errno>;
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn a_key_of_the_other_sign_does_not_pass_for_absent() {
+    let source = r#"SEC("lsm/set") int BPF_PROG(p, struct lsm_list_of_u32 *ids,
+        struct lsm_list_of_s32 *offsets, __u32 how) {
+        __u32 id = lsm_at(ids, 0);
+        if (how == 0) return lsm_contains(ids, id) && lsm_contains(offsets, (int)id) ? -EACCES : 0;
+        if (how == 1) return lsm_contains(ids, (int)id) ? -EACCES : 0;
+        if (how == 2) return lsm_contains(offsets, id) ? -EACCES : 0;
+        return lsm_contains(ids, id + (1ull << 32)) ? -EACCES : 0;
+    }"#;
+    let (found, fault) = (Err(Errno::EACCES), Err(Errno::EPERM));
+    let stack = stack::<Numbers>();
+    for object in load::<Numbers>(&Loader::new(), source) {
+        let _link = object.attach_to(&stack).unwrap();
+        let verdicts = |id| [0, 1, 2, 3].map(|how| stack.hooks().set(&[id], &[id as i32], how));
+        assert_eq!(verdicts((1 << 31) - 1), [found, found, found, Ok(())]);
+        assert_eq!(verdicts(1 << 31), [found, fault, fault, Ok(())]);
+        assert_eq!(verdicts(u32::MAX), [found, fault, fault, Ok(())]);
+    }
+}
+
+/// Taken for a string, this one would be empty, and so a prefix of anything.
+#[test]
+#[ignore = "needs clang"]
+fn an_array_of_bytes_does_not_pass_for_a_string() {
+    for test in [
+        "lsm_starts_with(body, magic)",
+        "lsm_equals(magic, body)",
+        "lsm_contains(c->groups, magic)",
+    ] {
+        let source = format!(
+            "static const __u8 magic[] = {{ 0, 'a', 's', 'm' }}; {ON_CALL} {{ return -{test}; }}"
+        );
+        let complaint = compile_with::<Server>("-g", &source).err();
+        assert!(
+            complaint.is_some_and(|it| it.contains("as a literal")),
+            "{test}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs clang"]
 fn work_on_a_collection_is_bounded_and_none_is_done_unasked() {
     let on = |name, body| {
         format!(
@@ -296,16 +365,20 @@ fn the_errno_names_give_way_to_a_programs_own() {
         "_Static_assert(EACCES == 13 && EDQUOT == 122 && EROFS == 30 && EHWPOISON == 133, \"\");";
     let own = "enum { EDQUOT = 122, EROFS = 30, EHWPOISON = 133 };";
     let system = "#include <asm-generic/errno.h>";
+    let libc = "#include <errno.h>";
+    let options = format!("-g -D__{ARCH}__ -I/usr/include/{ARCH}-linux-gnu");
     for (before, after) in [
         ("", ""),
         ("#define EROFS (30)", "#define EDQUOT 0x7a"),
         (system, ""),
         ("", system),
+        (libc, ""),
+        ("", libc),
         ("#define LSM_NO_ERRNO", own),
     ] {
         let built = compile_against(
             &format!("{before}\n{header}"),
-            "-g",
+            &options,
             &format!("{after}\n{checks}"),
         );
         assert_eq!(built.err(), None, "{before}; {after}");

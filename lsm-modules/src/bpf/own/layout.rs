@@ -246,7 +246,7 @@ fn shape(collection: Type, declared: &[Member<()>]) -> Shape {
     };
     Shape {
         is_indexed: matches!(collection, Type::List(_)),
-        is_signed: matches!(item, Type::Integer { signed: true, .. } | Type::Enum { .. }),
+        item_type: item,
         item: views(item, false, declared),
         value: value.map(|value| views(value, true, &declared[1..])),
     }

@@ -1,6 +1,6 @@
 //! Lists, sets and maps. A call only lends them: an item is written down when a program asks for it.
 
-use lsm_core::inspect::{Kept, List, Map, Part};
+use lsm_core::inspect::{Kept, List, Map, Part, Type};
 
 use super::contents::Contents;
 use super::slot::Slot;
@@ -30,8 +30,7 @@ pub enum Items<'a> {
 pub struct Shape {
     /// An item is found by its index without a walk past those before it.
     pub is_indexed: bool,
-    /// A number that is looked for may be negative.
-    pub is_signed: bool,
+    pub item_type: &'static Type,
     /// A map's items are its keys.
     pub item: Box<dyn ItemViews>,
     pub value: Option<Box<dyn ItemViews>>,

@@ -26,10 +26,15 @@ static unsigned long long (*const lsm_len)(const void *) __attribute__((unused))
 #define LSM_FLOAT(constant) \
 	((struct { unsigned long long bits; }){ __builtin_bit_cast(unsigned long long, (double)(constant)) })
 
-/* A literal goes with its length, so that a NUL in it does not end it. */
-#define __lsm_text(x) \
-	(!__builtin_types_compatible_p(__typeof__(x), __typeof__(((void)0, (x)))) && __builtin_constant_p(x) \
-		? (long)sizeof(x) - 1 : -1)
+/*
+ * A literal goes with its length, so that a NUL in it does not end it. An array of bytes might end at
+ * its first NUL or at its last byte, so it does not compile.
+ */
+#define __lsm_text(x) ((void)sizeof(struct { \
+	_Static_assert(!__lsm_is_array(x) || _Generic((x), char *: 1, const char *: 1, const volatile char *: 1, default: 0), \
+		"give bytes as a literal, or cast a string that ends with a NUL to char *"); }), \
+	__lsm_is_array(x) && __builtin_constant_p(x) ? (long)sizeof(x) - 1 : -1)
+#define __lsm_is_array(x) (!__builtin_types_compatible_p(__typeof__(x), __typeof__(((void)0, (x)))))
 struct lsm_ip_addr;
 #define __lsm_key(x) _Generic((x), struct lsm_ip_addr *: -3, const struct lsm_ip_addr *: -3, \
 	default: __builtin_classify_type(x) == __builtin_classify_type((void *)0) ? __lsm_text(x) : -2)

@@ -57,14 +57,7 @@ pub unsafe extern "C" fn ask(
         (_, Question::Text) => {
             text(arguments, part).and_then(|part| find_text(arguments, helper, whole, part))
         }
-        (_, Question::Number) => collection(arguments, whole)
-            .and_then(|all| {
-                all.handle
-                    .items
-                    .contains(all.number(part), &mut allowance())
-                    .ok()
-            })
-            .map(u64::from),
+        (_, Question::Number) => find_number(arguments, whole, part),
     };
     answer.unwrap_or(NO_ANSWER)
 }
@@ -94,6 +87,14 @@ pub unsafe extern "C" fn ask_with_literal(
 
 fn allowance() -> Allowance {
     Allowance(limits::QUICK_SEARCH as usize)
+}
+
+#[inline(always)]
+fn find_number(arguments: Arguments<'_>, whole: u64, number: u64) -> Option<u64> {
+    let all = collection(arguments, whole)?;
+    let key = all.number(number).ok()?;
+    let found = all.handle.items.contains(key, &mut allowance());
+    found.ok().map(u64::from)
 }
 
 #[inline(always)]

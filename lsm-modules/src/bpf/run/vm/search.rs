@@ -3,7 +3,7 @@
 
 use std::panic::{self, AssertUnwindSafe};
 
-use lsm_core::inspect::{Key, Unreadable};
+use lsm_core::inspect::{Key, Type, Unreadable};
 
 use crate::bpf::error::Fault;
 use crate::bpf::isa::helper::Helper;
@@ -74,13 +74,23 @@ impl Collection<'_> {
         })
     }
 
-    /// A register, as C would convert it to the type of the items.
+    /// A register as a key. It is signed if the items are.
     #[inline]
-    pub fn number(self, bits: u64) -> Key<'static> {
-        Key::Integer(match self.shape.is_signed {
-            true => bits.cast_signed().into(),
-            false => bits.into(),
-        })
+    pub fn number(self, register: u64) -> Result<Key<'static>, Fault> {
+        let fits = |signed| match signed {
+            true => i32::try_from(register.cast_signed()).is_ok(),
+            false => u32::try_from(register).is_ok(),
+        };
+        match *self.shape.item_type {
+            // In C, an `int` of -1 equals `UINT_MAX` and a `long` does not. A register may be either.
+            Type::Integer { bits: 32, signed } if !fits(signed) && fits(!signed) => {
+                Err(Fault::BadArgument)
+            }
+            Type::Integer { signed: true, .. } | Type::Enum { .. } => {
+                Ok(Key::Integer(register.cast_signed().into()))
+            }
+            _ => Ok(Key::Integer(register.into())),
+        }
     }
 }
 

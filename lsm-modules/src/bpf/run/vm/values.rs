@@ -1,6 +1,6 @@
 //! The helpers for a host's own values: its strings, collections and floats.
 
-use std::net::Ipv6Addr;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::ops::ControlFlow;
 
 use lsm_core::inspect::Key;
@@ -62,16 +62,24 @@ fn with_key<'a, T>(
     with: impl FnOnce(&mut Machine<'a>, Key<'_>) -> Result<T, Fault>,
 ) -> Result<T, Fault> {
     match Form::new(form) {
-        Form::Number => with(m, within.number(value)),
+        Form::Number => with(m, within.number(value)?),
         Form::IpAddr => {
             let mut record = [0; Form::IP_ADDR_BYTES];
             m.read(value, &mut record)?;
-            let v6 = record.last_chunk::<16>().copied();
-            let v6 = v6.filter(|_| matches!(word(&record[..4]), 4 | 6));
-            let address = Ipv6Addr::from(v6.ok_or(Fault::BadArgument)?);
-            with(m, Key::IpAddr(address.to_canonical()))
+            with(m, Key::IpAddr(ip_addr(record)?))
         }
         _ => with_text(m, key, |m, text| with(m, Key::Text(text))),
+    }
+}
+
+/// A `struct lsm_ip_addr`. A program that makes one of version 4 need not fill `v6`.
+fn ip_addr(record: [u8; Form::IP_ADDR_BYTES]) -> Result<IpAddr, Fault> {
+    let [_, _, _, _, a, b, c, d, v6 @ ..] = record;
+    let (v4, v6) = (Ipv4Addr::new(a, b, c, d), Ipv6Addr::from(v6));
+    match word(&record[..4]) {
+        4 if v6.is_unspecified() || v6 == v4.to_ipv6_mapped() => Ok(v4.into()),
+        6 => Ok(v6.to_canonical()),
+        _ => Err(Fault::BadArgument),
     }
 }
 
