@@ -66,7 +66,7 @@ pub trait Hooks {
     /// make its `bpf` module with `bpf::Config::init_with_path_change`. No other module of this
     /// crate uses it, and one that must hold on every host uses the `inode_` hooks.
     #[hook(unlikely)]
-    fn path_change(&self, task: &Task, #[inspect(debug)] change: &Change<'_>) -> Result<(), Errno>;
+    fn path_change(&self, task: &Task, change: &Change<'_>) -> Result<(), Errno>;
 
     /// Call before creating the regular file `path` in `dir`. Here and in the next two hooks,
     /// `mode` is what the task asked for, **before its umask**: a default ACL overrides that.
@@ -132,12 +132,7 @@ pub trait Hooks {
     /// Call before changing an inode's mode, owner, size or times, and before a write that takes
     /// away its [set-id bits](Iattr::drops_setuid) or capabilities. Afterwards call
     /// [`Inode::update`].
-    fn inode_setattr(
-        &self,
-        task: &Task,
-        dentry: &Dentry<'_>,
-        #[inspect(debug)] attr: &Iattr,
-    ) -> Result<(), Errno>;
+    fn inode_setattr(&self, task: &Task, dentry: &Dentry<'_>, attr: &Iattr) -> Result<(), Errno>;
 
     /// Whether a module keeps its labels in the extended attribute `name`. [`XattrName::new`]
     /// calls it.

@@ -36,6 +36,8 @@ pub struct Binprm {
     /// The program whose set-id bits or capabilities went into `cred`.
     #[cfg_attr(not(feature = "capability"), expect(dead_code))]
     pub(crate) privileged_by: Option<Arc<Inode>>,
+    /// Whether `cred` began as that of a task that is [described](Task::described).
+    pub(super) is_cred_known: bool,
 }
 
 impl Binprm {
@@ -52,6 +54,7 @@ impl Binprm {
             secure_exec: false,
             blobs,
             privileged_by: None,
+            is_cred_known: task.described,
         }
     }
 

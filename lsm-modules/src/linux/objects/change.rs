@@ -1,10 +1,12 @@
 //! A change to a file system, before anything has been checked.
 
+use lsm_core::Inspect;
+
 use crate::{Dentry, Dev, Iattr, Inode, Mode};
 
 /// What [`path_change`](crate::Hooks::path_change) is told. Each variant has the arguments of the
 /// `inode_` hook that follows it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Inspect)]
 #[non_exhaustive]
 #[expect(missing_docs)]
 pub enum Change<'a> {

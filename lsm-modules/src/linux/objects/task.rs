@@ -43,7 +43,8 @@ pub struct Task {
     pub no_new_privs: bool,
     /// Clear it if the host has learnt no more than `pid`, `cred.fsuid` and `cred.fsgid`. A BPF
     /// program that reads any other field then faults, which denies. A test of one holds in an
-    /// audit rule that records, and fails in one that silences.
+    /// audit rule that records, and fails in one that silences. Through `Inspect`, its `comm` and
+    /// `cred` are `None`.
     pub described: bool,
     /// Where modules ask for its namespaces, its cgroup and the like. A child inherits it.
     pub details: Option<Arc<dyn TaskDetails>>,
@@ -81,7 +82,7 @@ impl Task {
     ///
     /// `SO_PEERCRED` tells only of its effective user and group, which stand in every role, and of its
     /// number, which is 0 outside the host's PID namespace. So it has no supplementary group and no
-    /// capability, and is not [`described`](Self::described) until the host fills in the rest.
+    /// capability, and is not [`described`](Self::described). A host that fills in the rest sets that too.
     ///
     /// # Errors
     ///

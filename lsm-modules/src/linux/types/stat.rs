@@ -163,7 +163,7 @@ impl From<&fs::Metadata> for Stat {
 }
 
 /// The attributes that a task wants to change. Start from [`Iattr::default`], which changes none.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Inspect)]
 #[non_exhaustive]
 pub struct Iattr {
     /// New permission bits.
@@ -218,7 +218,7 @@ impl Iattr {
 }
 
 /// A new timestamp. Choosing one takes more rights than asking for the present.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Inspect)]
 pub enum SetTime {
     /// The present time.
     Now,
