@@ -102,7 +102,8 @@ pub trait Inspector<S>: Send + Sync + 'static {
 
     /// Judges one call. On a hook that [cannot deny](crate::HookKind::can_deny), the result is ignored.
     ///
-    /// An impl that does not need [`Reporter::would_deny`] can ask only for `A: Arguments<S>`.
+    /// An impl can ask only for `A: Arguments<S>`, unless it passes the arguments on to
+    /// [`Reporter::would_deny`] or to another inspector.
     ///
     /// # Errors
     ///

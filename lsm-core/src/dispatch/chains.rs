@@ -18,7 +18,7 @@ use super::requests::Requests;
 use super::switch::Switchboard;
 use crate::error::Error;
 use crate::observe::stop::blame::{Author, PartName};
-use crate::observe::stop::{Effect, Ending, Observed, Observer};
+use crate::observe::stop::{Effect, Ending, Observed, Observer, Origin};
 use crate::set::call::PlainCall;
 use crate::set::hook::{Declared, HookId, hook_id};
 use crate::set::outcome::{Outcome, Reply};
@@ -94,6 +94,12 @@ impl<S: Declared> Chains<S> {
             // SAFETY: links are only lent out, and `self` keeps the module and the switchboard.
             unsafe { Link::push(chain, (instance, position), shim, switch, observed) };
         }
+        if self.has_followers {
+            // A name that nobody picked up would go to a later denial, so each is, followed or not.
+            for link in self.hooks.iter_mut().flatten() {
+                link.watched |= self.modules[link.position.0].author.is_some();
+            }
+        }
         Ok(())
     }
 
@@ -153,6 +159,7 @@ impl<S: Declared> Chains<S> {
 
     /// Tells the observers if `module` has stopped a call. True if that ends it, which its followers
     /// are then told.
+    #[inline]
     pub(crate) fn observe<C: Observed<Set = S>>(
         &self,
         call: &C,
@@ -176,18 +183,19 @@ impl<S: Declared> Chains<S> {
             }
             _ => None,
         };
-        let module = &*instance.name;
-        let origin = (hook_id(C::INDEX), module, part);
-        (self.observers).tell(origin, effect, |show| call.show(outcome, show));
-        let ending = match effect {
-            Effect::WouldDeny => return false,
-            Effect::Denied => Ending::Denied { module, part },
-            Effect::Answered => Ending::Answered { module },
+        let origin = Origin {
+            hook: hook_id(C::INDEX),
+            module: &instance.name,
+            part,
+            effect,
         };
-        if self.has_followers {
+        (self.observers).tell(&origin, |show| call.show(outcome, show));
+        if self.has_followers
+            && let Some(ending) = origin.ending()
+        {
             self.tell_followers(call, ending);
         }
-        true
+        effect != Effect::WouldDeny
     }
 
     /// Whether a stop on `hook` needs more than returning it.

@@ -27,7 +27,7 @@ pub(crate) struct Link<S: Declared> {
     module: *const (),
     switch: Option<(NonNull<AtomicBool>, Force)>,
     pub(crate) position: Position,
-    /// Whether the module's stop needs more than returning: it is observed, or may not be enforced.
+    /// Whether the module's stop needs more than returning: it is observed, named, or not enforced.
     pub(super) watched: bool,
     /// False only if the next in memory is the next on the hook. A loop then needs no second register.
     is_last: bool,

@@ -10,7 +10,7 @@ use core::sync::atomic::{AtomicBool, Ordering};
 use once_cell::race::OnceBox;
 
 use crate::observe::stop::blame::{Author, PartName};
-use crate::observe::stop::{Effect, Observer, Show, Stop};
+use crate::observe::stop::{Effect, Observer, Origin, Show, Stop};
 use crate::set::hook::HookId;
 
 /// A stack's observers.
@@ -19,22 +19,14 @@ pub(super) struct Observers<S>(pub(super) Box<[Observer<S>]>);
 impl<S> Observers<S> {
     /// Tells each of a stop, whose arguments and result `show` gives.
     #[inline(always)]
-    pub(super) fn tell(
-        &self,
-        (hook, module, part): (HookId<S>, &str, Option<&str>),
-        effect: Effect,
-        show: impl FnOnce(&mut Show<'_>),
-    ) {
+    pub(super) fn tell(&self, origin: &Origin<'_, S>, show: impl FnOnce(&mut Show<'_>)) {
         if self.0.is_empty() {
             return;
         }
         show(&mut |arguments, result| {
             for observer in &self.0 {
                 observer(Stop {
-                    hook,
-                    module,
-                    part,
-                    effect,
+                    origin,
                     arguments,
                     result,
                 });
@@ -64,9 +56,9 @@ struct Audience {
 impl Reporter {
     /// Names the denial that the module is about to return, for [`Stop::part`].
     ///
-    /// Call it from the hook, and only once the denial is certain: a name that is not followed by
-    /// its denial may be given to the module's next unnamed one. In an async hook, do not await between
-    /// the two. Without the feature `std`, this does nothing.
+    /// Call it from a hook that [can deny](crate::HookKind::can_deny), and only once the denial is
+    /// certain: a name that is not followed by its denial may be given to the module's next unnamed
+    /// one. In an async hook, do not await between the two. Without the feature `std`, this does nothing.
     #[inline]
     pub fn blame(&self, part: &str) {
         if let Some(audience) = self.0.get()
@@ -89,8 +81,13 @@ impl Reporter {
             && let Some(observers) = observers.downcast_ref::<Observers<S>>()
         {
             let part = PartName::new(part);
-            let origin = (hook, &*audience.module, Some(part.as_str()));
-            observers.tell(origin, Effect::WouldDeny, show);
+            let origin = Origin {
+                hook,
+                module: &audience.module,
+                part: Some(part.as_str()),
+                effect: Effect::WouldDeny,
+            };
+            observers.tell(&origin, show);
         }
     }
 

@@ -3,13 +3,13 @@
 use std::cell::{Cell, RefCell};
 use std::path::Path;
 
-use lsm_core::{HookKind, Stop};
+use lsm_core::Stop;
 use lsm_modules::{Security, Task, bpf};
 
 use crate::mount::messages::{say, shown};
 
 thread_local! {
-    /// Why the module that is running is about to deny.
+    /// The object, program and result or fault of the denial to come. A `Stop` has only the program.
     static CAUSE: Cell<Option<String>> = const { Cell::new(None) };
     static LATEST: Cell<Option<Denial>> = const { Cell::new(None) };
     /// Those of permissive modules.
@@ -25,8 +25,7 @@ pub struct Denial {
 
 /// The stack's observer.
 pub fn note(stop: Stop<'_, Security>) {
-    // An answer to a query stops its hook too.
-    if stop.hook().kind() != HookKind::Decide {
+    if !stop.is_denial() {
         return;
     }
     let denial = Denial {

@@ -76,6 +76,12 @@ impl<'a> Value<'a> {
     /// `row` is as long as `ty` has parts.
     #[inline]
     pub(crate) fn of(ty: &Type, row: &'a [Part<'a>]) -> Self {
+        Self::of_constant(ty, row)
+    }
+
+    /// [`of`](Self::of), where the compiler knows `ty` and so keeps only its arm.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn of_constant(ty: &Type, row: &'a [Part<'a>]) -> Self {
         use Part::Integer;
         match (*ty, row) {
             (Type::Integer { signed, .. }, &[Integer(bits)]) => match signed {

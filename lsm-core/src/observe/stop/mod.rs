@@ -48,12 +48,29 @@ pub trait Observed: Call {
 ///
 /// `Debug` shows only the hook and the module.
 pub struct Stop<'a, S> {
+    pub(crate) origin: &'a Origin<'a, S>,
+    pub(crate) arguments: &'a [(&'static str, Shown<'a>)],
+    pub(crate) result: Shown<'a>,
+}
+
+/// What is known of a stop before its call is described. Observers share it, and so none is copied.
+pub(crate) struct Origin<'a, S> {
     pub(crate) hook: HookId<S>,
     pub(crate) module: &'a str,
     pub(crate) part: Option<&'a str>,
     pub(crate) effect: Effect,
-    pub(crate) arguments: &'a [(&'static str, Shown<'a>)],
-    pub(crate) result: Shown<'a>,
+}
+
+impl<'a, S> Origin<'a, S> {
+    /// How the call ends, if this stop ends it.
+    pub(crate) fn ending(&self) -> Option<Ending<'a>> {
+        let Self { module, part, .. } = *self;
+        match self.effect {
+            Effect::Denied => Some(Ending::Denied { module, part }),
+            Effect::WouldDeny => None,
+            Effect::Answered => Some(Ending::Answered { module }),
+        }
+    }
 }
 
 /// What a stop does to its call.
@@ -67,29 +84,29 @@ pub(crate) enum Effect {
 impl<'a, S> Stop<'a, S> {
     /// The hook.
     pub fn hook(&self) -> HookId<S> {
-        self.hook
+        self.origin.hook
     }
 
     /// The module's name.
     pub fn module(&self) -> &'a str {
-        self.module
+        self.origin.module
     }
 
     /// The part of the module that denied, such as a BPF program or a rule, if the module
     /// [named](crate::Reporter::blame) it. The name can hold any text, so escape it as `Display` does.
     pub fn part(&self) -> Option<&'a str> {
-        self.part
+        self.origin.part
     }
 
     /// True for an `Err`, enforced or not, and false for the answer to a query.
     pub fn is_denial(&self) -> bool {
-        self.effect != Effect::Answered
+        self.origin.effect != Effect::Answered
     }
 
     /// False for the denial of a [permissive](crate::Builder::permissive) module, or of a permissive
     /// part of one.
     pub fn enforced(&self) -> bool {
-        self.effect != Effect::WouldDeny
+        self.origin.effect != Effect::WouldDeny
     }
 
     /// The call's arguments by name, as the module left them, but for those marked `#[inspect(skip)]`.
@@ -113,26 +130,26 @@ impl<'a, S> Stop<'a, S> {
 
 impl<S: Declared> fmt::Display for Stop<'_, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let verb = match self.effect {
+        let verb = match self.origin.effect {
             Effect::Denied => "denied",
             Effect::WouldDeny => "would deny",
             Effect::Answered => "answered",
         };
-        write!(f, "{} {verb} {}(", self.module, self.hook.name())?;
+        write!(f, "{} {verb} {}(", self.module(), self.hook().name())?;
         for (index, (name, value)) in self.arguments().enumerate() {
             let separator = if index == 0 { "" } else { ", " };
             write!(f, "{separator}{name}={value}")?;
         }
         write!(f, "): {}", self.result)?;
-        (self.part).map_or(Ok(()), |name| write!(f, " by {}", blame::Escaped(name)))
+        (self.part()).map_or(Ok(()), |name| write!(f, " by {}", blame::Escaped(name)))
     }
 }
 
 impl<S: Declared> fmt::Debug for Stop<'_, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Stop")
-            .field("hook", &self.hook)
-            .field("module", &self.module)
+            .field("hook", &self.origin.hook)
+            .field("module", &self.origin.module)
             .finish()
     }
 }
@@ -143,9 +160,9 @@ impl<S: Declared> fmt::Debug for Stop<'_, S> {
 /// `part`, as the line has it.
 #[cfg(feature = "tracing")]
 pub fn trace_stop<S: Declared>(stop: Stop<'_, S>) {
-    let (module, hook, enforced) = (stop.module, stop.hook.name(), stop.enforced());
+    let (module, hook, enforced) = (stop.module(), stop.hook().name(), stop.enforced());
     if stop.is_denial() {
-        let part = stop.part.map(blame::Escaped).map(tracing::field::display);
+        let part = stop.part().map(blame::Escaped).map(tracing::field::display);
         tracing::warn!(target: "lsm", module, hook, enforced, part, "{stop}");
     } else {
         tracing::debug!(target: "lsm", module, hook, enforced, "{stop}");
@@ -157,7 +174,7 @@ pub fn trace_stop<S: Declared>(stop: Stop<'_, S>) {
 /// `would_deny` or `answered`. No argument becomes a label, so the number of series is fixed at boot.
 #[cfg(feature = "metrics")]
 pub fn count_stop<S: Declared>(stop: Stop<'_, S>) {
-    let outcome = match stop.effect {
+    let outcome = match stop.origin.effect {
         Effect::Denied => "denied",
         Effect::WouldDeny => "would_deny",
         Effect::Answered => "answered",
@@ -165,8 +182,8 @@ pub fn count_stop<S: Declared>(stop: Stop<'_, S>) {
     let counter = metrics::counter!(
         "lsm_stops_total",
         "set" => S::NAME,
-        "module" => alloc::string::String::from(stop.module),
-        "hook" => stop.hook.name(),
+        "module" => alloc::string::String::from(stop.module()),
+        "hook" => stop.hook().name(),
         "outcome" => outcome,
     );
     counter.increment(1);

@@ -38,7 +38,7 @@ impl<T: Inspect> Visible for Described<'_, T> {
 
     fn shown<'r, 'a>(&'a self, row: &'r mut [Part<'a>], kept: &'a Kept) -> Shown<'r> {
         part::record(self.0, row, kept);
-        Shown(Kind::Described(Value::of(&T::TYPE, row)))
+        Shown(Kind::Described(Value::of_constant(&T::TYPE, row)))
     }
 }
 

@@ -79,6 +79,18 @@ fn a_lone_follower_is_told() {
 }
 
 #[test]
+fn the_name_of_a_denial_that_was_not_followed_goes_to_no_later_one() {
+    on_every_back_end(builder(false), |host| {
+        assert!(call!(host, check("deny=old")).is_err());
+        assert!(call!(host, fetch("deny=old").await).is_err());
+        set(&host.rules().endings, true);
+        assert!(call!(host, check("unnamed")).is_err());
+        let ending = r#"check(unnamed) Denied { module: "rules", part: None }"#;
+        assert_eq!(told(), [ending]);
+    });
+}
+
+#[test]
 fn a_permissive_denial_is_not_the_ending() {
     on_every_back_end(observed(builder(true)).permissive("early"), |host| {
         assert!(call!(host, check("early:deny")).is_ok());
