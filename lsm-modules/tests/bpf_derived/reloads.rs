@@ -63,3 +63,28 @@ fn maps_that_an_object_fills_or_only_reads_are_its_own() {
     assert_eq!(kept(&assigned), [false, false, false, true]);
     assert_eq!(old.map("inner").unwrap().keys().unwrap().len(), 1);
 }
+
+#[test]
+#[ignore = "needs clang"]
+fn a_map_that_may_hold_an_address_is_not_kept() {
+    const MAPS: &str = "MAP(seen, HASH, int, __u64, 4); MAP(counts, HASH, int, __u64, 4);";
+    let first = load(&Loader::new(), MAPS);
+    for pointer in ["ctx", "&global"] {
+        let program = format!(
+            r#"{MAPS} int global; SEC("lsm/mmap_file") int leave(void *ctx) {{
+                int key = 0;
+                __u64 address = (__u64){pointer};
+                bpf_map_update_elem(&seen, &key, &address, 0);
+                return 0;
+            }}"#
+        );
+        let kept = |new: &_| ["seen", "counts"].map(|map| is_kept(new, map));
+        let leaving = load(&Loader::new().keep_maps_of(&first), &program);
+        assert_eq!(kept(&leaving), [true, true]);
+
+        let last = load(&Loader::new().keep_maps_of(&leaving), MAPS);
+        assert_eq!(kept(&last), [false, true], "{pointer}");
+        let warning = "map `seen` may hold made-up addresses or flags, so it starts empty";
+        assert_eq!(last.warnings(), [warning]);
+    }
+}

@@ -34,8 +34,8 @@ pub struct Data {
     pub obstacles: Vec<Error>,
     /// The names of the maps that are meant to be shared.
     pub pinned: Vec<String>,
-    /// The names of the maps that would have been kept, had they not changed.
-    pub changed: Vec<String>,
+    /// One for each map that cannot be kept from the previous object.
+    pub warnings: Vec<String>,
     bytes: u64,
 }
 
@@ -81,7 +81,7 @@ impl Data {
         if data.obstacles.is_empty() {
             data.mark_filled(assignments, &lists);
             if let Some((previous, btf)) = previous.zip(btf) {
-                data.changed = previous.hand_over(&mut data.maps, btf);
+                data.warnings = previous.hand_over(&mut data.maps, btf);
                 data.storage = data.maps.iter().map(|map| map.storage.clone()).collect();
             }
             let refused = lists.iter().find_map(|list| data.nest(list).err());

@@ -91,7 +91,9 @@ impl Loader {
     /// limits survive a reload. Loading never writes to them, whether or not it succeeds.
     ///
     /// Alike means the same name, type, size, and layout of key and value, down to the members'
-    /// names. A map that differs starts empty, with a [warning](Object::warnings).
+    /// names. A map that differs starts empty, with a [warning](Object::warnings). So does one in
+    /// which the old programs may have left an [address](Self::allow_addresses) or
+    /// [missing bits](Self::allow_missing_bits).
     ///
     /// What is part of the policy always comes from the new object: global variables, maps that
     /// programs cannot write, and maps to which either load [gave entries](Self::assign).

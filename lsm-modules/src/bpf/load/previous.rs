@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use aya_obj::btf::BtfKind;
 
+use crate::bpf::error::Printable;
 use crate::bpf::loaded::map::Map;
 use crate::bpf::loaded::object::Object;
 use crate::bpf::maps::Cpus;
@@ -35,23 +36,30 @@ impl Previous {
     }
 
     /// Gives each of `maps`, whose types are in `btf`, the contents of its namesake if it can have
-    /// them. Returns the names of those that cannot because they have changed.
+    /// them. Returns a warning for each that starts empty instead.
     pub fn hand_over(&self, maps: &mut [Map], btf: &Btf<'_>) -> Vec<String> {
         let old_btf = Btf::parse(&self.types);
         let sides = old_btf.as_ref().map(|old| [old, btf].map(Side::new));
-        let mut changed = Vec::new();
+        let mut warnings = Vec::new();
         for new in maps.iter_mut().filter(|new| new.is_state()) {
             let is_namesake = |old: &&Map| old.name() == new.name() && old.is_state();
             let Some(old) = self.maps.iter().find(is_namesake) else {
                 continue;
             };
             let same_types = |sides| Comparison::new(sides).maps(old.name()).is_some();
-            match old.shapes() == new.shapes() && sides.as_ref().is_some_and(same_types) {
-                true => new.take_over(old),
-                false => changed.push(new.name().to_owned()),
-            }
+            let why = if old.shapes() != new.shapes() || !sides.as_ref().is_some_and(same_types) {
+                "has changed"
+            } else if old.has_made_up_values {
+                // The new programs were checked without them, and have their maps elsewhere.
+                "may hold made-up addresses or flags"
+            } else {
+                new.take_over(old);
+                continue;
+            };
+            let name = Printable(new.name());
+            warnings.push(format!("map `{name}` {why}, so it starts empty"));
         }
-        changed
+        warnings
     }
 }
 

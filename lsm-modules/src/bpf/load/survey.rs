@@ -144,11 +144,7 @@ impl Survey {
         }
         (data.obstacles.into_iter()).for_each(|error| findings.obstruct(error));
         (data.pinned.iter()).for_each(|map| findings.pinned(map, choices));
-        findings.warnings.extend(
-            data.changed
-                .iter()
-                .map(|map| format!("map `{}` has changed, so it starts empty", Printable(map))),
-        );
+        findings.warnings.extend(data.warnings);
 
         let linker = Linker {
             elf: &elf,
@@ -177,6 +173,9 @@ impl Survey {
         }
         // What one program leaves in a map, any other may find.
         let reads = Reads::new(traced.iter().map(|traced| &traced.found));
+        for (index, map) in object.maps.iter_mut().enumerate() {
+            map.has_made_up_values = traced.iter().any(|traced| traced.found.keeps_in(index));
+        }
         let programs = (traced.into_iter())
             .map(|traced| findings.judge(traced, &reads, &setting))
             .collect();

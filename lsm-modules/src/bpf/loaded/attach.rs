@@ -229,8 +229,9 @@ pub struct Link {
 impl Link {
     /// Puts the programs of `object` in place of those that this link holds.
     ///
-    /// Each call runs either the old programs or the new, and never both or neither. So a map that
-    /// the two [share](crate::bpf::Loader::keep_maps_of) counts it once.
+    /// A hook runs either its old programs or its new ones, and never both or neither. So a map that
+    /// the two [share](crate::bpf::Loader::keep_maps_of) counts each call once. Hooks change one
+    /// after another, so an operation that passes several can meet some of each.
     ///
     /// # Errors
     ///
@@ -262,7 +263,7 @@ impl Link {
             (hooks.iter()).for_each(|&hook| attachments.rest(&control, hook));
             return Err(Error::Switch(error));
         }
-        // A check that has moved to another hook is there before it leaves this one.
+        // Hooks that are left with no program go last, since their checks may have moved.
         let left = self.hooks.iter().filter(|hook| !hooks.contains(hook));
         for &hook in hooks.iter().chain(left.clone()) {
             attachments.change(hook, |list| {

@@ -16,6 +16,8 @@ pub struct Map {
     name: Arc<str>,
     pub(crate) storage: Arc<Storage>,
     origin: Origin,
+    /// Whether its object's programs may leave in it an address, or bits that the host leaves out.
+    pub(crate) has_made_up_values: bool,
 }
 
 /// Where a map's first contents came from.
@@ -34,6 +36,7 @@ impl Map {
             name,
             storage,
             origin: Origin::Empty,
+            has_made_up_values: false,
         }
     }
 

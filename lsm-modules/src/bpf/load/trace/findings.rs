@@ -39,6 +39,9 @@ pub struct Findings {
     pub context_bytes: i32,
     /// Where it may leave an address or missing bits, and the first instruction that does.
     pub kept: BTreeMap<(Bytes, Objection), usize>,
+    /// Every store in which it may leave those, or an address in one of its object's own maps, which
+    /// means something else to the next object.
+    pub made_up_in: BTreeSet<Store>,
     /// What it may read, for anything but output.
     pub read: BTreeSet<Bytes>,
     /// It puts something in scratch that is followed from there.
@@ -52,6 +55,17 @@ impl Findings {
 
     pub fn has(&self, kind: Objection) -> bool {
         self.objections.keys().any(|&(_, found)| found == kind)
+    }
+
+    /// Whether it may leave an address or missing bits in the declared map at `index`, or in one
+    /// that this holds.
+    pub fn keeps_in(&self, index: usize) -> bool {
+        self.made_up_in.iter().any(|&store| match store {
+            // Any declared map may be an inner one too.
+            Store::Values(map) => map.inner || usize::from(map.index) == index,
+            Store::Records => false,
+            Store::Unknown => true,
+        })
     }
 
     /// Whether the program may read what it has kept itself.

@@ -200,6 +200,9 @@ impl Tracer<'_> {
                     || value.taint.nullness;
                 let address = is_address.then_some(Objection::Address);
                 let missing = value.taint.missing.any().then_some(Objection::Missing);
+                if address.or(missing).is_some() || value.is_address() {
+                    self.found.made_up_in.insert(store);
+                }
                 for kind in address.into_iter().chain(missing) {
                     // An index may put it anywhere between its first place and its last.
                     let start = bytes.start.saturating_add(at.start);
