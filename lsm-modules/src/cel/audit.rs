@@ -4,11 +4,8 @@ use lsm_core::inspect::{Ending, Value};
 
 use super::lang::Fault;
 use super::rule::Rule;
-use crate::record::arguments::add_value;
+use crate::record::arguments::{add_value, field_for};
 use crate::record::{Message, Outcome};
-
-/// The record's own fields. An argument of such a name gains a `_`.
-const OWN_FIELDS: [&str; 5] = ["hook", "rule", "fault", "module", "by"];
 
 pub fn describe(
     hook: &str,
@@ -34,10 +31,7 @@ pub fn describe(
     }
     if let Value::Struct(arguments) = arguments {
         for (name, value) in arguments.iter() {
-            match OWN_FIELDS.contains(&name.trim_end_matches('_')) {
-                true => add_value(&mut message, &format!("{name}_"), value),
-                false => add_value(&mut message, name, value),
-            }
+            add_value(&mut message, &field_for(name), value);
         }
     }
     message

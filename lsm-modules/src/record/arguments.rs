@@ -3,6 +3,7 @@
 //! A field's name is made only of the names in a type, and of positions. A map's key is a value like
 //! any other, so nothing that a user sends becomes a name.
 
+use std::borrow::Cow;
 use std::ops::ControlFlow;
 
 use lsm_core::Shown;
@@ -12,6 +13,26 @@ use super::Message;
 
 /// The most elements of a collection, with those of the collections inside it.
 const MAX_ELEMENTS: usize = 32;
+
+/// The fields of a denial's record and of a rule's. Both have one type, so a reader could take an
+/// argument in either for a field of the other.
+const OWN_FIELDS: [&str; 7] = [
+    "hook",
+    "module",
+    "permissive",
+    "error",
+    "by",
+    "rule",
+    "fault",
+];
+
+/// The field for a parameter. One that could pass for the record's own gains a `_`.
+pub(crate) fn field_for(parameter: &str) -> Cow<'_, str> {
+    match OWN_FIELDS.contains(&parameter.trim_end_matches('_')) {
+        true => format!("{parameter}_").into(),
+        false => parameter.into(),
+    }
+}
 
 /// Appends an argument or a result.
 pub(crate) fn add_shown(message: &mut Message, name: &str, shown: Shown<'_>) {

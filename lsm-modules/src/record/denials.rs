@@ -2,11 +2,8 @@
 
 use lsm_core::{HookSet, Stop};
 
-use super::arguments::add_shown;
+use super::arguments::{add_shown, field_for};
 use super::{Log, Message, Outcome};
-
-/// The record's own fields. An argument of such a name gains a `_`.
-const OWN_FIELDS: [&str; 5] = ["hook", "module", "permissive", "error", "by"];
 
 impl Log {
     /// An observer for [`on_stop`](lsm_core::Builder::on_stop) that writes a `TRUSTED_APP`
@@ -67,10 +64,7 @@ fn describe<S: HookSet>(stop: &Stop<'_, S>) -> Message {
         message.text("by", part);
     }
     for (name, argument) in stop.arguments() {
-        match OWN_FIELDS.contains(&name.trim_end_matches('_')) {
-            true => add_shown(&mut message, &format!("{name}_"), argument),
-            false => add_shown(&mut message, name, argument),
-        }
+        add_shown(&mut message, &field_for(name), argument);
     }
     message
 }

@@ -32,7 +32,7 @@ pub trait Hooks {
     async fn auth(&self, user: &str, #[inspect(skip)] password: &str) -> Result<(), Errno>;
     fn tier(&self, user: &str) -> Result<Option<u32>, Errno>;
     fn owner(&self, key: &str) -> Option<u32>;
-    fn closed(&self, rule: &str, module: u8, fault: bool);
+    fn closed(&self, rule: &str, module: u8, permissive: bool);
     fn scan(&self, numbers: &[u32]) -> Result<(), Errno>;
 }
 

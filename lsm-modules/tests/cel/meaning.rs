@@ -143,7 +143,7 @@ fn any_hook_can_be_audited_and_no_argument_forges_a_field() {
         [
             format!(r#"hook=tier {name} user="a" res=success"#),
             format!(r#"hook=owner {name} key="k" res=success"#),
-            format!(r#"hook=closed {name} rule_="r" module_=1 fault_=true res=success"#),
+            format!(r#"hook=closed {name} rule_="r" module_=1 permissive_=true res=success"#),
         ]
     );
     assert!(records[3].contains(r#"client.user="ann""#) && !records[3].contains("hunter2"));

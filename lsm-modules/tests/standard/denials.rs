@@ -19,7 +19,7 @@ struct Client<'a> {
 
 #[hooks(Described, inspect)]
 trait DescribedHooks {
-    fn set(&self, client: &Client<'_>, key: &[u8], module: &str) -> Result<(), Errno>;
+    fn set(&self, client: &Client<'_>, key: &[u8], rule: &str) -> Result<(), Errno>;
     fn owner(&self) -> Option<u32>;
 }
 
@@ -75,7 +75,7 @@ fn both_outcomes(text: &str) -> Vec<String> {
 
 #[test]
 fn a_record_names_the_hook_the_module_and_each_visible_field() {
-    let rest = r#"error=EACCES client.uid_=4242 client.user="a" client.address=127.0.0.1 key="a" module_="a""#;
+    let rest = r#"error=EACCES client.uid_=4242 client.user="a" client.address=127.0.0.1 key="a" rule_="a""#;
     let messages = both_outcomes("a");
     let messages = messages
         .iter()
