@@ -72,7 +72,7 @@ impl Rules {
     /// name. Permissive rules come first, then the one that denies, if any, then `audit` rules.
     /// Nothing is counted or recorded. A field can be left out, and reading it is `Fault::Invalid`.
     ///
-    /// Only for `lsm cel try`, which then exits: the arguments' memory is never freed.
+    /// Only for `lsm cel try`.
     ///
     /// # Errors
     ///
@@ -83,7 +83,8 @@ impl Rules {
         let json = serde_json::from_str(json.trim_start_matches('\u{feff}'));
         let json = json.map_err(|error| Error::Call(format!("the call is not JSON: {error}")))?;
         let parameters = self.hooks.0[hook].parameters;
-        let parts = parts_from_json(parameters, &json).map_err(Error::Call)?;
+        let arena = bumpalo::Bump::new();
+        let parts = parts_from_json(&arena, parameters, &json).map_err(Error::Call)?;
 
         let Chain { deny, audit, .. } = &Chain::all(&self.hooks, &self.list)[hook];
         let find = |rules| rule::findings(rules, parts, &Kept::new());

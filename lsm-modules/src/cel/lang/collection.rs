@@ -1,5 +1,6 @@
 //! Lists, sets and maps, alike whether the host or the condition made them.
 
+use std::cell::Cell;
 use std::ops::ControlFlow;
 
 use lsm_core::inspect::{Kept, Part, Type};
@@ -29,6 +30,19 @@ impl<'a> Item<'_, 'a> {
 
     pub fn value(self) -> Result<Value<'a>, Fault> {
         self.read(&Path::default())
+    }
+
+    /// The bytes of text that the host may have checked, or made and kept, to give it. It does so
+    /// at each read of a header's value.
+    fn weight(self) -> usize {
+        let text = |part: &Part<'_>| match part {
+            Part::Str(text) => text.len(),
+            _ => 0,
+        };
+        match self {
+            Self::Row(_, row) => row.iter().map(text).sum(),
+            Self::Borrowed(_) | Self::Passing(_) => 0,
+        }
     }
 }
 
@@ -99,8 +113,11 @@ impl<'a> Collection<'a> {
         mut test: impl FnMut(Item<'_, 'a>, Item<'_, 'a>, &mut Work) -> Result<bool, Fault>,
     ) -> Result<bool, Fault> {
         let mut search = Search::new(decisive);
+        let is_map = self.is_map();
         let decided = self.find_map(kept, |element, value| {
-            search.take(work.spend(1).and_then(|()| test(element, value, work)))
+            let bytes = element.weight() + if is_map { value.weight() } else { 0 };
+            let paid = work.spend(1 + bytes / Work::BYTES_IN_A_STEP);
+            search.take(paid.and_then(|()| test(element, value, work)))
         });
         decided.unwrap_or(search.end())
     }
@@ -140,6 +157,11 @@ impl<'a> Collection<'a> {
         work: &mut Work,
         read: impl Fn(Item<'_, 'a>) -> Result<T, Fault>,
     ) -> Result<T, Fault> {
+        let bytes = Cell::new(0);
+        let read = |item: Item<'_, 'a>| {
+            bytes.set(item.weight());
+            read(item)
+        };
         let position = || usize::try_from(key.whole()?).ok();
         let found = match *self {
             Self::List(list, shape) => {
@@ -171,6 +193,7 @@ impl<'a> Collection<'a> {
                 position.and_then(|at| self.at(at)).map(read)
             }
         };
+        work.spend_on_bytes(bytes.get())?;
         found.unwrap_or(Err(Fault::NoSuchKey))
     }
 
@@ -183,7 +206,8 @@ impl<'a> Collection<'a> {
     ) -> Result<(), Fault> {
         work.spend(self.len())?;
         let fault = self.find_map(kept, |element, _| {
-            element.value().map(|value| all.push(value)).err()
+            let value = (work.spend_on_bytes(element.weight())).and_then(|()| element.value());
+            value.map(|value| all.push(value)).err()
         });
         fault.map_or(Ok(()), Err)
     }

@@ -92,7 +92,7 @@ pub(super) static FUNCTIONS: &[Function] = functions! {
     Global "ip", Unary(ip), expects "an address such as \"10.0.0.1\" or \"2001:db8::1\"": Str -> Ip;
     Global "cidr", Unary(cidr), expects "a network such as \"10.0.0.0/8\" or \"2001:db8::/32\"":
         Str -> Cidr;
-    Method "ip", Unary(ip): Cidr -> Ip, Socket -> Ip;
+    Method "ip", Unary(ip_of): Cidr -> Ip, Socket -> Ip;
     Method "port", Unary(port): Socket -> Uint;
     Method "containsIP", Binary(contains_ip): Cidr Ip -> Bool, Cidr Socket -> Bool, Cidr Str -> Bool;
     Method "family", Unary(family): Ip -> Int, Socket -> Int;
@@ -301,14 +301,24 @@ fn address(of: &Value<'_>) -> Result<IpAddr, Fault> {
     match of {
         Value::Ip(address) => Ok(*address),
         Value::Socket(address) => Ok(address.ip()),
-        Value::Cidr(network) => Ok(network.addr()),
-        Value::Str(text) => Ok(parse_address(text).ok_or(Fault::Conversion)?.to_canonical()),
         _ => Err(Fault::WrongType),
     }
 }
 
-fn ip<'a>(of: Value<'a>, _: &mut Work) -> Outcome<'a> {
-    address(&of).map(Value::Ip)
+fn ip<'a>(from: Value<'a>, _: &mut Work) -> Outcome<'a> {
+    let Value::Str(text) = from else {
+        return Err(Fault::WrongType);
+    };
+    let address = parse_address(&text).ok_or(Fault::Conversion)?;
+    Ok(Value::Ip(address.to_canonical()))
+}
+
+fn ip_of<'a>(of: Value<'a>, _: &mut Work) -> Outcome<'a> {
+    match of {
+        Value::Cidr(network) => Ok(Value::Ip(network.addr())),
+        Value::Socket(address) => Ok(Value::Ip(address.ip())),
+        _ => Err(Fault::WrongType),
+    }
 }
 
 fn port<'a>(of: Value<'a>, _: &mut Work) -> Outcome<'a> {
@@ -325,7 +335,11 @@ fn cidr<'a>(from: Value<'a>, _: &mut Work) -> Outcome<'a> {
     }
 }
 
-fn contains_ip<'a>(network: Value<'a>, sought: Value<'a>, _: &mut Work) -> Outcome<'a> {
+fn contains_ip<'a>(network: Value<'a>, sought: Value<'a>, work: &mut Work) -> Outcome<'a> {
+    let sought = match sought {
+        Value::Str(_) => ip(sought, work)?,
+        _ => sought,
+    };
     match network {
         Value::Cidr(network) => Ok(Value::Bool(network.contains(&address(&sought)?))),
         _ => Err(Fault::WrongType),

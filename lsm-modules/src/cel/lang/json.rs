@@ -1,5 +1,6 @@
 //! A call written as JSON, turned into the parts that `Inspect` would give for it.
 
+use bumpalo::Bump;
 use lsm_core::inspect::{Field, List, Map, Part, Type};
 use serde_json::Value as Json;
 
@@ -7,22 +8,22 @@ use super::mistake::{did_you_mean, excerpt};
 use super::time;
 use super::types::Ty;
 
-type Row = Vec<Part<'static>>;
+type Row<'a> = Vec<Part<'a>>;
 
 /// A field that is left out is `None` if it can be, and otherwise an error to read.
-///
-/// The parts borrow from one another, and are never freed.
-pub(crate) fn parts_from_json(
+pub(crate) fn parts_from_json<'a>(
+    arena: &'a Bump,
     parameters: &'static [Field],
     json: &Json,
-) -> Result<&'static [Part<'static>], String> {
+) -> Result<&'a [Part<'a>], String> {
     let mut row = Row::new();
-    push_fields(&mut row, parameters, json, "")?;
-    Ok(row.leak())
+    push_fields(arena, &mut row, parameters, json, "")?;
+    Ok(arena.alloc_slice_copy(&row))
 }
 
-fn push_fields(
-    row: &mut Row,
+fn push_fields<'a>(
+    arena: &'a Bump,
+    row: &mut Row<'a>,
     fields: &'static [Field],
     json: &Json,
     at: &str,
@@ -45,15 +46,15 @@ fn push_fields(
     }
     for (position, field) in fields.iter().enumerate() {
         match (json.get(field.name).or(json.get(position)), &field.ty) {
-            (Some(json), shape) => push(row, shape, json, &path(field.name))?,
-            (None, shape @ Type::Option(_)) => push(row, shape, &Json::Null, at)?,
+            (Some(json), shape) => push(arena, row, shape, json, &path(field.name))?,
+            (None, shape @ Type::Option(_)) => push(arena, row, shape, &Json::Null, at)?,
             (None, shape) => skip(row, shape),
         }
     }
     Ok(())
 }
 
-fn skip(row: &mut Row, shape: &Type) {
+fn skip(row: &mut Row<'_>, shape: &Type) {
     row.resize(row.len() + shape.parts(), Part::Unset);
 }
 
@@ -61,17 +62,24 @@ fn is_signed(shape: &Type) -> bool {
     matches!(shape, Type::Integer { signed: true, .. })
 }
 
-fn own_row(
+fn own_row<'a>(
+    arena: &'a Bump,
     shape: &'static Type,
     json: &Json,
     at: &str,
-) -> Result<&'static [Part<'static>], String> {
+) -> Result<&'a [Part<'a>], String> {
     let mut row = Row::new();
-    push(&mut row, shape, json, at)?;
-    Ok(row.leak())
+    push(arena, &mut row, shape, json, at)?;
+    Ok(arena.alloc_slice_copy(&row))
 }
 
-fn push(row: &mut Row, shape: &'static Type, json: &Json, at: &str) -> Result<(), String> {
+fn push<'a>(
+    arena: &'a Bump,
+    row: &mut Row<'a>,
+    shape: &'static Type,
+    json: &Json,
+    at: &str,
+) -> Result<(), String> {
     let wrong = || {
         let ty = Ty::of(shape);
         let name = json.as_str().unwrap_or_default();
@@ -80,14 +88,14 @@ fn push(row: &mut Row, shape: &'static Type, json: &Json, at: &str) -> Result<()
         format!("`{at}` is not a valid {ty}{advice}")
     };
     match (*shape, json) {
-        (Type::Struct { fields, .. }, _) => push_fields(row, fields, json, at)?,
+        (Type::Struct { fields, .. }, _) => push_fields(arena, row, fields, json, at)?,
         (Type::Option(inner), Json::Null) => {
             row.push(Part::Present(false));
             skip(row, inner);
         }
         (Type::Option(inner), _) => {
             row.push(Part::Present(true));
-            push(row, inner, json, at)?;
+            push(arena, row, inner, json, at)?;
         }
         (Type::Tagged { cases, .. }, _) => {
             let (name, data) = match json {
@@ -103,34 +111,46 @@ fn push(row: &mut Row, shape: &'static Type, json: &Json, at: &str) -> Result<()
             let at = format!("{at}.{name}");
             for case in cases {
                 match (case.fields, data.filter(|_| case.name == name)) {
-                    ([only], Some(data)) if only.name == "0" => push(row, &only.ty, data, &at)?,
-                    (fields, Some(data)) => push_fields(row, fields, data, &at)?,
+                    ([only], Some(data)) if only.name == "0" => {
+                        push(arena, row, &only.ty, data, &at)?
+                    }
+                    (fields, Some(data)) => push_fields(arena, row, fields, data, &at)?,
                     (fields, None) => fields.iter().for_each(|field| skip(row, &field.ty)),
                 }
             }
         }
         (Type::List(element) | Type::Set(element), Json::Array(all)) => {
-            let rows = (all.iter().enumerate())
-                .map(|(position, json)| own_row(element, json, &format!("{at}[{position}]")));
+            let rows = (all.iter().enumerate()).map(|(position, json)| {
+                own_row(arena, element, json, &format!("{at}[{position}]"))
+            });
             let rows: Vec<_> = rows.collect::<Result<_, _>>()?;
-            row.push(Part::List(List::of_rows(rows.leak(), is_signed(element))));
+            row.push(Part::List(List::of_rows(
+                arena.alloc_slice_copy(&rows),
+                is_signed(element),
+            )));
         }
         (Type::Map { key, value }, Json::Object(all)) => {
             let mut rows = Vec::new();
             for (name, json) in all {
                 let at = format!("{at}[{}]", excerpt(name));
                 let name = Json::String(name.clone());
-                rows.push((own_row(key, &name, &at)?, own_row(value, json, &at)?));
+                rows.push((
+                    own_row(arena, key, &name, &at)?,
+                    own_row(arena, value, json, &at)?,
+                ));
             }
-            row.push(Part::Map(Map::of_rows(rows.leak(), is_signed(key))));
+            row.push(Part::Map(Map::of_rows(
+                arena.alloc_slice_copy(&rows),
+                is_signed(key),
+            )));
         }
-        _ => row.extend(scalar(shape, json).ok_or_else(wrong)?),
+        _ => row.extend(scalar(arena, shape, json).ok_or_else(wrong)?),
     }
     Ok(())
 }
 
 /// A number or a `bool` may be in quotes, as a map's key and a 128-bit integer must.
-fn scalar(shape: &Type, json: &Json) -> Option<Row> {
+fn scalar<'a>(arena: &'a Bump, shape: &Type, json: &Json) -> Option<Row<'a>> {
     use Part::Integer;
     let spelling = json.as_str().map_or_else(|| json.to_string(), Into::into);
     let seconds_and_nanos = |nanos: i128| {
@@ -166,11 +186,11 @@ fn scalar(shape: &Type, json: &Json) -> Option<Row> {
             let variant = variants.iter().find(|variant| variant.name == name)?;
             Integer(variant.value.cast_unsigned())
         }
-        (Type::Str, Json::String(_)) => Part::Str(spelling.leak()),
-        (Type::Bytes, Json::String(_)) => Part::Bytes(spelling.into_bytes().leak()),
+        (Type::Str, Json::String(_)) => Part::Str(arena.alloc_str(&spelling)),
+        (Type::Bytes, Json::String(_)) => Part::Bytes(arena.alloc_slice_copy(spelling.as_bytes())),
         (Type::Bytes, Json::Array(bytes)) => {
             let bytes = bytes.iter().map(|byte| byte.as_u64()?.try_into().ok());
-            Part::Bytes(bytes.collect::<Option<Vec<u8>>>()?.leak())
+            Part::Bytes(arena.alloc_slice_copy(&bytes.collect::<Option<Vec<u8>>>()?))
         }
         (Type::IpAddr, Json::String(text)) => Part::IpAddr(text.parse().ok()?),
         (Type::SocketAddr, Json::String(text)) => Part::SocketAddr(text.parse().ok()?),

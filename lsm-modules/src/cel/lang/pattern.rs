@@ -18,10 +18,16 @@ const MOST_COMPILED_BYTES: usize = 1 << 20;
 const MOST_REPEATS: u32 = 1000;
 /// At worst, each byte is tried at every position of the pattern. So many tries are a step.
 const TRIES_IN_A_STEP: usize = 16;
+/// To ignore case, a class is walked a character at a time, and a wide one takes milliseconds. Each
+/// counts as this much memory, so that the limits on memory bound the time of a load too.
+const BYTES_FOR_A_FOLD: usize = 16 << 10;
+/// The characters in a range that is wide.
+const WIDE: u32 = 1 << 12;
 
 pub(super) struct Pattern {
     regex: Regex,
     positions: usize,
+    folds: usize,
 }
 
 impl Pattern {
@@ -33,8 +39,14 @@ impl Pattern {
         let mut parser = ast::parse::ParserBuilder::new();
         let tree = parser.nest_limit(MOST_NESTING).build().parse(text);
         let tree = tree.map_err(|error| error.kind().to_string())?;
-        let edits = Vec::new();
-        let rewritten = ast::visit(&tree, Rewriter { text, edits })?;
+        let rewriter = Rewriter {
+            text,
+            ..Rewriter::default()
+        };
+        let (rewritten, folds) = ast::visit(&tree, rewriter)?;
+        if folds * BYTES_FOR_A_FOLD > MOST_COMPILED_BYTES {
+            return Err("it ignores case in too many wide classes".into());
+        }
         let meaning = regex_syntax::parse(&rewritten).map_err(|error| match error {
             regex_syntax::Error::Translate(error) => error.kind().to_string(),
             _ => "it is not supported".into(),
@@ -47,11 +59,12 @@ impl Pattern {
         Ok(Self {
             regex: regex.or(Err("it is too large once compiled"))?,
             positions: positions(&meaning).max(1),
+            folds,
         })
     }
 
     pub fn bytes(&self) -> usize {
-        self.regex.memory_usage()
+        self.regex.memory_usage() + self.folds * BYTES_FOR_A_FOLD
     }
 
     pub fn is_found_in(&self, text: &str, work: &mut Work) -> Result<bool, Fault> {
@@ -73,10 +86,14 @@ fn positions(pattern: &Hir) -> usize {
     }
 }
 
+#[derive(Default)]
 struct Rewriter<'t> {
     text: &'t str,
     /// In the order of the text.
     edits: Vec<(Range<usize>, String)>,
+    /// Whether any flag so far was `i`, and the wide classes since.
+    ignores_case: bool,
+    folds: usize,
 }
 
 impl Rewriter<'_> {
@@ -96,6 +113,10 @@ impl Rewriter<'_> {
         }
     }
 
+    fn count_class(&mut self, is_wide: bool) {
+        self.folds += usize::from(is_wide && self.ignores_case);
+    }
+
     fn perl_class(&mut self, class: &ast::ClassPerl) -> Result<(), String> {
         let members = match class.kind {
             ast::ClassPerlKind::Digit => "0-9",
@@ -108,6 +129,7 @@ impl Rewriter<'_> {
 
     /// RE2 has general categories and scripts. Its `C` leaves out what is unassigned.
     fn unicode_class(&mut self, class: &ast::ClassUnicode) -> Result<(), String> {
+        self.count_class(true);
         let name = match &class.kind {
             ast::ClassUnicodeKind::OneLetter(letter) => letter.to_string(),
             ast::ClassUnicodeKind::Named(name) => name.clone(),
@@ -128,7 +150,8 @@ impl Rewriter<'_> {
         self.refuse_if(differs, &literal.span)
     }
 
-    fn flags(&self, flags: &ast::Flags) -> Result<(), String> {
+    fn flags(&mut self, flags: &ast::Flags) -> Result<(), String> {
+        self.ignores_case |= self.source(&flags.span).contains('i');
         self.refuse_if(
             self.source(&flags.span).contains(['u', 'x', 'R']),
             &flags.span,
@@ -149,15 +172,16 @@ impl Rewriter<'_> {
 }
 
 impl ast::Visitor for Rewriter<'_> {
-    type Output = String;
+    /// The new text, and its `folds`.
+    type Output = (String, usize);
     type Err = String;
 
-    fn finish(self) -> Result<String, String> {
+    fn finish(self) -> Result<Self::Output, String> {
         let mut text = self.text.to_owned();
         for (range, with) in self.edits.into_iter().rev() {
             text.replace_range(range, &with);
         }
-        Ok(text)
+        Ok((text, self.folds))
     }
 
     fn visit_pre(&mut self, node: &Ast) -> Result<(), String> {
@@ -186,6 +210,12 @@ impl ast::Visitor for Rewriter<'_> {
     }
 
     fn visit_class_set_item_pre(&mut self, item: &ClassSetItem) -> Result<(), String> {
+        self.count_class(match item {
+            ClassSetItem::Perl(class) => class.negated,
+            ClassSetItem::Ascii(class) => class.negated,
+            ClassSetItem::Range(range) => range.end.c as u32 >= range.start.c as u32 + WIDE,
+            _ => false,
+        });
         match item {
             ClassSetItem::Perl(class) => self.perl_class(class),
             ClassSetItem::Unicode(class) => self.unicode_class(class),

@@ -32,6 +32,18 @@ pub(super) fn parse(text: &str) -> Result<Parsed, Mistake> {
     }
 }
 
+/// As in Kubernetes, `__namespace__` stands for a parameter whose name CEL reserves.
+pub(super) fn unescape(name: &str) -> &str {
+    let word = (name.strip_prefix("__")).and_then(|rest| rest.strip_suffix("__"));
+    word.filter(|word| is_reserved(word)).unwrap_or(name)
+}
+
+fn is_reserved(word: &str) -> bool {
+    use TokenKind::*;
+    let kind = Lexer::new(word).lex().kind;
+    matches!(kind, TokReservedWord | TokIn | TokNull)
+}
+
 impl Parsed {
     pub fn locate(&self, flaw: Flaw) -> Mistake {
         // The parser tells where its nodes are only along with an error, so give it one.
@@ -77,10 +89,33 @@ fn syntax_error(text: &str, errors: &ParseErrors) -> Mistake {
     let line_start: usize = text.split_inclusive('\n').take(line).map(str::len).sum();
     let offset = text.floor_char_boundary(line_start + column);
     let rest = &text[offset..];
+    let message = error.msg.trim_start_matches("Syntax error: ");
+    if let Some(word) = message.strip_prefix("reserved identifier: ") {
+        let advice = format!("write `__{word}__` for a parameter of that name");
+        return mistake(offset, format!("CEL reserves `{word}`"), Some(&advice));
+    }
+    let (kind, found) = first_token(rest);
+    if kind == TokenKind::TokEnd {
+        return match first_token(text).0 {
+            TokenKind::TokEnd => mistake(
+                offset,
+                "the condition is empty",
+                Some("write `true` for every call"),
+            ),
+            _ => mistake(
+                offset,
+                "the condition ends too soon",
+                Some("finish the last operator, or close a bracket"),
+            ),
+        };
+    }
     let suggestion = match rest.split(|c: char| !c.is_ascii_alphabetic()).next() {
         Some("and" | "AND") => Some("write `&&`"),
         Some("or" | "OR") => Some("write `||`"),
         Some("not") => Some("write `!(a in b)`"),
+        _ if text[..offset].split_whitespace().next_back() == Some("not") => Some("write `!`"),
+        _ if rest.starts_with(['“', '”', '‘', '’']) => Some("use straight quotes"),
+        _ if rest.starts_with('#') => Some("a comment in a condition begins with `//`"),
         _ if rest.starts_with('=') => Some("compare with `==`"),
         _ if rest.starts_with('&') => Some("write `&&`"),
         _ if rest.starts_with('|') => Some("write `||`"),
@@ -89,8 +124,29 @@ fn syntax_error(text: &str, errors: &ParseErrors) -> Mistake {
         }
         _ => None,
     };
-    let message = error.msg.trim_start_matches("Syntax error: ");
-    mistake(offset, excerpt(message), suggestion)
+    let message = match message.starts_with("mismatched input") || message == "unexpected token" {
+        true => format!("unexpected '{}'", excerpt(found)),
+        false => excerpt(message),
+    };
+    mistake(offset, message, suggestion)
+}
+
+/// The next token that is not a blank or a comment.
+fn next_token(lexer: &mut Lexer<'_>) -> Token {
+    loop {
+        let token = lexer.lex();
+        if !matches!(token.kind, TokenKind::TokWhitespace | TokenKind::TokComment) {
+            return token;
+        }
+    }
+}
+
+fn first_token(text: &str) -> (TokenKind, &str) {
+    let token = next_token(&mut Lexer::new(text));
+    (
+        token.kind,
+        &text[token.start..text.ceil_char_boundary(token.end)],
+    )
 }
 
 fn mistake(offset: usize, message: impl Into<String>, suggestion: Option<&str>) -> Mistake {
@@ -133,10 +189,9 @@ fn screen(text: &str) -> Result<String, Mistake> {
     let (mut height, mut outer) = (Height::default(), Vec::new());
     let mut previous = [Token::default(); 2];
     loop {
-        let token = lexer.lex();
+        let token = next_token(&mut lexer);
         match token.kind {
             TokEnd | TokError => return Ok(renamed),
-            TokWhitespace | TokComment => continue,
             TokLeftParen | TokLeftBracket | TokLeftBrace => {
                 height.operators += 1;
                 outer.push(std::mem::take(&mut height));
@@ -169,7 +224,9 @@ fn screen(text: &str) -> Result<String, Mistake> {
         }
 
         let [dot, name] = previous;
-        if token.kind == TokLeftParen && dot.kind != TokDot {
+        if token.kind == TokLeftParen && dot.kind == TokDot {
+            screen_method(text, name, token.end)?;
+        } else if token.kind == TokLeftParen {
             match &text[name.start..name.end] {
                 "has" => renamed.replace_range(name.start..name.end, HAS),
                 HAS => return Err(mistake(name.start, "there is no such function", None)),
@@ -177,5 +234,27 @@ fn screen(text: &str) -> Result<String, Mistake> {
             }
         }
         previous = [name, token];
+    }
+}
+
+/// Refuses what the parser's macros would. It goes on after their errors, and reads the text from
+/// its start to place each. The arguments begin at `inside`.
+fn screen_method(text: &str, name: Token, inside: usize) -> Result<(), Mistake> {
+    match &text[name.start..name.end] {
+        word @ ("exists" | "all") => {
+            let mut lexer = Lexer::new(&text[inside..]);
+            let kinds = [(); 2].map(|()| next_token(&mut lexer).kind);
+            if kinds == [TokenKind::TokIdent, TokenKind::TokComma] {
+                return Ok(());
+            }
+            let message = format!("`{word}` first takes a name for each element");
+            let advice = format!("write `list.{word}(x, condition)`");
+            Err(mistake(name.start, message, Some(&advice)))
+        }
+        word @ ("exists_one" | "existsOne" | "filter" | "map") => {
+            let message = format!("`{word}` is not supported");
+            Err(mistake(name.start, message, Some("use `exists` or `all`")))
+        }
+        _ => Ok(()),
     }
 }

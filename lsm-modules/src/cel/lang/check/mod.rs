@@ -11,10 +11,22 @@ use super::mistake::Flaw;
 use super::tree::{Node, Test};
 use super::types::Ty;
 
+/// Of lists and maps in one another. A loop's variable can carry them deeper than brackets go, and
+/// comparing them takes stack at each level.
+const MOST_NESTING: usize = 32;
+
+struct Variable<'e> {
+    name: &'e str,
+    ty: Ty,
+    nesting: usize,
+}
+
 pub(super) struct Checker<'e> {
     parameters: &'static [Field],
     /// Of the loops around the present expression, the innermost last.
-    variables: Vec<(&'e str, Ty)>,
+    variables: Vec<Variable<'e>>,
+    /// The most literals that lie in one another in any operand so far of the present expression.
+    nesting: usize,
     /// One for each node so far that is outside a loop and was not folded away.
     pub steps: usize,
     pub pattern_bytes: usize,
@@ -39,6 +51,7 @@ impl<'e> Checker<'e> {
         Self {
             parameters,
             variables: Vec::new(),
+            nesting: 0,
             steps: 0,
             pattern_bytes: 0,
         }
@@ -70,7 +83,7 @@ impl<'e> Checker<'e> {
 
     /// Any expression. It may be a struct or an `Option`, to look into.
     fn expression(&mut self, at: &'e IdedExpr) -> Checked {
-        let before = self.steps;
+        let (before, beside) = (self.steps, std::mem::take(&mut self.nesting));
         let typed = match &at.expr {
             Expr::Literal(literal) => literals::scalar(at, literal),
             Expr::List(list) => self.list(&list.elements),
@@ -86,7 +99,20 @@ impl<'e> Checker<'e> {
             self.steps = before;
         }
         self.steps += 1;
+        self.nesting = beside.max(self.nesting_of(at, &typed.ty)?);
         Ok(typed)
+    }
+
+    /// Of an expression whose operands were just checked.
+    fn nesting_of(&self, at: &IdedExpr, ty: &Ty) -> Result<usize, Flaw> {
+        match at.expr {
+            Expr::List(_) | Expr::Map(_) if self.nesting == MOST_NESTING => {
+                let message = format!("lists and maps may nest {MOST_NESTING} deep");
+                Err(Flaw::new(at, message))
+            }
+            Expr::List(_) | Expr::Map(_) => Ok(self.nesting + 1),
+            _ => Ok(ty.element().map_or(0, |_| self.nesting)),
+        }
     }
 
     /// The parser writes `exists` and `all` as loops whose step is `so_far || body` or `&&`.
@@ -99,12 +125,14 @@ impl<'e> Checker<'e> {
             },
             _ => (false, None),
         };
-        let body = body.ok_or_else(|| {
-            Flaw::new(at, "this macro is not supported").suggest(Some("use `exists` or `all`"))
-        })?;
+        let body = body.ok_or_else(|| Flaw::new(at, "this macro is not supported"))?;
         let range = self.value(&parts.iter_range)?;
         let element = element_of(&parts.iter_range, &range.ty)?;
-        self.variables.push((&parts.iter_var, element.clone()));
+        self.variables.push(Variable {
+            name: &parts.iter_var,
+            ty: element.clone(),
+            nesting: self.nesting.saturating_sub(1),
+        });
         let outside = std::mem::take(&mut self.steps);
         let body = self.test(body)?;
         let steps = std::mem::replace(&mut self.steps, outside);

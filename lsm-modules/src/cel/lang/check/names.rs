@@ -5,22 +5,24 @@ use lsm_core::inspect::{Field, Type};
 
 use super::super::host::{Guard, Path};
 use super::super::mistake::{Flaw, did_you_mean, excerpt};
-use super::super::operators;
 use super::super::tree::{Node, Place, Root, Test};
 use super::super::types::Ty;
 use super::super::value::Value;
+use super::super::{operators, syntax};
 use super::{Checked, Checker, Typed, calls, literals};
 
 impl<'e> Checker<'e> {
-    pub(super) fn name(&self, at: &IdedExpr, name: &str) -> Checked {
+    pub(super) fn name(&mut self, at: &IdedExpr, name: &str) -> Checked {
         let mut variables = self.variables.iter().rev().enumerate();
-        if let Some((depth, (_, ty))) = variables.find(|(_, (other, _))| *other == name) {
-            return Ok(whole(Root::Variable(depth), ty));
+        if let Some((depth, variable)) = variables.find(|(_, each)| each.name == name) {
+            self.nesting = variable.nesting;
+            return Ok(whole(Root::Variable(depth), &variable.ty));
         }
+        let name = syntax::unescape(name);
         let (root, path) = (Root::Arguments, Path::default());
         field(Place { root, path }, self.parameters, name).ok_or_else(|| {
             let parameters = self.parameters.iter().map(|parameter| parameter.name);
-            let known = parameters.chain(self.variables.iter().map(|(name, _)| *name));
+            let known = parameters.chain(self.variables.iter().map(|each| each.name));
             let message = format!("the hook has no parameter `{}`{SKIPPED}", excerpt(name));
             Flaw::new(at, message).suggest(did_you_mean(name, known))
         })

@@ -36,6 +36,25 @@ fn nesting_is_refused_before_it_can_overflow_a_stack() {
                 assert!(mistake.message.contains("may nest"), "{mistake:?}");
             }
         }
+        // Each loop wraps the variable of the one outside it.
+        let wrapped = |loops: usize, lists: usize| {
+            let each = format!("[{}x{}].all(x, ", "[".repeat(lists), "]".repeat(lists));
+            compile(&format!(
+                "[key].all(x, {}x == x){}",
+                each.repeat(loops),
+                ")".repeat(loops)
+            ))
+        };
+        assert_eq!(run(&wrapped(15, 2).unwrap(), &request()), Ok(true));
+        assert!(wrapped(15, 15).err().unwrap().message.contains("may nest"));
+        let pattern = format!("key.matches('{}a{}')", "(".repeat(15), ")*".repeat(15));
+        let deepest = format!(
+            "{}{pattern}{}",
+            "tries.exists(t, ".repeat(31),
+            ")".repeat(31)
+        );
+        assert_eq!(run(&compile(&deepest).unwrap(), &request()), Ok(true));
+
         for unbalanced in ["(]", ")(", "a{b:", "a ? ", "a : ", "1 + 1, ", "a.", "[?"] {
             assert!(compile(&unbalanced.repeat(10_000)).is_err());
         }
@@ -57,6 +76,11 @@ fn a_condition_may_be_wide_but_not_endless() {
     assert!(refusal(&format!("true{}", " ".repeat(1 << 20))).contains("at most"));
     assert!(refusal(r"key.matches(r'(\pL{1000}){1000}')").contains("too large"));
     assert!(refusal(&[r"key.matches(r'\pL{15}')"; 100].join("||")).contains("patterns may take"));
+    for class in [r"\p{Any}", r"[a-\x{10ffff}]", r"[a\W]", "[a[:^digit:]]"] {
+        let text = format!("key.matches(r'(?i){}')", class.repeat(500));
+        assert!(refusal(&text).contains("too many wide classes"), "{class}");
+    }
+    assert!(refusal(&"tries.all(1, true) ||\n".repeat(40_000)).contains("a name for each"));
 }
 
 fn large() -> Request {
@@ -94,6 +118,32 @@ fn running_out_of_work_is_never_absorbed() {
     assert_eq!(evaluate(slow_pattern, &request), Err(Fault::Work));
     let one_pass = "key.matches('^k+$') && !key.contains('x')";
     assert_eq!(evaluate(one_pass, &request), Ok(true));
+}
+
+/// Each read of this value makes a copy, which lasts as long as the call.
+#[test]
+fn the_text_of_a_hosts_element_is_paid_for() {
+    #[derive(lsm_core::Inspect)]
+    struct Sent {
+        turns: Vec<u16>,
+        headers: http::HeaderMap,
+    }
+    let mut value = vec![b'a'; 1 << 20];
+    value[0] = 0xff;
+    let (name, value) = (http::header::ACCEPT, value.try_into().unwrap());
+    let sent = Sent {
+        turns: vec![0; 40],
+        headers: [(name, value)].into_iter().collect(),
+    };
+    for body in [
+        "headers.accept[0] == ''",
+        "headers.accept.exists(v, v == '')",
+        "size(headers.accept + []) == 0",
+    ] {
+        assert_eq!(evaluate(body, &sent), Ok(false));
+        let text = format!("turns.exists(t, {body})");
+        assert_eq!(evaluate(&text, &sent), Err(Fault::Work), "{body}");
+    }
 }
 
 #[test]

@@ -86,7 +86,11 @@ const FAULTS: &[(Fault, &str)] = &[
         Fault::Conversion,
         "string(value) == '' \n int(key) == 0 \n cidr('::/0').containsIP(key)",
     ),
-    (Fault::WrongType, "[1, 'a'].all(x, x < 2)"),
+    (
+        Fault::WrongType,
+        "[1, 'a'].all(x, x < 2) \n ['10.0.0.1', 1][0].isLoopback() \n ['::1', 1][0].ip() == ip('::2')
+        cidr('::/1').containsIP([cidr('ff00::/8'), 1][0]) \n ip([cidr('::/1'), 1][0]) == ip('::2')",
+    ),
 ];
 
 #[test]
@@ -96,6 +100,18 @@ fn what_cannot_be_known_is_an_error() {
             assert_eq!(evaluate(text, &request()), Err(fault), "{text}");
         }
     }
+}
+
+#[test]
+fn a_parameter_may_have_a_name_that_cel_reserves() {
+    #[derive(Inspect)]
+    struct Reserved {
+        namespace: &'static str,
+        r#in: Option<u8>,
+    }
+    let (namespace, r#in) = ("a", None);
+    let text = "__namespace__ == 'a' && !has(__in__)";
+    assert_eq!(evaluate(text, &Reserved { namespace, r#in }), Ok(true));
 }
 
 #[test]
@@ -174,7 +190,8 @@ fn a_call_in_json_is_judged_as_the_hosts_is() {
         "limits": {"get": 10, "set": 2}, "by_access": {"Write": {"subject": "bob", "issuer": "ca"}},
         "ports": [80, 443], "tries": [null, -1],
     });
-    let parts = parts_from_json(parameters::<Request>(), &call).unwrap();
+    let arena = bumpalo::Bump::new();
+    let parts = parts_from_json(&arena, parameters::<Request>(), &call).unwrap();
     let holds = |text| (compile(text).unwrap()).holds(&mut Call::new(parts, &Kept::new()));
     for text in lines(TRUTHS) {
         assert_eq!(holds(text), Ok(true), "{text}");
@@ -195,7 +212,7 @@ fn a_call_in_json_is_judged_as_the_hosts_is() {
             "there is no `client.group`; did you mean `groups`?",
         ),
     ] {
-        let result = parts_from_json(parameters::<Request>(), &call);
+        let result = parts_from_json(&arena, parameters::<Request>(), &call);
         assert_eq!(result.err().as_deref(), Some(error));
     }
 }

@@ -54,8 +54,16 @@ const MISTAKES: &str = r#"
     "é" == key ^and true                 # 'and' # `&&`
     size ^= 1                            # # `==`
     size > ^é                            # #
-    size >^                              # #
-    ^                                    # #
+    size >^                              # ends too soon # operator
+    key.startsWith("a"^                  # ends too soon # bracket
+    ^                                    # is empty # `true`
+    size > ^)                            # unexpected ')' #
+    not ^client.admin                    # unexpected 'client' # `!`
+    key == ^“a”                          # # straight quotes
+    ^namespace == "a"                    # reserves `namespace` # `__namespace__`
+    ^__key__ == "a"                      # no parameter #
+    tries.^exists(t > 1)                 # a name for each element # list.exists(x, condition)
+    tries.^all(1, true)                  # a name for each element # list.all(x, condition)
 "#;
 
 #[test]
