@@ -1,6 +1,8 @@
 //! Literals. A list or a map of constants is built once, with an index.
 
-use cel::common::ast::{EntryExpr, Expr, IdedEntryExpr, IdedExpr, LiteralValue};
+use cel::common::ast::{
+    EntryExpr, Expr, IdedEntryExpr, IdedExpr, LiteralValue, operators as spelling,
+};
 
 use super::super::mistake::{Flaw, did_you_mean, excerpt};
 use super::super::tree::Node;
@@ -90,6 +92,12 @@ pub(super) fn suit(at: &IdedExpr, wanted: &Ty) -> Result<(), Flaw> {
         }
         (Expr::Map(map), Ty::Map(keys, values)) => pairs(&map.entries)
             .try_for_each(|(key, value)| suit(key, keys).and_then(|()| suit(value, values))),
+        (Expr::Call(call), wanted) => match (&*call.func_name, &call.args[..], wanted) {
+            (spelling::CONDITIONAL, [_, a, b], _) | (spelling::ADD, [a, b], Ty::List(_)) => {
+                suit(a, wanted).and_then(|()| suit(b, wanted))
+            }
+            _ => Ok(()),
+        },
         (Expr::Literal(LiteralValue::String(name)), wanted) if wanted.variants().is_some() => {
             variant(at, wanted, name).map(drop)
         }

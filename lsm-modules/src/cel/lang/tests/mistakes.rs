@@ -11,6 +11,8 @@ const MISTAKES: &str = r#"
     client.address.^prot == 1            # no field # `port`?
     access == ^"read"                    # Access has no variant `read` # `Read`?
     access in ["Read", ^"Wirte"]         # no variant # `Write`?
+    access in ["Read"] + [^"Wirte"]      # no variant # `Write`?
+    access == (true ? "Read" : ^"Wirte") # no variant # `Write`?
     ^"Png" in commands                   # no variant # `Ping`?
     has(command.^Sett)                   # no variant # `Set`?
     by_access[^"Red"].subject == ""      # no variant # `Read`?
