@@ -198,7 +198,12 @@ fn any(number: Number, cx: &Context<'_>, test: impl Fn(u32) -> bool) -> bool {
         Number::Exit => call.exit() as u32,
         Number::Success => call.result.is_ok().into(),
         Number::Argument(index) => call.args[usize::from(index & 3)] as u32,
-        Number::ObjUid => return inodes().any(|inode| test(inode.uid().0)),
+        Number::ObjUid => {
+            return call.paths.iter().any(|path| match path.inode {
+                Some(inode) => test(inode.uid().0),
+                None => call.result.is_err() && test(0),
+            });
+        }
         Number::Inode => {
             return inodes()
                 .filter_map(|i| i.id())

@@ -191,9 +191,17 @@ impl Facts<'_> {
                 (call.sockaddr).is_some_and(|address| test(address.family().0.into()))
             }
             (About::Call, Some(task), call) => value(field, 0, task, call).is_some_and(test),
-            (About::Files, ..) => (self.files().filter_map(|(_, path)| path.stat())).any(|stat| {
-                file_value(field, &stat).is_some_and(&test)
-                    || device_value(field, &stat).is_some_and(&test)
+            (About::Files, _, Some(call)) => self.files().any(|(_, path)| match path.stat() {
+                Some(stat) => {
+                    file_value(field, &stat).is_some_and(&test)
+                        || device_value(field, &stat).is_some_and(&test)
+                }
+                // As in Linux, a name that a failed call did not find or make counts as root's.
+                None => {
+                    matches!(field, Field::ObjUid | Field::ObjGid)
+                        && call.result.is_err()
+                        && test(0)
+                }
             }),
             (About::Record, ..) => self.kind.is_some_and(|kind| test(kind.number().into())),
             _ => false,
