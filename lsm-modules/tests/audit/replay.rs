@@ -163,6 +163,8 @@ fn an_event_through_a_link_is_counted() {
         // A symbolic link may lead into a watch, or out of it.
         (watch, vec![make_link("l"), write(2, "l")], (0, 1)),
         (watch, vec![make_link("l"), write(2, "/srv/l/f")], (0, 1)),
+        (watch, vec![make_link("l"), write(2, "l/a/../../f")], (0, 1)),
+        (watch, vec![make_link("l"), write(2, "long/../f")], (0, 0)),
         (watch, vec![make_link("l"), write(2, "long")], (0, 0)),
         (watch, vec![make_link("w/l"), write(2, "w/l")], (2, 1)),
         (
@@ -200,7 +202,7 @@ fn a_name_that_linux_did_not_find_is_judged_as_linux_judges_it() {
         [counts(watch, &linux), counts(owner, &linux)],
         [(0, 0), (1, 0)]
     );
-    assert_eq!([counts(watch, &own), counts(owner, &own)], [(1, 0), (0, 0)]);
+    assert_eq!([counts(watch, &own), counts(owner, &own)], [(1, 0), (1, 0)]);
     assert_eq!(counts("-a always,exit -F filetype=file", &linux), (0, 0));
 }
 

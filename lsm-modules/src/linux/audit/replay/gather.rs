@@ -134,13 +134,15 @@ impl Event {
     }
 
     /// The files that the call found.
-    pub(super) fn files(&self) -> Vec<Sighting> {
-        let sighting = |(item, path): (usize, &LoggedPath)| {
+    pub(super) fn files<'a>(&'a self) -> Vec<Sighting<'a>> {
+        let sighting = |(item, path): (usize, &'a LoggedPath)| {
             let (call, inode) = (self.call.as_ref()?, path.inode.as_ref()?);
             let name = self.name(call, path);
+            let given = self.can_place(call, name).then_some([&self.cwd[..], name]);
             Some(Sighting {
                 item,
-                name: (self.can_place(call, name)).then(|| absolute(&self.cwd, name)),
+                name: given.map(|[cwd, name]| absolute(cwd, name)),
+                given,
                 id: inode.id().filter(|id| id.ino != 0)?,
                 is_symlink: inode.file_type() == FileType::Symlink,
                 is_removed: path.is_deleted && call.result.is_ok(),

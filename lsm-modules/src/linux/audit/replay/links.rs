@@ -13,11 +13,13 @@ const BYTES_PER_ENTRY: usize = 64;
 const MAX_NAME_BYTES: usize = 4096;
 
 /// A file of an event.
-pub(super) struct Sighting {
+pub(super) struct Sighting<'a> {
     /// The number of its `PATH` record.
     pub(super) item: usize,
     /// From [`absolute`].
     pub(super) name: Option<Box<[u8]>>,
+    /// The working directory and the name as they were logged, if that name can be placed.
+    pub(super) given: Option<[&'a [u8]; 2]>,
     pub(super) id: FileId,
     pub(super) is_symlink: bool,
     /// Whether the call took this name away.
@@ -67,7 +69,14 @@ impl Links {
     /// Whether the name leads through what the log has shown to be a symbolic link.
     pub(super) fn follows_symlink(&self, file: &Sighting) -> bool {
         let is_followed = |place| !file.is_symlink || file.name.as_deref() != Some(place);
-        (file.places()).any(|place| self.symlinks.contains(place) && is_followed(place))
+        let mut follows =
+            (file.places()).any(|place| self.symlinks.contains(place) && is_followed(place));
+        if let Some([cwd, name]) = file.given {
+            walk(cwd, name, |left| {
+                follows |= left.len() <= MAX_NAME_BYTES && self.symlinks.contains(left);
+            });
+        }
+        follows
     }
 
     /// Another name of the file, by which a watch holds it.
@@ -102,7 +111,7 @@ impl Links {
     }
 }
 
-impl Sighting {
+impl Sighting<'_> {
     /// Each directory on the way to the name, and then the name.
     fn places(&self) -> impl Iterator<Item = &[u8]> {
         self.name.iter().flat_map(|name| {
@@ -115,16 +124,24 @@ impl Sighting {
 
 /// With a slash before each component, and none that is `.` or `..`. So the root is empty.
 pub(super) fn absolute(cwd: &[u8], name: &[u8]) -> Box<[u8]> {
+    walk(cwd, name, |_| ()).into()
+}
+
+/// As [`absolute`], and calls `on_leaving` with each directory that a `..` takes away.
+fn walk(cwd: &[u8], name: &[u8], mut on_leaving: impl FnMut(&[u8])) -> Vec<u8> {
     let start = if name.starts_with(b"/") { b"" } else { cwd };
-    let mut components = vec![&b""[..]];
+    let mut path = Vec::new();
     for part in [start, name] {
         for component in part.split(|&byte| byte == b'/') {
             match component {
                 b"" | b"." => {}
-                b".." => components.truncate((components.len() - 1).max(1)),
-                _ => components.push(component),
+                b".." => {
+                    on_leaving(&path);
+                    path.truncate(path.iter().rposition(|&byte| byte == b'/').unwrap_or(0));
+                }
+                _ => path.extend(b"/".iter().chain(component)),
             }
         }
     }
-    components.join(&b'/').into()
+    path
 }
