@@ -13,7 +13,7 @@ use crate::base::rcu::Rcu;
 use crate::record::{Body, Log};
 use crate::selinux::server::{Actor, SidIndex};
 use crate::selinux::{Error, FileContexts, Policy, Server, Sid};
-use crate::{Binprm, Errno, File, Inode, Security, Socket, Task};
+use crate::{Binprm, Cap, Errno, File, Inode, Security, Socket, Task};
 use blobs::{FileBlob, LabelBlob, SocketBlob, blob};
 use lsm_core::{Init, Key};
 use std::any::Any;
@@ -167,8 +167,11 @@ impl Selinux {
     /// know is shown as the unlabelled one, unless the task may use `CAP_MAC_ADMIN`.
     pub fn shown_label(&self, task: &Task, inode: &Inode) -> Option<std::sync::Arc<str>> {
         let text = self.server.text(self.inode(inode).ok()?);
-        let is_shown =
-            self.server.is_valid(&text) || self.has_capability(task, crate::Cap::MAC_ADMIN);
+        // As in Linux, merely reading a label makes no record of this.
+        let may_use =
+            |sid| (self.server).would_permit([sid; 2], classes::capability(Cap::MAC_ADMIN));
+        let is_shown = self.server.is_valid(&text)
+            || (task.cred.cap_effective.has(Cap::MAC_ADMIN) && self.task(task).is_ok_and(may_use));
         Some(match is_shown {
             true => text,
             false => self.server.text(SidIndex::UNLABELED),

@@ -10,6 +10,8 @@ mod lock;
 #[cfg(feature = "std")]
 mod objects;
 #[cfg(feature = "std")]
+mod quiet;
+#[cfg(feature = "std")]
 mod records;
 mod sids;
 #[cfg(feature = "std")]
