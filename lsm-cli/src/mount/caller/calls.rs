@@ -133,6 +133,7 @@ impl Call {
         let flags = self.open_flags.zip(waiting.open_flags());
         match (Kind::of(self.number), waiting.kind) {
             (_, Kind::Other) => false,
+            (Kind::Open | Kind::Readlink, _) if self.part != Part::Whole => waiting.takes_path(),
             _ if self.part != Part::Whole => true,
             (Kind::Access, Kind::Chdir) | (Kind::Read | Kind::Write, Kind::Copy) => true,
             (own, shown) => {
@@ -154,6 +155,26 @@ impl Call {
                 ..self
             },
             None => self,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refused_lookup_is_not_recorded_as_a_call_that_takes_no_path() {
+        let recorded = |number| {
+            let (kind, args) = (Kind::of(number), [0; 4]);
+            let waiting = Waiting { kind, number, args };
+            Call::lookup().as_made(Some(waiting)).number
+        };
+        for number in [libc::SYS_fstat, libc::SYS_preadv, libc::SYS_lseek] {
+            assert_eq!(recorded(number), libc::SYS_openat);
+        }
+        for number in [libc::SYS_statx, libc::SYS_unlinkat, libc::SYS_execve] {
+            assert_eq!(recorded(number), number);
         }
     }
 }

@@ -23,6 +23,7 @@ pub enum Kind {
     Copy,
     Exec,
     GetXattr,
+    Ioctl,
     Link,
     List,
     ListXattr,
@@ -66,6 +67,7 @@ const CALLS: &[(Kind, &[c_long])] = {
         (Kind::Copy, &[SYS_splice, SYS_copy_file_range]),
         (Kind::Exec, &[SYS_execve, SYS_execveat]),
         (Kind::GetXattr, &[SYS_getxattr, SYS_lgetxattr, SYS_fgetxattr, 464]),
+        (Kind::Ioctl, &[SYS_ioctl]),
         (Kind::Link, &[SYS_linkat]),
         (Kind::List, &[SYS_getdents64]),
         (Kind::ListXattr, &[SYS_listxattr, SYS_llistxattr, SYS_flistxattr, 465]),
@@ -186,6 +188,22 @@ impl Waiting {
         self.open_flags().is_some_and(|all| all & flags == flags)
     }
 
+    /// Whether it can walk a path. If not, a walk is some other call's: by `int 0x80`, `open` has
+    /// the number of `fstat`, and `openat` that of `preadv`.
+    pub fn takes_path(&self) -> bool {
+        use libc::*;
+        #[rustfmt::skip]
+        const ON_DESCRIPTORS: &[c_long] = &[
+            SYS_fchdir, SYS_fchmod, SYS_fchown, SYS_fgetxattr, SYS_flistxattr, SYS_fremovexattr,
+            SYS_fsetxattr, SYS_fstat, SYS_fstatfs, SYS_ftruncate,
+        ];
+        use Kind::{Allocate, Copy, Ioctl, List, Read, Seek, Sync, Write};
+        !matches!(
+            self.kind,
+            Allocate | Copy | Ioctl | List | Read | Seek | Sync | Write
+        ) && !ON_DESCRIPTORS.contains(&self.number)
+    }
+
     /// Whether it can go on after finding that `name` does not exist. Hold no claim.
     pub fn may_create(&self, thread: &Thread, name: &[u8]) -> bool {
         let is_older = OLDER_CALLS
@@ -195,7 +213,7 @@ impl Waiting {
             Kind::Open if self.open_flags().is_some() && !self.opens_with(libc::O_CREAT) => {
                 return false;
             }
-            Kind::Other => return true,
+            _ if self.kind == Kind::Other || !self.takes_path() => return true,
             // The first has its flags in memory, and the second an address for a path.
             _ if [libc::SYS_openat2, libc::SYS_bind].contains(&self.number) => return true,
             Kind::Mkdir | Kind::Mknod | Kind::Open => usize::from(!is_older),
