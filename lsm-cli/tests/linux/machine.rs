@@ -8,7 +8,11 @@ use crate::operations::Operation;
 use crate::parts::{Case, Who};
 
 /// Operations that FUSE passes on otherwise before a release of Linux.
-const SINCE: [((u32, u32), &str); 2] = [
+const SINCE: [((u32, u32), &str); 4] = [
+    // The kernel passed the call on as it was.
+    ((5, 13), "ioctl_getflags"),
+    // FUSE had no request for it.
+    ((6, 1), "tmpfile"),
     // The kernel did not yet refuse a stranger's change of an access control list.
     ((6, 2), "setxattr_acl,setxattr_defacl,removexattr_acl"),
     // A file that bypasses the page cache could have no shared mapping.

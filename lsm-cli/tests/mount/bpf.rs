@@ -81,9 +81,10 @@ fn reading_ahead_gains_nothing_from_what_its_caller_becomes() {
     site.sh("touch src/{1..40}; mkfifo -m 666 never");
     let _server = site.mount("--bpf named.o");
     // The read waits behind her syncs until she has become `cat`.
+    // Perl's own `open` would wait too, in an `ioctl`.
     site.sh(r#"
         alice 'exec 3<mnt/file; cat <&3'
-        export ADVISE='$^F = 9; open F, "<mnt/file" or die; syscall $ARGV[0], fileno F, 0, 0, 3; print STDERR $$; exec "cat", "never"'
+        export ADVISE='use POSIX (); $file = POSIX::open "mnt/file" or die; syscall $ARGV[0], $file + 0, 0, 0, 3; print STDERR $$; exec "cat", "never"'
         fadvise=$(echo SYS_fadvise64 | cc -E -P -include sys/syscall.h - | tail -n 1)
         stall_alice
         alice "perl -e \"\$ADVISE\" $fadvise" >/dev/null 2>pid & exec 3>never

@@ -32,8 +32,9 @@ fn what_the_kernel_sends_unasked_for_one_user_holds_up_no_other_users_mapping() 
     );
     let _server = site.mount("");
     // Closes and reading ahead both wait behind her syncs, and the kernel counts them together.
+    // Perl's own `open` would wait too, in an `ioctl`.
     site.sh(r#"
-        export ADVISE='for (1..40) { open my $file, "<mnt/page$_" or die; push @held, $file; syscall $ARGV[0], fileno $file, 0, 0, 3 }'
+        export ADVISE='use POSIX (); for (1..40) { $file = POSIX::open "mnt/page$_" or die; syscall $ARGV[0], $file + 0, 0, 0, 3 }'
         fadvise=$(echo SYS_fadvise64 | cc -E -P -include sys/syscall.h - | tail -n 1)
         stall_alice
         alice 'for n in {1..40}; do : <mnt/1; done'; bob 'timeout -s KILL 30 mnt/echo'

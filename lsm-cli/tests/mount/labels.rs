@@ -247,3 +247,23 @@ fn a_label_that_could_not_be_read_back_is_not_stored() {
         stat mnt/file; echo more >&3"#,
     );
 }
+
+#[test]
+#[ignore = "needs root and /dev/fuse"]
+fn a_file_made_without_a_name_keeps_its_label_and_can_be_given_one() {
+    let site = Site::new();
+    site.sh(r#"
+        mount -t tmpfs none src; mkdir -m 777 src/{secret,other}
+        setfattr -n trusted.lsm.label -v system_u:object_r:secret_t:s0 src/secret"#);
+    let _server = site.mount("");
+    let flags = libc::O_TMPFILE | libc::O_RDWR;
+    site.sh(&format!(
+        r#"
+        perl -e '$^F = 9; sysopen my $file, "mnt/secret", {flags}, 0640 or die $!; syswrite $file, "text";
+          exit !!system "bash", "-eu", "-c", shift, "/proc/self/fd/" . fileno $file' '
+          [[ $(stat -Lc "%a %h %s" $0) == "640 0 4" && $(<$0) == text && -z $(ls -A src/secret) ]] || exit 1
+          ln -L $0 mnt/other/file'
+        [[ $(label mnt/other/file) == secret_t && $(stat -c %h mnt/other/file) == 1 ]]
+        [[ $(<mnt/other/file) == text && -z $(ls -A mnt/secret) ]]"#
+    ));
+}

@@ -153,3 +153,26 @@ fn a_fatal_loss_stops_requests_while_the_exit_waits_for_the_log() {
         fails touch mnt/late; [[ ! -e src/late ]]; kill $reader || true"#);
     assert_eq!(server.wait().code(), Some(1));
 }
+
+#[test]
+#[ignore = "needs root, /dev/fuse and chattr"]
+fn an_ioctl_is_recorded_once_and_changes_no_flag() {
+    let site = Site::new();
+    site.sh(r#"
+        mount -t tmpfs none src; touch src/file; chattr +d src/file
+        echo -e '-a always,exit -S ioctl -k asked\n-a always,exit -S openat -k opened' >audit.rules"#);
+    let server = site.mount("--audit-rules audit.rules --audit-log audit.log");
+    let get = libc::FS_IOC_GETFLAGS;
+    site.sh(&format!(
+        r#"
+        perl -e 'open my $file, "<:unix", "mnt/file" or die $!; my $flags = pack "q", 0;
+          ioctl $file, {get}, $flags or die $!; exit(unpack("l", $flags) != 0x40)'
+        fails chattr -d mnt/file; [[ $(lsattr src/file) == *d*' src/file' ]]"#
+    ));
+    assert!(server.stop(Signal::TERM).success());
+    let log = site.read("audit.log");
+    let of_perl = || log.lines().filter(|line| line.contains("comm=\"perl\""));
+    let count = |text: &str| of_perl().filter(|line| line.contains(text)).count();
+    let asked = format!(" a1={get:x} ");
+    assert_eq!([count("\"opened\""), count(&asked)], [1, 1], "{log}");
+}

@@ -8,10 +8,10 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use fuser::{
-    AccessFlags, BsdFileFlags, FileHandle, Filesystem, FopenFlags, INodeNo, InitFlags,
+    AccessFlags, BsdFileFlags, FileHandle, Filesystem, FopenFlags, INodeNo, InitFlags, IoctlFlags,
     KernelConfig, LockOwner, Owner, RenameFlags, ReplyAttr, ReplyCreate, ReplyData, ReplyDirectory,
-    ReplyEmpty, ReplyEntry, ReplyLseek, ReplyOpen, ReplyStatfs, ReplyWrite, ReplyXattr, Request,
-    TimeOrNow, WriteFlags,
+    ReplyEmpty, ReplyEntry, ReplyIoctl, ReplyLseek, ReplyOpen, ReplyStatfs, ReplyWrite, ReplyXattr,
+    Request, TimeOrNow, WriteFlags,
 };
 use lsm_modules::{
     Access, Dev, FileType, Gid, Iattr, Mode, OpenFlags, Pid, Security, SetTime, Uid,
@@ -332,6 +332,24 @@ impl Filesystem for Fuse {
         });
     }
 
+    fn tmpfile(
+        &self,
+        req: &Request,
+        parent: INodeNo,
+        mode: u32,
+        umask: u32,
+        flags: i32,
+        _kill_suid_gid: bool,
+        _: Owner,
+        reply: ReplyCreate,
+    ) {
+        let (mode, flags) = (Mode::new(FileType::Regular, mode), open_flags(flags));
+        let call = Call::open(flags, Some(mode.permissions()));
+        self.run(req, call, reply, move |op| {
+            op.create_nameless(parent, NewMode { mode, umask }, flags)
+        });
+    }
+
     fn read(
         &self,
         req: &Request,
@@ -403,6 +421,23 @@ impl Filesystem for Fuse {
         let mode = FallocateFlags::from_bits_retain(mode.cast_unsigned());
         self.run_on(req, fh, call, reply, move |op, handle| {
             op.fallocate(handle, mode, offset, len)
+        });
+    }
+
+    fn ioctl(
+        &self,
+        req: &Request,
+        _: INodeNo,
+        fh: FileHandle,
+        _: IoctlFlags,
+        command: u32,
+        _: &[u8],
+        _room: u32,
+        reply: ReplyIoctl,
+    ) {
+        let call = call!(SYS_ioctl, ANY, command);
+        self.run_on(req, fh, call, reply, move |op, handle| {
+            op.ioctl(handle, command)
         });
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fuser::{
     FileAttr, FileHandle, FopenFlags, Generation, ReplyAttr, ReplyCreate, ReplyData, ReplyEmpty,
-    ReplyEntry, ReplyLseek, ReplyOpen, ReplyStatfs, ReplyWrite, ReplyXattr,
+    ReplyEntry, ReplyIoctl, ReplyLseek, ReplyOpen, ReplyStatfs, ReplyWrite, ReplyXattr,
 };
 use rustix::fs::StatVfs;
 
@@ -41,6 +41,7 @@ replies! {
     ReplyAttr: |reply, attr| FileAttr => reply.attr(NEVER, &attr);
     ReplyEntry: |reply, attr| FileAttr => reply.entry(NEVER, &attr, Generation(0));
     ReplyData: |reply, data| Vec<u8> => reply.data(&data);
+    ReplyIoctl: |reply, data| Vec<u8> => reply.ioctl(0, &data);
     ReplyWrite: |reply, len| u32 => reply.written(len);
     ReplyLseek: |reply, offset| i64 => reply.offset(offset);
     ReplyOpen: |reply, (handle, flags)| (FileHandle, FopenFlags) => reply.opened(handle, flags);

@@ -4,9 +4,10 @@
 //! server is killed, nothing is left under a name without its label.
 
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 
-use fuser::{FileAttr, FileHandle};
+use fuser::{FileAttr, FileHandle, INodeNo};
 use lsm_modules::{Access, Cap, Change, Dev, Errno, FileType, Mode, OpenFlags, PathRole, Security};
 use rustix::fs::{self as sys, AtFlags, CWD, OFlags, RenameFlags};
 
@@ -168,6 +169,40 @@ impl Op {
         Ok((entry, handle))
     }
 
+    /// `O_TMPFILE`. Linux asks only to write the directory, and leaves the rest to a later link.
+    pub fn create_nameless(
+        &mut self,
+        parent: INodeNo,
+        mode: NewMode,
+        flags: OpenFlags,
+    ) -> io::Result<(FileAttr, FileHandle)> {
+        let (lease, flags) = (self.lease()?, self.as_given(flags));
+        let [dir] = self.locate([Target::Node(parent)])?;
+        // Linux records no inode until the file is open.
+        self.touch_path(&dir.path, None, PathRole::Unknown);
+        self.permission(&dir, Access::WRITE | Access::EXEC)?;
+        self.ask_to_inherit_set_gid(&dir, mode.mode);
+
+        let (how, mode) = (backing_flags(flags) | OFlags::TMPFILE, mode.apply()?);
+        let made = self.act(|| Ok(sys::openat(&dir.backing, ".", how | OFlags::CLOEXEC, mode)?))?;
+        let made = Backing::from(made);
+        // What Linux calls it.
+        let name = format!("#{}", made.metadata()?.ino()).into_bytes();
+        let object = self.label_new(&dir, made, entry_path(&dir, &name)?)?;
+        self.server.tree.remember_hidden_label(&object)?;
+
+        let (file, name) = (self.check_open(&object, flags)?, Name { parent, name });
+        let entry = Security::inode_permission(&self.task, &object.dentry(), Access::NONE)
+            .map_err(io::Error::from)
+            .and_then(|()| self.enter(&object, name.clone()))
+            .inspect_err(|_| Security::file_release(&self.task, &file))?;
+        self.hold_without_name(&object, &name);
+        self.forget_paths();
+        self.touch(&object, PathRole::Normal);
+        let handle = self.hand_out(entry.ino, object.known, file, Ok(object.backing), lease)?;
+        Ok((entry, handle))
+    }
+
     /// The path that the entry `name` of `dir` would have.
     pub(super) fn path_to_add(&mut self, dir: &Object, name: &[u8]) -> io::Result<Vec<u8>> {
         self.touch(dir, PathRole::Parent);
@@ -196,12 +231,9 @@ impl Op {
 
     /// Checks the making of anything but a directory or a symbolic link.
     fn new_node<'a>(&mut self, name: &'a Name, mode: Mode, dev: Dev) -> io::Result<NewEntry<'a>> {
-        const SET_GID: u32 = libc::S_ISGID | libc::S_IXGRP;
         let new = self.new_entry(name)?;
         let (dir, path) = (&**new.dir.inode(), &new.path[..]);
-        if mode.0 & SET_GID == SET_GID && dir.mode().0 & libc::S_ISGID != 0 {
-            self.may_keep_set_gid(dir.gid());
-        }
+        self.ask_to_inherit_set_gid(&new.dir, mode);
         self.may_add(
             &new.dir,
             &name.name,
@@ -222,6 +254,14 @@ impl Op {
             _ => Security::inode_mknod(&self.task, dir, path, mode, dev)?,
         }
         Ok(new)
+    }
+
+    /// A set-group-id program that gets its directory's group may take a capability.
+    fn ask_to_inherit_set_gid(&mut self, dir: &Object, mode: Mode) {
+        const SET_GID: u32 = libc::S_ISGID | libc::S_IXGRP;
+        if mode.0 & SET_GID == SET_GID && dir.inode().mode().0 & libc::S_ISGID != 0 {
+            self.may_keep_set_gid(dir.inode().gid());
+        }
     }
 
     fn cradle(&self, new: &NewEntry, kind: FileType) -> io::Result<Cradle> {
@@ -271,6 +311,13 @@ impl Op {
         }
     }
 
+    fn label_new(&self, dir: &Object, made: Backing, path: Vec<u8>) -> io::Result<Object> {
+        let object = self.server.tree.newborn(Arc::new(made), path)?;
+        Security::inode_init_security(&self.task, Some(dir.inode()), &object.dentry())?;
+        self.server.tree.keep_first_label(&object)?;
+        Ok(object)
+    }
+
     /// Labels what was just made and gives it its name, or else removes it.
     fn complete(
         &mut self,
@@ -281,9 +328,7 @@ impl Op {
     ) -> io::Result<Object> {
         let tree = &self.server.tree;
         let finish = |made| {
-            let object = tree.newborn(Arc::new(made), new.path.clone())?;
-            Security::inode_init_security(&self.task, Some(new.dir.inode()), &object.dentry())?;
-            tree.keep_first_label(&object)?;
+            let object = self.label_new(&new.dir, made, new.path.clone())?;
             self.touch(&object, PathRole::Create);
             new.publish(cradle, &object)?;
             Ok(object)

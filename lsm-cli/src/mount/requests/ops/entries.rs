@@ -176,6 +176,11 @@ impl Op {
             object.known.seen().is_removed = true;
             self.server.tree.labels.hidden.forget(object.id());
         }
+        self.hold_without_name(object, name);
+    }
+
+    /// Keeps `object` within reach of those who are using it, once `name` no longer leads to it.
+    pub(super) fn hold_without_name(&self, object: &Object, name: &Name) {
         // A directory that lives on, swapped behind the server's back, could yet leave SOURCE.
         let may_hold =
             !object.is_dir() || object.backing.metadata().is_ok_and(|now| now.nlink() == 0);

@@ -12,7 +12,8 @@ use lsm_modules::{Access, Errno, File, FileType, Iattr, Mode, OpenFlags, Securit
 use rustix::fs::{self as sys, FallocateFlags, OFlags, RawDir, SeekFrom};
 use rustix::io::ReadWriteFlags;
 
-use crate::mount::caller::calls::HIDDEN_FLAGS;
+use crate::mount::caller::Kind;
+use crate::mount::caller::calls::{HIDDEN_FLAGS, Part};
 use crate::mount::disk::source::Backing;
 use crate::mount::disk::staging;
 use crate::mount::inodes::handles::Handle;
@@ -30,7 +31,15 @@ pub(super) fn backing_flags(flags: OpenFlags) -> OFlags {
 
 impl Op {
     pub fn open(&mut self, number: INodeNo, flags: OpenFlags) -> io::Result<FileHandle> {
-        let (lease, flags) = (self.lease()?, self.as_given(flags));
+        // The kernel opens a file once more to ask for its flags. That is checked, but is not the
+        // caller's call. A 64-bit open, or one by `io_uring`, would have `O_LARGEFILE`.
+        let flags = if flags == OpenFlags::RDONLY && self.waiting_in() == Kind::Ioctl {
+            self.call.part = Part::Step;
+            flags
+        } else {
+            self.as_given(flags)
+        };
+        let lease = self.lease()?;
         let filename = flags.contains(OpenFlags::EXEC).then(|| self.program_name());
         let object = self.object(number)?;
         // The kernel asks for no other kind, and opening one could block or reach a device.

@@ -10,6 +10,7 @@ use rustix::fs as sys;
 
 use crate::mount::caller::Kind;
 use crate::mount::caller::calls::Part;
+use crate::mount::inodes::handles::Handle;
 use crate::mount::requests::request::Op;
 
 impl Op {
@@ -29,6 +30,19 @@ impl Op {
         }
         self.guard_link_count(number);
         self.attributes(&object.metadata)
+    }
+
+    /// Only the flags that `lsattr` shows are served. No hook could check any other command.
+    pub fn ioctl(&mut self, handle: &Handle, command: u32) -> io::Result<Vec<u8>> {
+        if command != libc::FS_IOC_GETFLAGS as u32 {
+            return Err(rustix::io::Errno::NOTTY.into());
+        }
+        self.hold_open(handle)?;
+        handle.show(&self.server.tree, |file| {
+            Security::inode_getattr(&self.task, &file.dentry())
+        })?;
+        let flags = sys::ioctl_getflags(&*handle.backing)?;
+        Ok(flags.bits().to_ne_bytes().into())
     }
 
     pub(super) fn attributes(&self, metadata: &Metadata) -> io::Result<FileAttr> {
