@@ -66,10 +66,20 @@ fn short_text(node: &Node) -> Option<Box<[u8]>> {
     (text.len() < Work::BYTES_IN_A_STEP).then(|| text.into())
 }
 
-/// For so few bytes, a loop is quicker than a call of `memcmp`.
-#[inline]
+/// For so few bytes, two words that may overlap are quicker than a call of `memcmp`.
+#[inline(always)]
 fn same(a: &[u8], b: &[u8]) -> bool {
-    a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a == b)
+    fn ends<const N: usize>(text: &[u8]) -> Option<(&[u8; N], &[u8; N])> {
+        text.first_chunk().zip(text.last_chunk())
+    }
+    a.len() == b.len()
+        && match a.len() {
+            1..=2 => ends::<1>(a) == ends(b),
+            3..=4 => ends::<2>(a) == ends(b),
+            5..=8 => ends::<4>(a) == ends(b),
+            9..=16 => ends::<8>(a) == ends(b),
+            _ => a == b,
+        }
 }
 
 fn shortcut(

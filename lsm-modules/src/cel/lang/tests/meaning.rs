@@ -5,7 +5,7 @@ use lsm_core::inspect::{Kept, Type, Visitor, with_parts};
 use serde_json::json;
 
 use super::super::parts_from_json;
-use super::{Call, Fault, Request, compile, evaluate, lines, parameters, request};
+use super::{Call, Fault, Request, compile, evaluate, lines, parameters, request, run};
 
 const TRUTHS: &str = r#"
     size > 64 && size == 100 && 100.0 == size && size > -1 && 99.5 < size && !(size < 100u)
@@ -232,5 +232,21 @@ fn a_leading_comparison_of_integers_can_decide_alone() {
         let condition = compile(text).unwrap();
         let found = with_parts(&request(), |parts, _| condition.is_plainly_false(parts));
         assert_eq!(found, is_decided, "{text}");
+    }
+}
+
+#[test]
+fn every_byte_of_a_constant_is_compared() {
+    for length in 0..40 {
+        let constant = "a".repeat(length);
+        let text = format!("key == '{constant}' || key.startsWith('{constant}')");
+        let condition = compile(&text).unwrap();
+        for changed in 0..=length {
+            let key = (0..length)
+                .map(|at| if at == changed { 'b' } else { 'a' })
+                .collect();
+            let request = Request { key, ..request() };
+            assert_eq!(run(&condition, &request), Ok(changed == length));
+        }
     }
 }
