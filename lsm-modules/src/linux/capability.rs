@@ -58,7 +58,7 @@ impl Hooks for Capability {
 
     fn task_kill(&self, task: &Task, target: &Task, _: Signal) -> Result<(), Errno> {
         let owns = |uid| uid == target.cred.uid || uid == target.cred.suid;
-        if owns(task.cred.uid) || owns(task.cred.euid) {
+        if target.described && (owns(task.cred.uid) || owns(task.cred.euid)) {
             return Ok(());
         }
         require(task, Cap::KILL)

@@ -159,6 +159,11 @@ fn signalling_another_user_needs_kill() {
             .task_kill(&alice_with([]), &target, Signal(15)),
         Ok(())
     );
+    // Its real and saved users are not known.
+    target.described = false;
+    needs(Cap::KILL, Errno::EPERM, |task| {
+        stack.hooks().task_kill(task, &target, Signal(15))
+    });
 }
 
 #[test]
