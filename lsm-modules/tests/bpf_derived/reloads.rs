@@ -88,3 +88,33 @@ fn a_map_that_may_hold_an_address_is_not_kept() {
         assert_eq!(last.warnings(), [warning]);
     }
 }
+
+#[test]
+#[ignore = "needs clang"]
+fn an_address_that_is_loaded_from_a_global_may_be_in_any_map_that_is_written() {
+    const MAPS: &str = "MAP(seen, HASH, int, __u64, 4); MAP(listed, HASH, int, __u64, 4);";
+    for (first, then, loaded, expected) in [
+        ("&global", "", "both.pointer", false),
+        ("0", "both.pointer = &global;", "both.pointer", false),
+        ("&global", "relay = both.pointer;", "relay", false),
+        ("&global", "relay = both.pointer;", "both.number", true),
+        ("&global", "", "both.number", true),
+        ("0", "both.pointer = &global;", "both.number", true),
+    ] {
+        let program = format!(
+            r#"{MAPS} int global, *relay;
+            volatile struct {{ int *pointer; __u64 number; }} both = {{ {first} }};
+            SEC("lsm/mmap_file") int set(void *ctx) {{ {then} return 0; }}
+            SEC("lsm/mmap_file") int copy(void *ctx) {{
+                int key = 0;
+                __u64 value = (__u64){loaded};
+                if (bpf_map_lookup_elem(&listed, &key)) bpf_map_update_elem(&seen, &key, &value, 0);
+                return 0;
+            }}"#
+        );
+        let old = load(&Loader::new(), &program);
+        let new = load(&Loader::new().keep_maps_of(&old), MAPS);
+        let kept = ["seen", "listed"].map(|map| is_kept(&new, map));
+        assert_eq!(kept, [expected, true], "{program}");
+    }
+}

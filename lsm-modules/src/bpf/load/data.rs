@@ -29,6 +29,8 @@ pub struct Data {
     pub globals: HashMap<String, Variable>,
     /// For each section's array: where its variables start, in order.
     pub variables: HashMap<u8, Vec<i32>>,
+    /// The pointers that global data starts with: each one's section's array, and its offset.
+    pub pointers: Vec<(u8, i32)>,
     pub addresses: Addresses,
     /// Each map that cannot be made. It has a stand-in, so that programs can still be examined.
     pub obstacles: Vec<Error>,
@@ -194,7 +196,8 @@ impl Data {
         }
         // Pointers in global data, as in a table of strings.
         for (at, section) in sections {
-            let values = &self.storage[self.addresses.sections[at]].values;
+            let index = self.addresses.sections[at];
+            let values = &self.storage[index].values;
             for (&offset, &symbol) in &section.relocations {
                 let symbol = elf.symbol(symbol)?;
                 let addend = (section.data.get(offset as usize..)).and_then(<[u8]>::first_chunk);
@@ -209,6 +212,7 @@ impl Data {
                     8,
                     &address.ok_or_else(unsupported)?.to_le_bytes(),
                 );
+                self.pointers.push((index as u8, offset as i32));
             }
         }
         for (section, symbol) in elf.defined(SymbolKind::Data, &[Role::Data, Role::Constants]) {

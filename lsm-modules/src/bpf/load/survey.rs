@@ -172,9 +172,12 @@ impl Survey {
             );
         }
         // What one program leaves in a map, any other may find.
-        let reads = Reads::new(traced.iter().map(|traced| &traced.found));
+        let found = traced.iter().map(|traced| &traced.found);
+        let reads = Reads::new(found.clone());
+        let is_global = |map| data.variables.contains_key(&map);
+        let made_up = trace::made_up_stores(found, &data.pointers, is_global);
         for (index, map) in object.maps.iter_mut().enumerate() {
-            map.has_made_up_values = traced.iter().any(|traced| traced.found.keeps_in(index));
+            map.has_made_up_values = made_up.iter().any(|store| store.may_be(index));
         }
         let programs = (traced.into_iter())
             .map(|traced| findings.judge(traced, &reads, &setting))

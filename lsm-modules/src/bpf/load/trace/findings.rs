@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use super::cells::WORD;
 use super::value::MapId;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,6 +29,18 @@ pub enum Store {
     Unknown,
 }
 
+impl Store {
+    /// Whether it may be the declared map at `index`, or one that this holds.
+    pub fn may_be(self, index: usize) -> bool {
+        match self {
+            // Any declared map may be an inner one too.
+            Self::Values(map) => map.inner || usize::from(map.index) == index,
+            Self::Records => false,
+            Self::Unknown => true,
+        }
+    }
+}
+
 /// Some bytes of each value of a store, from the first to before the last.
 pub type Bytes = (Store, i32, i32);
 
@@ -39,9 +52,11 @@ pub struct Findings {
     pub context_bytes: i32,
     /// Where it may leave an address or missing bits, and the first instruction that does.
     pub kept: BTreeMap<(Bytes, Objection), usize>,
-    /// Every store in which it may leave those, or an address in one of its object's own maps, which
-    /// means something else to the next object.
-    pub made_up_in: BTreeSet<Store>,
+    /// Where it may leave those, or an address in one of its object's own maps, which means
+    /// something else to the next object.
+    pub made_up: BTreeSet<Bytes>,
+    /// What it may write.
+    pub written: BTreeSet<Bytes>,
     /// What it may read, for anything but output.
     pub read: BTreeSet<Bytes>,
     /// It puts something in scratch that is followed from there.
@@ -57,17 +72,6 @@ impl Findings {
         self.objections.keys().any(|&(_, found)| found == kind)
     }
 
-    /// Whether it may leave an address or missing bits in the declared map at `index`, or in one
-    /// that this holds.
-    pub fn keeps_in(&self, index: usize) -> bool {
-        self.made_up_in.iter().any(|&store| match store {
-            // Any declared map may be an inner one too.
-            Store::Values(map) => map.inner || usize::from(map.index) == index,
-            Store::Records => false,
-            Store::Unknown => true,
-        })
-    }
-
     /// Whether the program may read what it has kept itself.
     pub fn reads_kept(&self, is_global: impl Fn(u8) -> bool) -> bool {
         let reads = Reads::new([self].into_iter());
@@ -80,9 +84,13 @@ pub struct Reads(BTreeMap<Store, Vec<Range<i32>>>);
 
 impl Reads {
     pub fn new<'a>(programs: impl Iterator<Item = &'a Findings>) -> Self {
-        let all: BTreeSet<_> = programs.flat_map(|found| &found.read).collect();
+        Self::of(programs.flat_map(|found| &found.read).copied())
+    }
+
+    fn of(places: impl Iterator<Item = Bytes>) -> Self {
+        let all: BTreeSet<_> = places.collect();
         let mut stores = BTreeMap::<_, Vec<Range<i32>>>::new();
-        for &(store, start, end) in all {
+        for (store, start, end) in all {
             let ranges = stores.entry(store).or_default();
             match ranges.last_mut() {
                 Some(last) if start <= last.end => last.end = last.end.max(end),
@@ -108,4 +116,39 @@ impl Reads {
             }
         })
     }
+}
+
+/// The stores in which an object's programs may leave an address or missing bits. Its global data
+/// starts with `pointers`, each a section's index and an offset.
+pub fn made_up_stores<'a>(
+    programs: impl Iterator<Item = &'a Findings> + Clone,
+    pointers: &[(u8, i32)],
+    is_global: impl Fn(u8) -> bool,
+) -> BTreeSet<Store> {
+    if programs.clone().any(|found| found.has(Objection::Lost)) {
+        return [Store::Unknown].into();
+    }
+    let initial = pointers.iter().map(|&(index, at)| {
+        let inner = false;
+        let section = Store::Values(MapId { index, inner });
+        (section, at, at.saturating_add(WORD))
+    });
+    let left = programs.clone().flat_map(|found| &found.made_up);
+    let places = Reads::of(initial.chain(left.copied()));
+    let reads = |found: &Findings, places: &Reads| {
+        (found.read.iter()).any(|read| places.may_see(read, &is_global))
+    };
+    // What is read from a store is not followed, so it may be in all that its reader writes.
+    let (mut readers, others): (Vec<_>, Vec<_>) = programs.partition(|it| reads(it, &places));
+    let written = readers.iter().flat_map(|found| &found.written).copied();
+    let copies = Reads::of(written.filter(|&(_, start, end)| end.saturating_sub(start) >= WORD));
+    if others.iter().any(|found| reads(found, &copies)) {
+        readers.extend(others);
+    }
+    let written = readers.iter().flat_map(|found| &found.written);
+    (places
+        .0
+        .into_keys()
+        .chain(written.map(|&(store, ..)| store)))
+    .collect()
 }

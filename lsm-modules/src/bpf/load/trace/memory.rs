@@ -193,6 +193,9 @@ impl Tracer<'_> {
         let is_passing = |p: Pointer| matches!(p.region, Region::Argument(_) | Region::Frame(_));
         for (store, _, bytes) in self.stores(to, len) {
             self.budget.spend(cells.weight())?;
+            if self.found.written.insert((store, bytes.start, bytes.end)) {
+                self.budget.keep()?;
+            }
             for Cell { bytes: at, value } in cells.iter() {
                 self.take_as_checked(value);
                 let is_address = value.addresses().any(is_passing)
@@ -200,16 +203,17 @@ impl Tracer<'_> {
                     || value.taint.nullness;
                 let address = is_address.then_some(Objection::Address);
                 let missing = value.taint.missing.any().then_some(Objection::Missing);
-                if address.or(missing).is_some() || value.is_address() {
-                    self.found.made_up_in.insert(store);
+                // An index may put it anywhere between its first place and its last.
+                let start = bytes.start.saturating_add(at.start);
+                let end = bytes.end.saturating_sub(most(len).saturating_sub(at.end));
+                let place = (store, start, end.max(start.saturating_add(1)));
+                let is_made_up = address.or(missing).is_some() || value.is_address();
+                if is_made_up && self.found.made_up.insert(place) {
+                    self.budget.keep()?;
                 }
                 for kind in address.into_iter().chain(missing) {
-                    // An index may put it anywhere between its first place and its last.
-                    let start = bytes.start.saturating_add(at.start);
-                    let end = bytes.end.saturating_sub(most(len).saturating_sub(at.end));
-                    let place = ((store, start, end.max(start.saturating_add(1))), kind);
-                    if !self.found.kept.contains_key(&place) {
-                        self.found.kept.insert(place, self.pc);
+                    if !self.found.kept.contains_key(&(place, kind)) {
+                        self.found.kept.insert((place, kind), self.pc);
                         self.budget.keep()?;
                     }
                 }

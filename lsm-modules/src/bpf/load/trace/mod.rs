@@ -30,7 +30,7 @@ use std::ops::Range;
 pub use self::budget::Budget;
 use self::budget::{Followed, TooComplex};
 use self::cells::Cells;
-pub use self::findings::{Findings, Objection, Reads, Store};
+pub use self::findings::{Findings, Objection, Reads, Store, made_up_stores};
 use self::missing::Missing;
 use self::outline::Outline;
 use self::routes::Routes;
