@@ -287,6 +287,25 @@ fn a_test_of_what_the_host_does_not_know_records_and_never_silences() {
 }
 
 #[test]
+fn so_does_a_test_of_the_number_or_device_of_an_inode_that_has_none() {
+    let (known, unknown) = (inode(1, |_| ()), inode(1, |stat| stat.id = None));
+    for test in ["inode=77", "devmajor=77", "devminor>76"] {
+        let records = Host::new(&format!("-a always,exit -S openat -F {test} -k k"));
+        let silences = Host::new(&format!(
+            "-a never,exit -S openat -F {test}\n-a always,exit -S openat -k k"
+        ));
+        let is_recorded = |host: &Host, file| {
+            let paths = [path("/a", file)];
+            (host.key(&host.task(7, 1000), &host.open(&paths, O_RDONLY))).is_some()
+        };
+        assert!(is_recorded(&records, Some(&unknown)), "{test}");
+        assert!(is_recorded(&silences, Some(&unknown)), "{test}");
+        assert!(!is_recorded(&records, Some(&known)), "{test}");
+        assert!(!is_recorded(&records, None), "{test}");
+    }
+}
+
+#[test]
 fn an_inode_is_judged_and_recorded_as_the_call_found_it() {
     let host = Host::new("-a always,exit -S openat -F obj_uid=5 -F obj_type=shadow_t");
     let file = inode(1, |stat| (stat.uid, stat.gid) = (Uid(5), Gid(42)));

@@ -149,7 +149,12 @@ impl Facts<'_> {
             let is_hidden = |task| value(field, mask, task, self.call).is_none();
             is_present && self.task.is_some_and(is_hidden)
         };
+        let lacks_id =
+            |(_, path): (_, &TouchedPath<'_>)| path.stat().is_some_and(|it| it.id.is_none());
         match *condition {
+            Condition::Number(Field::Inode | Field::DevMajor | Field::DevMinor, ..) => {
+                self.files().any(lacks_id)
+            }
             Condition::Number(field, Op::AnyBit | Op::AllBits, mask) => lacks(field, mask),
             Condition::Number(field, ..) => lacks(field, u32::MAX),
             Condition::Compare(left, _, right) => lacks(left, u32::MAX) || lacks(right, u32::MAX),

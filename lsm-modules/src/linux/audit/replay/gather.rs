@@ -7,8 +7,8 @@ use super::links::{Sighting, absolute};
 use crate::linux::audit::filter::{Filter, KnownLabels, Search};
 use crate::record::RecordType;
 use crate::{
-    Arch, Cred, Errno, Exe, FileId, FileType, Gid, Inode, Mode, OpenFlags, PathRole, Pid, Security,
-    Snapshot, SockAddr, Stat, Syscall, Task, TouchedPath, Uid,
+    Arch, Cred, Dev, Errno, Exe, FileId, FileType, Gid, Inode, Mode, OpenFlags, PathRole, Pid,
+    Security, Snapshot, SockAddr, Stat, Syscall, Task, TouchedPath, Uid,
 };
 
 #[derive(Default)]
@@ -263,10 +263,12 @@ fn call(fields: &Fields<'_>) -> Result<Call, String> {
 fn path(fields: &Fields<'_>) -> Result<LoggedPath, String> {
     let (mut name, mut inode) = (fields.bytes("name")?, inode(fields)?);
     // Only Linux writes `cap_fp`. Its watches go by inode, so none holds a name without one, and it
-    // tests that name's owner as root.
+    // tests that name's owner as root, its device as 0 and its number as -1.
     let blank = (inode.is_none() && fields.get("cap_fp").is_some()).then(|| {
-        let stat = Stat::new(Mode(0), Uid::ROOT, Gid(0));
+        let mut stat = Stat::new(Mode(0), Uid::ROOT, Gid(0));
         (name, inode) = (Vec::new(), Some(Inode::new(&stat, Blobs::empty())));
+        let (dev, ino) = (Dev(0), u64::MAX);
+        stat.id = Some(FileId { dev, ino });
         Snapshot { stat, label: None }
     });
     Ok(LoggedPath {
