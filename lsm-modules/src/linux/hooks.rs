@@ -176,6 +176,9 @@ pub trait Hooks {
         name: &XattrName<'_>,
     ) -> Result<(), Errno>;
 
+    /// Call before telling a task about the file system that holds `dentry`, as `statfs(2)` does.
+    fn sb_statfs(&self, task: &Task, dentry: &Dentry<'_>) -> Result<(), Errno>;
+
     /// Call once on each new [`File`], after [`inode_permission`](Self::inode_permission) or the
     /// hooks that created the object, and before truncating it or handing it to the task.
     fn file_open(&self, task: &Task, file: &File) -> Result<(), Errno>;

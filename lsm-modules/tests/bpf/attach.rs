@@ -113,6 +113,7 @@ fn every_standard_hook_takes_a_program() {
             h.inode_listxattr(t, d),
             h.inode_setxattr(t, d, &name, b""),
             h.inode_removexattr(t, d, &name),
+            h.sb_statfs(t, d),
             h.file_open(t, &file),
             h.file_permission(t, &file, Access::READ),
             h.mmap_file(t, None, Prot::READ, MapFlags::PRIVATE),

@@ -45,6 +45,7 @@ fn verdict(object: &Object, program: &str, errno: Errno, call: Call<'_>) -> Resu
 #[test]
 fn only_an_open_has_may_open() {
     let (regular, directory, socket) = (0o100_644, 0o40_755, 0o140_777);
+    let truncating = OpenFlags::WRONLY | OpenFlags::TRUNC;
     for object in on_each_engine("linux_hooks") {
         for (mode, mask, expected) in [
             (regular, OpenFlags::WRONLY.access(), 0x22),
@@ -53,6 +54,8 @@ fn only_an_open_has_may_open() {
                 (OpenFlags::RDWR | OpenFlags::APPEND).access(),
                 0x2e,
             ),
+            (regular, truncating.access(), 0x22),
+            (regular, (truncating | OpenFlags::APPEND).access(), 0x2a),
             (regular, OpenFlags::EXEC.access(), 0x21),
             (regular, Access::WRITE | Access::NO_OPEN, 0x02),
             (regular, Access::WRITE | Access::ACCESS, 0x12),
@@ -68,6 +71,34 @@ fn only_an_open_has_may_open() {
             });
             assert_eq!(values, [expected], "{mask:?}");
         }
+    }
+}
+
+#[test]
+fn an_access_control_list_meets_its_own_hooks_and_not_those_of_attributes() {
+    let (stack, task, file) = (stack(), task(), file("/a", 0));
+    let (hooks, dentry) = (stack.hooks(), &file.dentry());
+    let verdicts = |name: &str| {
+        let name = &XattrName::new(&stack, name.as_bytes());
+        hooks.inode_post_setxattr(&task, dentry, name, b"");
+        [
+            hooks.inode_getxattr(&task, dentry, name),
+            hooks.inode_setxattr(&task, dentry, name, b""),
+            hooks.inode_removexattr(&task, dentry, name),
+        ]
+    };
+    let (allowed, denied) = ([Ok(()); 3], [Err(Errno::EACCES); 3]);
+    let lists = ["system.posix_acl_access", "system.posix_acl_default"];
+    for object in on_each_engine("every_hook") {
+        let _link = object.attach(&stack).unwrap();
+        assert_eq!(lists.map(verdicts), [allowed; 2]);
+        assert_eq!(int(&object, "runs"), 2, "only `ismaclabel` sees each name");
+    }
+    for object in on_each_engine("acls") {
+        let _link = object.attach(&stack).unwrap();
+        assert_eq!(verdicts("system.posix_acl_other"), allowed);
+        assert_eq!(lists.map(verdicts), [allowed, denied]);
+        assert_eq!(int(&object, "runs"), 8);
     }
 }
 

@@ -34,7 +34,6 @@ fn a_result_that_can_depend_on_a_missing_bit_is_refused() {
         "OPEN { __u32 key = f->f_mode; return bpf_map_lookup_elem(&table, &key) ? -1 : 0; }",
         "OPEN { kept = f->f_mode; return kept & FMODE_CREATED ? -1 : 0; }",
         "OPEN { return f->f_flags == 0 ? -1 : 0; }",
-        "PERMISSION { return mask & 8 ? -1 : 0; }",
     ];
     check(&programs, |found| found.contains("`allow_missing_bits`"));
 }
@@ -50,7 +49,7 @@ fn known_bits_decide_and_any_may_be_reported() {
         "OPEN { return (f->f_flags + 1) & 2 ? -1 : 0; }",
         "OPEN { __u32 key = f->f_mode & 3; return bpf_map_lookup_elem(&table, &key) ? -1 : 0; }",
         "OPEN { kept = f->f_mode; bpf_printk(\"%x\", f->f_flags); return 0; }",
-        "PERMISSION { return mask & 2 && i->i_uid.val ? -1 : 0; }",
+        "PERMISSION { return mask == 0x2a && i->i_uid.val ? -1 : 0; }",
     ];
     check(&programs, str::is_empty);
 }

@@ -73,6 +73,7 @@ fn every_hook_denies_a_task_with_no_rules_or_is_exempt() {
         inode_listxattr(dentry);
         inode_setxattr(dentry, name, b"");
         inode_removexattr(dentry, name);
+        sb_statfs(dentry);
         file_open(file);
         file_permission(file, Access::READ);
         mmap_file(Some(file), Prot::READ, MapFlags::PRIVATE);

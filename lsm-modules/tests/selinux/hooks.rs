@@ -195,6 +195,12 @@ fn inode_operations() {
         "write setattr open",
     );
 
+    assert_checks(
+        host,
+        || hooks.sb_statfs(task, file),
+        &["fs_t:filesystem getattr"],
+    );
+
     let [name, label] =
         &[&b"user.a"[..], b"security.selinux"].map(|name| XattrName::new(&host.stack, name));
     assert_checks(

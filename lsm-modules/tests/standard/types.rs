@@ -30,7 +30,10 @@ fn open_flags_ask_for_what_they_can_do() {
         (O::RDONLY | O::TRUNC, read | write),
         (O::RDONLY | O::APPEND, read | append),
         (O::WRONLY | O::APPEND, write | append),
-        (O::WRONLY | O::APPEND | O::TRUNC, write),
+        (
+            O::WRONLY | O::APPEND | O::TRUNC,
+            write | Access::APPEND_AFTER_TRUNC,
+        ),
         (O::EXEC, Access::EXEC),
     ] {
         assert_eq!(flags.access(), access, "{flags:?}");

@@ -525,10 +525,8 @@ impl Filesystem for Fuse {
         self.close(fh, reply);
     }
 
-    fn statfs(&self, req: &Request, _: INodeNo, reply: ReplyStatfs) {
-        self.run(req, call!(SYS_statfs), reply, |op| {
-            Ok(sys::fstatvfs(&op.server.tree.source.root)?)
-        });
+    fn statfs(&self, req: &Request, ino: INodeNo, reply: ReplyStatfs) {
+        self.run(req, call!(SYS_statfs), reply, move |op| op.statfs(ino));
     }
 
     fn getxattr(&self, req: &Request, ino: INodeNo, name: &OsStr, room: u32, reply: ReplyXattr) {

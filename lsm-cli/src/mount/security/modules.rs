@@ -32,7 +32,7 @@ const CALLED: &[&str] = &[
     "inode_getxattr", "inode_init_security", "inode_link", "inode_listxattr", "inode_mkdir",
     "inode_mknod", "inode_permission", "inode_post_setxattr", "inode_readlink", "inode_removexattr",
     "inode_rename", "inode_rmdir", "inode_setattr", "inode_setxattr", "inode_symlink",
-    "inode_unlink", "ismaclabel", "path_change", "syscall_exit",
+    "inode_unlink", "ismaclabel", "path_change", "sb_statfs", "syscall_exit",
 ];
 
 pub struct Modules {

@@ -209,7 +209,6 @@ impl Setting<'_> {
             env: self.env,
             globals: self.globals,
             host,
-            hook,
             prototype,
             views,
             layouts: self.layouts,

@@ -22,14 +22,11 @@ pub trait Conventions: Sync + RefUnwindSafe {
 
     /// The members of a struct that are only partly filled.
     fn partial_members(&self, record: &str) -> Vec<Partial>;
-
-    /// The same for a hook's parameters.
-    fn partial_parameters(&self, hook: &str) -> Vec<Partial>;
 }
 
 /// An integer in which the kernel may set bits that the host does not.
 pub struct Partial {
-    /// Where it is in its struct, or in the context.
+    /// Where it is in its struct.
     pub bytes: Range<i32>,
     pub missing: u64,
 }

@@ -2,10 +2,9 @@
 
 use rustix::fs::OFlags;
 
-use super::signature::HOOKS;
 use super::structs::files::FILE;
+use crate::OpenFlags;
 use crate::bpf::schema::{Conventions, Partial};
-use crate::{Access, OpenFlags};
 
 /// The hooks of Linux 6.12.
 const LINUX_HOOKS: &str = include_str!("linux_hooks.txt");
@@ -49,24 +48,12 @@ impl Conventions for Linux {
                 "f_flags" => OFlags::LARGEFILE.bits(),
                 _ => return None,
             };
-            Some(partial(offset, member.ty.size(), missing))
+            Some(Partial {
+                bytes: offset as i32..(offset + member.ty.size()) as i32,
+                missing: missing.into(),
+            })
         });
         partial.collect()
-    }
-
-    fn partial_parameters(&self, hook: &str) -> Vec<Partial> {
-        let signatures = HOOKS.iter().filter(|signature| signature.name == hook);
-        (signatures.flat_map(|signature| signature.parameters.iter().enumerate()))
-            .filter(|(_, parameter)| (hook, parameter.name) == ("inode_permission", "mask"))
-            .map(|(index, _)| partial(8 * index, 8, Access::APPEND.bits()))
-            .collect()
-    }
-}
-
-fn partial(offset: usize, size: usize, missing: u32) -> Partial {
-    Partial {
-        bytes: offset as i32..(offset + size) as i32,
-        missing: missing.into(),
     }
 }
 

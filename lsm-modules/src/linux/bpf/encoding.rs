@@ -32,7 +32,10 @@ pub fn permission_mask(mask: Access, inode: &Inode) -> u32 {
             FileType::Socket => mask != Access::WRITE,
             _ => true,
         };
-    mask.bits() & !Access::NO_OPEN.bits() | if opens { MAY_OPEN } else { 0 }
+    let appends = mask.contains(Access::APPEND_AFTER_TRUNC);
+    let bit = |is_set, bit| if is_set { bit } else { 0 };
+    let shared = mask.bits() & !(Access::NO_OPEN | Access::APPEND_AFTER_TRUNC).bits();
+    shared | bit(opens, MAY_OPEN) | bit(appends, Access::APPEND.bits())
 }
 
 /// A new directory's mode has no type, and no set-id bit.

@@ -318,11 +318,11 @@ impl Hooks for Bpf {
 
     #[inline(always)]
     fn inode_getxattr(&self, task: &Task, dentry: &Dentry<'_>, name: &XattrName<'_>) -> Verdict {
-        self.run(linux::inode_getxattr::new(
-            task,
-            dentry.into(),
-            name.as_bytes(),
-        ))
+        let (dentry, is_acl, name) = (dentry.into(), name.is_acl(), name.as_bytes());
+        match is_acl {
+            true => self.run_any(linux::inode_get_acl::new(task, Unknown, dentry, name)),
+            false => self.run_any(linux::inode_getxattr::new(task, dentry, name)),
+        }
     }
 
     #[inline(always)]
@@ -338,11 +338,16 @@ impl Hooks for Bpf {
         name: &XattrName<'_>,
         value: &[u8],
     ) -> Verdict {
-        let (dentry, name) = (dentry.into(), name.as_bytes());
+        let (dentry, is_acl, name) = (dentry.into(), name.is_acl(), name.as_bytes());
         let (size, flags) = (value.len() as u64, CallFlags(task));
-        self.run(linux::inode_setxattr::new(
-            task, Unknown, dentry, name, value, size, flags,
-        ))
+        match is_acl {
+            true => self.run_any(linux::inode_set_acl::new(
+                task, Unknown, dentry, name, Unknown,
+            )),
+            false => self.run_any(linux::inode_setxattr::new(
+                task, Unknown, dentry, name, value, size, flags,
+            )),
+        }
     }
 
     #[inline(always)]
@@ -353,17 +358,28 @@ impl Hooks for Bpf {
         name: &XattrName<'_>,
         value: &[u8],
     ) {
-        let (dentry, name) = (dentry.into(), name.as_bytes());
+        let (dentry, is_acl, name) = (dentry.into(), name.is_acl(), name.as_bytes());
         let (size, flags) = (value.len() as u64, CallFlags(task));
-        let _ = self.run(linux::inode_post_setxattr::new(
-            task, dentry, name, value, size, flags,
-        ));
+        let _ = match is_acl {
+            true => self.run_any(linux::inode_post_set_acl::new(task, dentry, name, Unknown)),
+            false => self.run_any(linux::inode_post_setxattr::new(
+                task, dentry, name, value, size, flags,
+            )),
+        };
     }
 
     #[inline(always)]
     fn inode_removexattr(&self, task: &Task, dentry: &Dentry<'_>, name: &XattrName<'_>) -> Verdict {
-        let (dentry, name) = (dentry.into(), name.as_bytes());
-        self.run(linux::inode_removexattr::new(task, Unknown, dentry, name))
+        let (dentry, is_acl, name) = (dentry.into(), name.is_acl(), name.as_bytes());
+        match is_acl {
+            true => self.run_any(linux::inode_remove_acl::new(task, Unknown, dentry, name)),
+            false => self.run_any(linux::inode_removexattr::new(task, Unknown, dentry, name)),
+        }
+    }
+
+    #[inline(always)]
+    fn sb_statfs(&self, task: &Task, dentry: &Dentry<'_>) -> Verdict {
+        self.run(linux::sb_statfs::new(task, dentry.into()))
     }
 
     #[inline(always)]

@@ -105,6 +105,7 @@ const MODE: Member = number(scalars::UMODE);
 const STRING: Member = link("", Type::STRING, Kind::Text);
 const BYTES: Member = link("", Type::Pointer(&Type::Const(&Type::Void)), Kind::Text);
 const IDMAP: Member = opaque(&Type::Opaque("mnt_idmap"));
+const ACL: Member = optional(&Type::Opaque("posix_acl"));
 static USER_NS: Type = Type::Record(&tasks::USER_NS);
 static TASK: Member = link("", pointer!(tasks::TASK), Kind::Task);
 static CRED: Member = link("", pointer!(const tasks::CRED), Kind::Cred);
@@ -283,6 +284,9 @@ signatures! {
         dentry: DENTRY => Named<'a>,
         name: STRING => &'a [u8],
     }
+    sb_statfs(&'a Task) -> Verdict, {
+        dentry: DENTRY => Named<'a>,
+    }
     file_open(&'a Task) -> Verdict, {
         file: FILE => Opening<'a>,
     }
@@ -403,6 +407,27 @@ signatures! {
     }
     file_truncate(&'a Task) -> Verdict, on inode_setattr, {
         file: FILE => Through<'a>,
+    }
+    inode_get_acl(&'a Task) -> Verdict, on inode_getxattr, {
+        idmap: IDMAP => Unknown,
+        dentry: DENTRY => Named<'a>,
+        acl_name: STRING => &'a [u8],
+    }
+    inode_set_acl(&'a Task) -> Verdict, on inode_setxattr, {
+        idmap: IDMAP => Unknown,
+        dentry: DENTRY => Named<'a>,
+        acl_name: STRING => &'a [u8],
+        kacl: ACL => Unknown,
+    }
+    inode_post_set_acl(&'a Task) -> Nothing, on inode_post_setxattr, {
+        dentry: DENTRY => Named<'a>,
+        acl_name: STRING => &'a [u8],
+        kacl: ACL => Unknown,
+    }
+    inode_remove_acl(&'a Task) -> Verdict, on inode_removexattr, {
+        idmap: IDMAP => Unknown,
+        dentry: DENTRY => Named<'a>,
+        acl_name: STRING => &'a [u8],
     }
     bprm_creds_from_file(&'a Task) -> Verdict, on bprm_check_security, {
         bprm: BINPRM => Exec<'a>,

@@ -184,6 +184,15 @@ impl<'a> XattrName<'a> {
     pub fn is_label(&self) -> bool {
         self.is_label
     }
+
+    /// Whether it holds one of an inode's two access control lists.
+    #[inline]
+    pub fn is_acl(&self) -> bool {
+        matches!(
+            self.name,
+            b"system.posix_acl_access" | b"system.posix_acl_default"
+        )
+    }
 }
 
 impl fmt::Debug for XattrName<'_> {

@@ -24,7 +24,7 @@ permissions! {
     process from 0 => FORK TRANSITION SIGCHLD SIGKILL SIGSTOP SIGNULL SIGNAL NOATSECURE EXECMEM;
     process2 from 0 => NNP_TRANSITION NOSUID_TRANSITION;
     fd from 0 => USE;
-    filesystem from 0 => ASSOCIATE;
+    filesystem from 0 => ASSOCIATE GETATTR;
     socket from 0 => READ WRITE CREATE BIND CONNECT NAME_BIND;
     inet from super::socket::NAMES.len() => NODE_BIND;
     connection from super::socket::NAMES.len() + 1 => NAME_CONNECT;

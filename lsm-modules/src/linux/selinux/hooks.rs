@@ -176,6 +176,10 @@ impl Hooks for Selinux {
         }
     }
 
+    fn sb_statfs(&self, task: &Task, dentry: &Dentry<'_>) -> Result<(), Errno> {
+        self.check_statfs(task, dentry)
+    }
+
     fn file_open(&self, task: &Task, file: &File) -> Result<(), Errno> {
         self.check_open(task, file)
     }

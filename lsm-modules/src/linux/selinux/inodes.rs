@@ -219,6 +219,13 @@ impl Selinux {
         self.server.restored_sid(text).map(drop).map_err(errno)
     }
 
+    pub(super) fn check_statfs(&self, task: &Task, dentry: &Dentry) -> Result<(), Errno> {
+        let request = Class::filesystem.request(filesystem::GETATTR);
+        let about = move || about(task, dentry);
+        self.server
+            .permit(self.task(task)?, SidIndex::FILESYSTEM, request, about)
+    }
+
     /// Gives an inode a stored label. On failure it has none, and is denied everything.
     pub(super) fn restore_label(&self, inode: &Inode, value: &[u8]) -> Result<(), Errno> {
         let label = blob(self.inodes, &inode.blobs)?;

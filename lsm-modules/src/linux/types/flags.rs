@@ -87,6 +87,8 @@ flags! {
         /// Beside `READ` or `WRITE`: the task opens nothing, as with `truncate(2)` or
         /// `getxattr(2)`. This bit is not Linux's, which marks the opens instead.
         NO_OPEN = 0x1_0000;
+        /// In place of `APPEND`, for an open that also truncates. Linux has one bit for both.
+        APPEND_AFTER_TRUNC = 0x2_0000;
     }
 }
 
@@ -118,19 +120,20 @@ impl OpenFlags {
     /// [`inode_permission`](crate::Hooks::inode_permission).
     #[inline]
     pub fn access(self) -> Access {
-        let mut access = match Self(self.0 & 3) {
+        let access = match Self(self.0 & 3) {
             Self::RDONLY if self.contains(Self::EXEC) => Access::EXEC,
             Self::RDONLY => Access::READ,
             Self::WRONLY => Access::WRITE,
             _ => Access::READ | Access::WRITE,
         };
         // Truncation destroys data, so with it `O_APPEND` no longer means "only appends".
-        if self.contains(Self::TRUNC) {
-            access |= Access::WRITE;
-        } else if self.contains(Self::APPEND) {
-            access |= Access::APPEND;
-        }
         access
+            | match (self.contains(Self::TRUNC), self.contains(Self::APPEND)) {
+                (false, false) => Access::NONE,
+                (false, true) => Access::APPEND,
+                (true, false) => Access::WRITE,
+                (true, true) => Access::WRITE | Access::APPEND_AFTER_TRUNC,
+            }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Reading an inode's attributes and permissions, and a symbolic link.
+//! Reading an inode's attributes and permissions, its file system's, and a symbolic link.
 
 use std::fs::Metadata;
 use std::io;
@@ -30,6 +30,12 @@ impl Op {
         }
         self.guard_link_count(number);
         self.attributes(&object.metadata)
+    }
+
+    pub fn statfs(&mut self, number: INodeNo) -> io::Result<sys::StatVfs> {
+        let object = self.object(number)?;
+        Security::sb_statfs(&self.task, &object.dentry())?;
+        Ok(sys::fstatvfs(&object.backing)?)
     }
 
     /// Only the flags that `lsattr` shows are served. No hook could check any other command.

@@ -89,7 +89,7 @@ impl Op {
         Security::inode_setxattr(&self.task, &object.dentry(), &checked, value)?;
         if !checked.is_label() {
             let _change = self.server.tree.own_change(&object);
-            if is_acl(name) {
+            if checked.is_acl() {
                 self.require_owner(object.inode())?;
             }
             if name == ACCESS_ACL {
@@ -132,7 +132,7 @@ impl Op {
         if checked.is_label() {
             return Err(Errno::EACCES.into());
         }
-        if is_acl(name) {
+        if checked.is_acl() {
             self.require_owner(object.inode())?;
         }
         let _change = self.server.tree.own_change(&object);
@@ -173,8 +173,4 @@ impl Op {
 /// What an ACL grants the owner. After a version, its first entry is the owner's: a tag, then these bits.
 fn owners_mode(acl: &[u8]) -> Option<sys::Mode> {
     Some(sys::Mode::from_raw_mode(u32::from(acl.get(6)? & 0o7) << 6))
-}
-
-fn is_acl(name: &[u8]) -> bool {
-    name.starts_with(b"system.posix_acl_")
 }

@@ -137,7 +137,6 @@ impl<'a> Tracer<'a> {
     /// The integers at the end of a route that are only partly filled.
     fn partial(&self, id: RouteId) -> impl Iterator<Item = Cell> {
         let partial = match (self.of.host.conventions, self.routes.get(id).record) {
-            (Some(kernel), _) if id == Routes::CONTEXT => kernel.partial_parameters(self.of.hook),
             (Some(kernel), Some(record)) => kernel.partial_members(self.of.host.btf.name(record)),
             _ => Vec::new(),
         };

@@ -70,7 +70,6 @@ pub struct Subject<'a> {
     /// Where the variables in each section of global data start, in order.
     pub globals: &'a HashMap<u8, Vec<i32>>,
     pub host: &'a Host<'a>,
-    pub hook: &'a str,
     pub prototype: Type<'a>,
     pub views: &'a dyn Views,
     pub layouts: &'a Layouts<'a>,
