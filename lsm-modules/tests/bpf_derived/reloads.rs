@@ -80,12 +80,46 @@ fn a_map_that_may_hold_an_address_is_not_kept() {
         );
         let kept = |new: &_| ["seen", "counts"].map(|map| is_kept(new, map));
         let leaving = load(&Loader::new().keep_maps_of(&first), &program);
-        assert_eq!(kept(&leaving), [true, true]);
-
         let last = load(&Loader::new().keep_maps_of(&leaving), MAPS);
-        assert_eq!(kept(&last), [false, true], "{pointer}");
-        let warning = "map `seen` may hold made-up addresses or flags, so it starts empty";
-        assert_eq!(last.warnings(), [warning]);
+        for new in [&leaving, &last] {
+            assert_eq!(kept(new), [false, true], "{pointer}");
+            let warning = "map `seen` may hold made-up addresses or flags, so it starts empty";
+            assert_eq!(new.warnings()[0], warning);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn nor_is_one_with_an_address_for_a_key_or_a_map_that_could_hold_either() {
+    const MAPS: &str = r#"
+        struct table { __uint(type, BPF_MAP_TYPE_HASH); __type(key, __u64); __type(value, __u64); __uint(max_entries, 4); } inner SEC(".maps");
+        struct { __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS); __type(key, int); __uint(max_entries, 2); __array(values, struct table); } outer SEC(".maps");
+        MAP(unlike, HASH, int, __u64, 4);
+    "#;
+    for (map, key, value, expected) in [
+        ("&inner", "&global", "1", false),
+        ("&inner", "1", "&global", false),
+        (
+            "bpf_map_lookup_elem(&outer, &global)",
+            "1",
+            "&global",
+            false,
+        ),
+        ("bpf_map_lookup_elem(&outer, &global)", "1", "1", true),
+    ] {
+        let program = format!(
+            r#"{MAPS} int global; SEC("lsm/mmap_file") int leave(void *ctx) {{
+                __u64 key = (__u64){key}, value = (__u64){value};
+                void *map = {map};
+                if (map) bpf_map_update_elem(map, &key, &value, 0);
+                return 0;
+            }}"#
+        );
+        let old = load(&Loader::new().allow_addresses(), &program);
+        let new = load(&Loader::new().keep_maps_of(&old), MAPS);
+        let kept = ["inner", "outer", "unlike"].map(|map| is_kept(&new, map));
+        assert_eq!(kept, [expected, expected, true], "{program}");
     }
 }
 
@@ -97,12 +131,13 @@ fn an_address_that_is_loaded_from_a_global_may_be_in_any_map_that_is_written() {
         ("&global", "", "both.pointer", false),
         ("0", "both.pointer = &global;", "both.pointer", false),
         ("&global", "relay = both.pointer;", "relay", false),
+        ("&global", "half = (__u64)both.pointer;", "half", false),
         ("&global", "relay = both.pointer;", "both.number", true),
         ("&global", "", "both.number", true),
         ("0", "both.pointer = &global;", "both.number", true),
     ] {
         let program = format!(
-            r#"{MAPS} int global, *relay;
+            r#"{MAPS} int global, *relay, half;
             volatile struct {{ int *pointer; __u64 number; }} both = {{ {first} }};
             SEC("lsm/mmap_file") int set(void *ctx) {{ {then} return 0; }}
             SEC("lsm/mmap_file") int copy(void *ctx) {{

@@ -92,7 +92,7 @@ impl Loader {
     ///
     /// Alike means the same name, type, size, and layout of key and value, down to the members'
     /// names. A map that differs starts empty, with a [warning](Object::warnings). So does one in
-    /// which the old programs may have left an [address](Self::allow_addresses) or
+    /// which either object's programs may leave an [address](Self::allow_addresses) or
     /// [missing bits](Self::allow_missing_bits).
     ///
     /// What is part of the policy always comes from the new object: global variables, maps that

@@ -35,6 +35,22 @@ impl Previous {
         }
     }
 
+    /// The same, but sharing none of `taken` that the new programs may leave made-up values in:
+    /// the old programs may run again, or be reloaded from. `None` if there is no such map.
+    pub fn withholding(&self, taken: &[Map]) -> Option<Self> {
+        let spoiled: HashSet<_> = (taken.iter())
+            .filter(|new| new.is_kept() && new.has_made_up_values)
+            .map(Map::name)
+            .collect();
+        (!spoiled.is_empty()).then(|| {
+            let mut previous = self.clone();
+            for old in &mut previous.maps {
+                old.has_made_up_values |= spoiled.contains(old.name());
+            }
+            previous
+        })
+    }
+
     /// Gives each of `maps`, whose types are in `btf`, the contents of its namesake if it can have
     /// them. Returns a warning for each that starts empty instead.
     pub fn hand_over(&self, maps: &mut [Map], btf: &Btf<'_>) -> Vec<String> {

@@ -90,6 +90,23 @@ struct Findings {
 impl Survey {
     /// Fails only where there is no going on.
     pub fn new(bytes: &[u8], host: &Host<'_>, choices: &Choices) -> Result<Self, Error> {
+        let survey = Self::sharing(bytes, host, choices, choices.previous.as_ref())?;
+        // Only now is it known what the new programs may leave in the maps that they share.
+        match (choices.previous.as_ref()).and_then(|old| old.withholding(&survey.object.maps)) {
+            Some(previous) => {
+                drop(survey);
+                Self::sharing(bytes, host, choices, Some(&previous))
+            }
+            None => Ok(survey),
+        }
+    }
+
+    fn sharing(
+        bytes: &[u8],
+        host: &Host<'_>,
+        choices: &Choices,
+        previous: Option<&Previous>,
+    ) -> Result<Self, Error> {
         if cfg!(target_endian = "big") {
             return Err(Error::Unsupported("the host is big-endian".into()));
         }
@@ -124,7 +141,6 @@ impl Survey {
             entries.clear();
         }
 
-        let previous = choices.previous.as_ref();
         let data = Data::new(&elf, btf.as_ref(), &choices.assignments, previous)?;
         let env = Arc::new(Environment {
             maps: data.storage,
@@ -176,8 +192,9 @@ impl Survey {
         let reads = Reads::new(found.clone());
         let is_global = |map| data.variables.contains_key(&map);
         let made_up = trace::made_up_stores(found, &data.pointers, is_global);
+        let declared: Vec<_> = object.maps.iter().map(|map| map.storage.clone()).collect();
         for (index, map) in object.maps.iter_mut().enumerate() {
-            map.has_made_up_values = made_up.iter().any(|store| store.may_be(index));
+            map.has_made_up_values = made_up.iter().any(|store| store.may_be(index, &declared));
         }
         let programs = (traced.into_iter())
             .map(|traced| findings.judge(traced, &reads, &setting))

@@ -100,6 +100,13 @@ impl Shape {
         }
     }
 
+    /// Whether a map of maps with this template can hold `inner`. As in Linux, the two may differ
+    /// only in how many entries they hold.
+    pub fn admits(mut self, inner: Self) -> bool {
+        self.max_entries = inner.max_entries;
+        self == inner
+    }
+
     /// Supplies the sizes that a declaration leaves to its loader.
     pub fn complete(mut self) -> Self {
         if self.kind.is_storage() {

@@ -118,18 +118,11 @@ impl Storage {
         }
     }
 
-    /// Puts `inner` into a map of maps. As in Linux, it may differ from the template only in how
-    /// many entries it holds.
+    /// Puts `inner` into a map of maps.
     pub fn nest(&self, key: &[u8], inner: Arc<Self>) -> Result<(), Error> {
         let maps = self.nested().ok_or(Error::WrongKind)?;
         Error::check_size("key", key, self.key_size())?;
-        let max_entries = inner.shape.max_entries;
-        if inner.shape
-            != (Shape {
-                max_entries,
-                ..maps.template
-            })
-        {
+        if !maps.template.admits(inner.shape) {
             return Err(Error::WrongKind);
         }
         let most = self.shape.max_entries;

@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::cells::WORD;
 use super::value::MapId;
+use crate::bpf::maps::Storage;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Objection {
@@ -30,14 +32,22 @@ pub enum Store {
 }
 
 impl Store {
-    /// Whether it may be the declared map at `index`, or one that this holds.
-    pub fn may_be(self, index: usize) -> bool {
-        match self {
-            // Any declared map may be an inner one too.
-            Self::Values(map) => map.inner || usize::from(map.index) == index,
-            Self::Records => false,
-            Self::Unknown => true,
-        }
+    /// Whether it may be the declared map at `index`, or one that this holds. The host may put any
+    /// of the `declared` maps into any other whose template admits it.
+    pub fn may_be(self, index: usize, declared: &[Arc<Storage>]) -> bool {
+        let Self::Values(id) = self else {
+            return self == Self::Unknown;
+        };
+        // Otherwise it is a section of global data.
+        let Some(named) = declared.get(usize::from(id.index)) else {
+            return false;
+        };
+        let map = &declared[index];
+        let (shape, is_it) = match named.nested().filter(|_| id.inner) {
+            Some(maps) => (maps.template, maps.template.admits(map.shape)),
+            None => (named.shape, usize::from(id.index) == index),
+        };
+        is_it || map.nested().is_some_and(|maps| maps.template.admits(shape))
     }
 }
 
@@ -140,8 +150,7 @@ pub fn made_up_stores<'a>(
     };
     // What is read from a store is not followed, so it may be in all that its reader writes.
     let (mut readers, others): (Vec<_>, Vec<_>) = programs.partition(|it| reads(it, &places));
-    let written = readers.iter().flat_map(|found| &found.written).copied();
-    let copies = Reads::of(written.filter(|&(_, start, end)| end.saturating_sub(start) >= WORD));
+    let copies = Reads::of(readers.iter().flat_map(|found| &found.written).copied());
     if others.iter().any(|found| reads(found, &copies)) {
         readers.extend(others);
     }

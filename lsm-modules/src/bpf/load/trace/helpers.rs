@@ -31,6 +31,9 @@ impl Tracer<'_> {
                 if helper == Update {
                     self.number(&d);
                     self.insert(state, &a, &c)?;
+                    if key.shows_address() || key.taint.missing.any() {
+                        self.keep_made_up_key(&self.found_in(&a))?;
+                    }
                 } else if helper == Lookup {
                     let index = if state.has_assumed {
                         Number::ANY

@@ -222,6 +222,16 @@ impl Tracer<'_> {
         Ok(())
     }
 
+    /// Notes that the values at `entry` are kept under an address or missing bits.
+    pub(super) fn keep_made_up_key(&mut self, entry: &Value) -> Followed {
+        for (store, ..) in self.stores(entry, Number::Exactly(1)) {
+            if self.found.made_up.insert((store, 0, Span::ENDLESS)) {
+                self.budget.keep()?;
+            }
+        }
+        Ok(())
+    }
+
     /// What an access may cover of the memory that outlasts a frame.
     fn stores(&self, at: &Value, len: Number) -> Vec<(Store, Option<ScratchId>, Range<i32>)> {
         let is_near_null = matches!(at.number, Number::Exactly(n) if i32::try_from(n).is_ok());
