@@ -179,6 +179,25 @@ fn moving_a_watched_file_to_a_silenced_name_is_recorded() {
 }
 
 #[test]
+fn so_it_is_if_a_rule_between_the_two_tests_what_the_host_does_not_know() {
+    let file = inode(1, |stat| stat.id = None);
+    for (between, last, expected) in [
+        ("devmajor=77", "-w /etc/passwd -k id", Some("id")),
+        ("a2=77", "-w /etc/passwd -k id", Some("id")),
+        ("a1=0", "-w /etc/passwd -k id", None),
+        ("inode=77 -k number", "", Some("number")),
+    ] {
+        let text = format!("-a never,exit -F path=/tmp/x\n-a always,exit -F {between}\n{last}");
+        let host = Host::new(&text);
+        let paths = [path("/etc/passwd", Some(&file)), path("/tmp/x", None)];
+        let mut call = host.open(&paths, 0);
+        (call.number, call.args[1], call.unknown_bits[2]) = (RENAME, 0, u32::MAX);
+        let key = host.key(&host.task(7, 0), &call);
+        assert_eq!(key.as_deref(), expected, "{between}");
+    }
+}
+
+#[test]
 fn failure_ranks_above_success() {
     for (test, expected) in [
         ("=7", [true, false]),

@@ -33,6 +33,16 @@ fn replay(text: &str, log: &str) -> Vec<String> {
 }
 
 #[test]
+fn an_inode_that_was_logged_with_no_number_may_have_any() {
+    let opened = |serial, id: &str| {
+        let file = format!("item=0 name=\"/a\" {id} mode=0100644 ouid=0 ogid=0 nametype=NORMAL");
+        open(serial) + &record("PATH", serial, &file)
+    };
+    let log = opened(1, "inode=0 dev=00:00") + &opened(2, "inode=5 dev=08:01");
+    assert_eq!(replay("-a always,exit -F inode=77 -k k", &log), ["1:k"]);
+}
+
+#[test]
 fn interleaved_events_are_put_together_in_every_format() {
     let log = [
         open(1),

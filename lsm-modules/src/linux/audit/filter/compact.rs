@@ -156,8 +156,13 @@ impl Test {
     }
 
     #[inline(always)]
+    pub(super) fn value(&self, task: &Task, call: &Syscall<'_>) -> Option<u32> {
+        facts::value(self.field, self.mask, task, Some(call))
+    }
+
+    #[inline(always)]
     pub(super) fn passes(&self, task: &Task, call: &Syscall<'_>) -> bool {
-        match facts::value(self.field, self.mask, task, Some(call)) {
+        match self.value(task, call) {
             Some(value) => (value & self.mask).wrapping_sub(self.low) <= self.span,
             None => self.if_unknown != 0,
         }

@@ -142,7 +142,7 @@ impl Facts<'_> {
         }
     }
 
-    fn is_unknown(&self, condition: &Condition) -> bool {
+    pub(super) fn is_unknown(&self, condition: &Condition) -> bool {
         let lacks = |field: Field, mask| {
             let is_present =
                 field.about() == About::Task || (field.has_one_value() && self.call.is_some());

@@ -1,6 +1,7 @@
 //! Rules about one file. Linux files them under its inode, and so tries them file by file.
 
 use super::compact::{CompactRule, Entry, Subject, Traits};
+use super::facts::Facts;
 use super::{Filter, NO_RULE, Search};
 use crate::linux::audit::calls;
 use crate::{FileType, Inode, Syscall};
@@ -29,7 +30,8 @@ impl Filter {
         };
         let is_its_file = match rule.subject {
             Subject::Call => false,
-            Subject::Inode(number) => id.is_some_and(|id| id.ino as u32 == number),
+            // One with no number may be it.
+            Subject::Inode(number) => id.map_or(path.inode.is_some(), |id| id.ino as u32 == number),
             Subject::FileOrTree(_) if path.inode.is_some_and(is_directory) => false,
             Subject::File(position) | Subject::FileOrTree(position) => is_watched_by(position),
         };
@@ -74,14 +76,28 @@ impl Filter {
                 .filter(move |entry| entry.traits.meets(either) && self.names_call(entry, slot))
                 .filter(|entry| self.matches(search, rule(entry)))
         };
-        let of_call = candidates().filter(|e| self.items_of(rule(e), call).next().is_none());
-        let limit = of_call.map(|entry| entry.rule).min().unwrap_or(NO_RULE);
-        let winner = (0..call.paths.len()).find_map(|item| {
-            candidates()
-                .filter(|entry| entry.rule < limit && self.is_about(rule(entry), call, item))
-                .filter(|entry| self.checks_hold(rule(entry), search, Some(item)))
-                .min_by_key(|entry| entry.rule)
-        })?;
-        winner.traits.meets(always).then_some(winner.rule)
+        // A rule about the whole call cuts off later ones. If it matched only in doubt, it may not have.
+        [true, false].into_iter().find_map(|heeds_doubtful| {
+            let of_call = (candidates())
+                .filter(|entry| self.items_of(rule(entry), call).next().is_none())
+                .filter(|entry| heeds_doubtful || !self.tests_unknown(rule(entry), search));
+            let limit = of_call.map(|entry| entry.rule).min().unwrap_or(NO_RULE);
+            let winner = (0..call.paths.len()).find_map(|item| {
+                candidates()
+                    .filter(|entry| entry.rule < limit && self.is_about(rule(entry), call, item))
+                    .filter(|entry| self.checks_hold(rule(entry), search, Some(item)))
+                    .min_by_key(|entry| entry.rule)
+            })?;
+            winner.traits.meets(always).then_some(winner.rule)
+        })
+    }
+
+    fn tests_unknown(&self, rule: &CompactRule, search: &Search<'_, '_>) -> bool {
+        let facts = Facts {
+            call: Some(search.call),
+            ..self.facts(Some(search.task), None, search.labels())
+        };
+        (rule.tests.iter().flatten()).any(|test| test.value(search.task, search.call).is_none())
+            || (self.checks[rule.checks.range()].iter()).any(|it| facts.is_unknown(&it.condition))
     }
 }

@@ -143,7 +143,7 @@ impl Event {
                 item,
                 name: given.map(|[cwd, name]| absolute(cwd, name)),
                 given,
-                id: inode.id().filter(|id| id.ino != 0)?,
+                id: inode.id()?,
                 is_symlink: inode.file_type() == FileType::Symlink,
                 is_removed: path.is_deleted && call.result.is_ok(),
             })
@@ -289,7 +289,9 @@ fn inode(fields: &Fields<'_>) -> Result<Option<Inode>, String> {
         Uid(fields.required("ouid", 10)?),
         Gid(fields.required("ogid", 10)?),
     );
-    stat.id = fields.device("dev")?.map(|dev| FileId { dev, ino });
+    // The audit module writes 0 for a number that its host does not know.
+    let dev = fields.device("dev")?.filter(|_| ino != 0);
+    stat.id = dev.map(|dev| FileId { dev, ino });
     stat.rdev = fields.device("rdev")?.unwrap_or(stat.rdev);
     Ok(Some(Inode::new(&stat, Blobs::empty())))
 }
