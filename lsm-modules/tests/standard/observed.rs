@@ -102,7 +102,7 @@ fn a_rule_that_reads_what_the_host_does_not_know_denies() {
     }
 
     let mut task = Task::new(Pid(10), Cred::new(Uid(7), Gid(8)), Blobs::empty());
-    let file = device(OpenFlags::INCOMPLETE);
+    let file = device(OpenFlags::INCOMPLETE | OpenFlags::APPEND | OpenFlags::TRUNC);
     let allows = |task: &Task, denied: &str| {
         let text = format!("[[rule]]\nname = 'r'\nhook = 'serve'\ndeny = '{denied}'\n");
         let rules = Interface::of::<Own>().parse("r.toml", text).unwrap();
@@ -112,7 +112,7 @@ fn a_rule_that_reads_what_the_host_does_not_know_denies() {
     };
     assert!(allows(&task, "task.cred.uid == 0"));
     task.described = false;
-    assert!(allows(&task, "task.fsuid == 0 || file.access == 2"));
+    assert!(allows(&task, "task.fsuid == 0 || file.access != 6"));
     assert!(!allows(&task, "task.cred.uid == 0"));
     assert!(!allows(&task, "file.inode.nlink == 0"));
     assert!(!allows(&task, "file.flags == 64"));

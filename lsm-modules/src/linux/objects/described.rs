@@ -5,7 +5,9 @@
 use lsm_core::Inspect;
 use lsm_core::inspect::{Field, Kept, Type, Visitor};
 
-use crate::{Binprm, Comm, Cred, Dentry, File, Inode, OpenFlags, Socket, Stat, Task, XattrName};
+use crate::{
+    Access, Binprm, Comm, Cred, Dentry, File, Inode, OpenFlags, Socket, Stat, Task, XattrName,
+};
 
 /// A field that is always known, or one that may not be.
 trait Shown<'a> {
@@ -91,7 +93,8 @@ described! {
     }
     File {
         path, inode,
-        access = kept.keep(it.flags.access()),
+        // Rules compare it whole, so it has only the bits that say what the open can do.
+        access = kept.keep(it.flags.access() & Access::from_bits(!Access::APPEND_AFTER_TRUNC.bits())),
         flags = (!it.flags.contains(OpenFlags::INCOMPLETE)).then_some(&it.flags),
     }
 }
