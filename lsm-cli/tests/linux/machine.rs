@@ -14,7 +14,7 @@ const SINCE: [((u32, u32), &str); 4] = [
     // FUSE had no request for it.
     ((6, 1), "tmpfile"),
     // The kernel did not yet refuse a stranger's change of an access control list.
-    ((6, 2), "setxattr_acl,setxattr_defacl,removexattr_acl"),
+    ((6, 2), "setxattr_*acl,removexattr_acl"),
     // A file that bypasses the page cache could have no shared mapping.
     ((6, 6), "mmap_w,mmap_append"),
 ];

@@ -176,3 +176,25 @@ fn an_ioctl_is_recorded_once_and_changes_no_flag() {
     let asked = format!(" a1={get:x} ");
     assert_eq!([count("\"opened\""), count(&asked)], [1, 1], "{log}");
 }
+
+#[test]
+#[ignore = "needs root and /dev/fuse"]
+fn a_refused_ioctl_is_recorded_as_one() {
+    let site = Site::new();
+    site.sh(r#"
+        install -m 622 /dev/null src/file
+        echo -e '-a always,exit -S ioctl -k asked\n-a always,exit -S openat -F success=0 -F perm=r -F path=/file' >audit.rules"#);
+    let server = site.mount("--audit-rules audit.rules --audit-log audit.log");
+    let get = libc::FS_IOC_GETFLAGS;
+    site.sh(&format!(
+        r#"
+        echo 'open my $file, ">>:unix", "mnt/file" or die $!; exit !!ioctl $file, {get}, my $flags = pack "q", 0' >ask.pl
+        bob 'perl ask.pl'"#
+    ));
+    assert!(server.stop(Signal::TERM).success());
+    let log = site.read("audit.log");
+    let calls: Vec<_> = log.lines().filter(|it| it.contains("=SYSCALL ")).collect();
+    let is_refusal =
+        |line: &str| line.contains(&format!(" a1={get:x} ")) && line.contains("exit=-13");
+    assert!(matches!(calls[..], [only] if is_refusal(only)), "{log}");
+}

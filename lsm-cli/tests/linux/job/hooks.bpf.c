@@ -13,6 +13,8 @@
 #define NUMBER "#%lu"
 #define ENTRY "%s#%lu"
 #define OF(dentry) (dentry)->d_name.name, ({ struct inode *inode = (dentry)->d_inode; inode ? inode->i_ino : 0; })
+// Linux takes this pointer never to be NULL: it drops a test of it, and a direct read can crash.
+#define HAS_NAME(qstr) ({ const void *name; !bpf_probe_read_kernel(&name, sizeof name, &(qstr)->name); })
 #define IF_SET(bit, member, otherwise) (IATTR(2)->ia_valid & bit ? IATTR(2)->member : otherwise)
 
 PROGRAM(inode_permission, NUMBER " mask=%x", INODE(0)->i_ino, INT(1) & ~0x80 /* MAY_NOT_BLOCK depends on Linux's caches. */)
@@ -37,7 +39,7 @@ PROGRAM(inode_get_acl, ENTRY " %s", OF(DENTRY(1)), arguments[2])
 PROGRAM(inode_set_acl, ENTRY " %s", OF(DENTRY(1)), arguments[2])
 PROGRAM(inode_remove_acl, ENTRY " %s", OF(DENTRY(1)), arguments[2])
 PROGRAM(sb_statfs, ENTRY, OF(DENTRY(0)))
-PROGRAM(inode_init_security, NUMBER " mode=%x " NUMBER, INODE(0)->i_ino, INODE(0)->i_mode, INODE(1)->i_ino)
+PROGRAM(inode_init_security, NUMBER " mode=%x " NUMBER " named=%d", INODE(0)->i_ino, INODE(0)->i_mode, INODE(1)->i_ino, HAS_NAME((struct qstr *)arguments[2]))
 PROGRAM(path_mknod, ENTRY " " ENTRY " mode=%x dev=%x", OF(PATH(0)->dentry), OF(DENTRY(1)), MODE(2), INT(3))
 PROGRAM(path_mkdir, ENTRY " " ENTRY " mode=%x", OF(PATH(0)->dentry), OF(DENTRY(1)), MODE(2))
 PROGRAM(path_symlink, ENTRY " " ENTRY " %s", OF(PATH(0)->dentry), OF(DENTRY(1)), arguments[2])

@@ -185,6 +185,20 @@ impl<'a> From<Option<&'a File>> for Mapped<'a> {
     }
 }
 
+/// The name of a new inode. One that is made with no link, as by `O_TMPFILE`, has none.
+pub struct NewName<'a> {
+    dentry: &'a Dentry<'a>,
+    inode: Option<&'a Inode>,
+}
+
+impl<'a> From<&'a Dentry<'a>> for NewName<'a> {
+    #[inline(always)]
+    fn from(dentry: &'a Dentry<'a>) -> Self {
+        let inode = Some(dentry.inode).filter(|inode| inode.stat().nlink != 0);
+        Self { dentry, inode }
+    }
+}
+
 pub struct Attributes<'a>(pub &'a Iattr, pub &'a Inode);
 pub struct NewSocket<'a>(pub &'a Socket);
 pub struct Sent<'a>(pub Option<&'a SockAddr>);
@@ -227,6 +241,9 @@ arguments! {
         it.as_ref().map_or(Subject::Null, Argument::subject)
     };
     Named<'_>: with_inode(offset_of!(Self, inode)), |it| named(it.dentry);
+    NewName<'_>: Facts { presence: Presence::WithInode, ..with_inode(offset_of!(Self, inode)) }, |it| {
+        it.inode.map_or(Subject::Null, |_| named(it.dentry))
+    };
     Through<'_>: Facts { lacks: &["f_flags", "f_mode"], ..Named::FACTS }, |it| it.0.subject();
     Child<'_>: Facts { may_be_negative: true, ..with_inode(offset_of!(Self, inode)) }, |it| {
         let entry = Entry::new(it.path, it.inode.map_or(Node::Negative, Node::Inode));

@@ -9,7 +9,7 @@ use lsm_core::HookId;
 
 use self::Returns::{Nothing, Verdict, VerdictOr};
 use super::argument::{Above, Attributes, CallFlags, Child, Execing, Mapped, Named, NewSocket};
-use super::argument::{Early, Newborn};
+use super::argument::{Early, NewName, Newborn};
 use super::argument::{Granted, Null, Open, Opening, Received, Sent, Shared, Through, Unknown};
 use super::id::MOST_ARGS;
 use super::slot::Slot;
@@ -190,7 +190,7 @@ signatures! {
     inode_init_security(&'a Task) -> VerdictOr(Errno::EOPNOTSUPP), {
         inode: INODE => &'a Inode,
         dir: INODE => Option<&'a Inode>,
-        qstr: link("", pointer!(const files::QSTR), Kind::Qstr) => Named<'a>,
+        qstr: link("", pointer!(const files::QSTR), Kind::Qstr) => NewName<'a>,
         xattrs: optional(&Type::Opaque("xattr")) => Unknown,
         xattr_count: opaque(&Type::INT) => Unknown,
     }

@@ -13,7 +13,7 @@ use rustix::fs::{self as sys, FallocateFlags, OFlags, RawDir, SeekFrom};
 use rustix::io::ReadWriteFlags;
 
 use crate::mount::caller::Kind;
-use crate::mount::caller::calls::{HIDDEN_FLAGS, Part};
+use crate::mount::caller::calls::{Call, HIDDEN_FLAGS, Part, call};
 use crate::mount::disk::source::Backing;
 use crate::mount::disk::staging;
 use crate::mount::inodes::handles::Handle;
@@ -34,7 +34,7 @@ impl Op {
         // The kernel opens a file once more to ask for its flags. That is checked, but is not the
         // caller's call. A 64-bit open, or one by `io_uring`, would have `O_LARGEFILE`.
         let flags = if flags == OpenFlags::RDONLY && self.waiting_in() == Kind::Ioctl {
-            self.call.part = Part::Step;
+            self.call = call!(SYS_ioctl).with_part(Part::Step);
             flags
         } else {
             self.as_given(flags)

@@ -34,6 +34,9 @@ impl Op {
 
     pub fn statfs(&mut self, number: INodeNo) -> io::Result<sys::StatVfs> {
         let object = self.object(number)?;
+        if self.server.modules.watch_callers && self.waiting().is_some_and(|it| !it.takes_path()) {
+            self.forget_paths();
+        }
         Security::sb_statfs(&self.task, &object.dentry())?;
         Ok(sys::fstatvfs(&object.backing)?)
     }

@@ -7,7 +7,7 @@ use lsm_modules::{Access, Cap, Errno, PathRole, Security, XattrName};
 use rustix::fs::{self as sys, XattrFlags};
 
 use crate::mount::caller::Kind;
-use crate::mount::caller::calls::Part;
+use crate::mount::caller::calls::{Call, Part, call};
 use crate::mount::disk::labels::is_reserved;
 use crate::mount::disk::source::FILE_CAPS;
 use crate::mount::inodes::tree::{Object, Target};
@@ -128,7 +128,16 @@ impl Op {
     pub fn removexattr(&mut self, number: INodeNo, name: &[u8]) -> io::Result<()> {
         let object = self.object(number)?;
         let checked = self.xattr_permission(&object, name, Access::WRITE)?;
-        Security::inode_removexattr(&self.task, &object.dentry(), &checked)?;
+        // The kernel sends the same for setting an empty list. In doubt, it must pass as both.
+        let may_set = checked.is_acl() && self.waiting_in() != Kind::RemoveXattr;
+        if may_set && self.waiting_in() == Kind::SetXattr {
+            self.call = call!(SYS_setxattr);
+        } else {
+            Security::inode_removexattr(&self.task, &object.dentry(), &checked)?;
+        }
+        if may_set {
+            Security::inode_setxattr(&self.task, &object.dentry(), &checked, b"")?;
+        }
         if checked.is_label() {
             return Err(Errno::EACCES.into());
         }
@@ -136,7 +145,11 @@ impl Op {
             self.require_owner(object.inode())?;
         }
         let _change = self.server.tree.own_change(&object);
-        self.act(|| Ok(sys::removexattr(object.backing.proc_path(), name)?))
+        self.act(|| Ok(sys::removexattr(object.backing.proc_path(), name)?))?;
+        if may_set {
+            Security::inode_post_setxattr(&self.task, &object.dentry(), &checked, b"");
+        }
+        Ok(())
     }
 
     /// The rules of xattr(7) for each namespace. What may not be read seems not to be there.
