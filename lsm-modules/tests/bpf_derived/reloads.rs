@@ -153,3 +153,30 @@ fn an_address_that_is_loaded_from_a_global_may_be_in_any_map_that_is_written() {
         assert_eq!(kept, [expected, true], "{program}");
     }
 }
+
+#[test]
+#[ignore = "needs clang"]
+fn an_address_that_is_read_from_a_key_may_be_in_any_map_that_is_written() {
+    const MAPS: &str = "MAP(keyed, HASH, __u64, int, 4); MAP(seen, HASH, int, __u64, 4);";
+    for (key, expected) in [("&global", false), ("1", true)] {
+        let program = format!(
+            r#"{MAPS} int global;
+            SEC("lsm/mmap_file") int set(void *ctx) {{
+                __u64 key = (__u64){key};
+                bpf_map_update_elem(&keyed, &key, &global, 0);
+                return 0;
+            }}
+            static long each(void *map, __u64 *key, int *value, void *unused) {{
+                __u64 copy = *key;
+                return bpf_map_update_elem(&seen, &global, &copy, 0) != 0;
+            }}
+            SEC("lsm/mmap_file") int copy(void *ctx) {{
+                bpf_for_each_map_elem(&keyed, each, 0, 0);
+                return 0;
+            }}"#
+        );
+        let old = load(&Loader::new().allow_addresses(), &program);
+        let new = load(&Loader::new().keep_maps_of(&old), MAPS);
+        assert_eq!(is_kept(&new, "seen"), expected, "{key}");
+    }
+}

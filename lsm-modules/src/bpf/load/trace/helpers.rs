@@ -31,8 +31,10 @@ impl Tracer<'_> {
                 if helper == Update {
                     self.number(&d);
                     self.insert(state, &a, &c)?;
+                    let entry = self.found_in(&a);
+                    self.note_keys(&entry, |found| &mut found.written)?;
                     if key.shows_address() || key.taint.missing.any() {
-                        self.keep_made_up_key(&self.found_in(&a))?;
+                        self.note_keys(&entry, |found| &mut found.made_up)?;
                     }
                 } else if helper == Lookup {
                     let index = if state.has_assumed {
@@ -175,7 +177,11 @@ impl Tracer<'_> {
                 let last = self.number(&over).most().saturating_sub(1);
                 vec![Value::number(Number::AtMost(last)), context]
             }
-            Iteration::ForEach => vec![over.clone(), over.clone(), self.found_in(&over), context],
+            Iteration::ForEach => {
+                let entry = self.found_in(&over);
+                self.note_keys(&entry, |found| &mut found.read)?;
+                vec![over.clone(), over, entry, context]
+            }
         };
         state.returned(Value::ANY);
         loop {

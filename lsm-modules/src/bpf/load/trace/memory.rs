@@ -1,12 +1,13 @@
 //! What reads find, and what writes leave.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::rc::Rc;
 
 use super::Tracer;
 use super::budget::Followed;
 use super::cells::{Cell, Cells, WHOLE, WORD, indexed_write};
-use super::findings::{Objection, Store};
+use super::findings::{Bytes, Findings, Objection, Store};
 use super::scratch::Scratch;
 use super::state::State;
 use super::value::{Join, Number, Pointer, Region, ScratchId, Span, Value};
@@ -222,10 +223,15 @@ impl Tracer<'_> {
         Ok(())
     }
 
-    /// Notes that the values at `entry` are kept under an address or missing bits.
-    pub(super) fn keep_made_up_key(&mut self, entry: &Value) -> Followed {
+    /// Notes a use of the keys of the maps whose values are at `entry`, in one set of the findings.
+    pub(super) fn note_keys(
+        &mut self,
+        entry: &Value,
+        set: fn(&mut Findings) -> &mut BTreeSet<Bytes>,
+    ) -> Followed {
         for (store, ..) in self.stores(entry, Number::Exactly(1)) {
-            if self.found.made_up.insert((store, 0, Span::ENDLESS)) {
+            // They count as a byte before the value.
+            if set(&mut self.found).insert((store, -1, 0)) {
                 self.budget.keep()?;
             }
         }
