@@ -198,6 +198,24 @@ fn so_it_is_if_a_rule_between_the_two_tests_what_the_host_does_not_know() {
 }
 
 #[test]
+fn no_order_of_rules_lets_an_unknown_value_silence_a_call() {
+    let (unknown, fifth) = (inode(1, |stat| stat.id = None), inode(5, |_| ()));
+    let (a, b) = (path("/a", Some(&unknown)), path("/b", Some(&fifth)));
+    let paths = [a, b, path("/c", None)];
+    for text in [
+        "-a never,exit -F inode=5\n-w /a -k id",
+        "-a never,exit -F path=/c\n-a always,exit -F a2=77\n-w /b -k id
+         -a always,exit -F a3=77\n-a never,exit -F path=/a",
+    ] {
+        let host = Host::new(text);
+        let mut call = host.open(&paths, 0);
+        (call.number, call.unknown_bits) = (RENAME, [u32::MAX; 4]);
+        let key = host.key(&host.task(7, 0), &call);
+        assert_eq!(key.as_deref(), Some("id"), "{text}");
+    }
+}
+
+#[test]
 fn failure_ranks_above_success() {
     for (test, expected) in [
         ("=7", [true, false]),

@@ -40,6 +40,8 @@ fn an_inode_that_was_logged_with_no_number_may_have_any() {
     };
     let log = opened(1, "inode=0 dev=00:00") + &opened(2, "inode=5 dev=08:01");
     assert_eq!(replay("-a always,exit -F inode=77 -k k", &log), ["1:k"]);
+    let nameless = opened(1, "inode=0 dev=00:00").replace("\"/a\"", "(null)");
+    assert_eq!(counts("-w /etc/passwd", &[nameless]), (0, 1));
 }
 
 #[test]

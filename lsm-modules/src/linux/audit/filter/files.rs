@@ -51,11 +51,9 @@ impl Filter {
     ) -> Option<u16> {
         let (call, slot) = (search.call, calls::slot(search.call.number));
         let rule = |entry: &Entry| &self.rules[usize::from(entry.rule)];
-        if self
-            .items_of(&self.rules[usize::from(silencer)], call)
-            .next()?
-            == 0
-        {
+        let silencer = &self.rules[usize::from(silencer)];
+        let mut silenced = self.items_of(silencer, call);
+        if silenced.find(|&item| self.checks_hold(silencer, search, Some(item)))? == 0 {
             return None;
         }
         let mut either = Traits::of_never(call.arch);
@@ -76,19 +74,22 @@ impl Filter {
                 .filter(move |entry| entry.traits.meets(either) && self.names_call(entry, slot))
                 .filter(|entry| self.matches(search, rule(entry)))
         };
-        // A rule about the whole call cuts off later ones. If it matched only in doubt, it may not have.
-        [true, false].into_iter().find_map(|heeds_doubtful| {
-            let of_call = (candidates())
-                .filter(|entry| self.items_of(rule(entry), call).next().is_none())
-                .filter(|entry| heeds_doubtful || !self.tests_unknown(rule(entry), search));
-            let limit = of_call.map(|entry| entry.rule).min().unwrap_or(NO_RULE);
-            let winner = (0..call.paths.len()).find_map(|item| {
-                candidates()
-                    .filter(|entry| entry.rule < limit && self.is_about(rule(entry), call, item))
-                    .filter(|entry| self.checks_hold(rule(entry), search, Some(item)))
-                    .min_by_key(|entry| entry.rule)
-            })?;
-            winner.traits.meets(always).then_some(winner.rule)
+        // The first rule about the whole call cuts off later ones. If it matched only in doubt, the
+        // cut may come at any other, up to the first that surely matches.
+        let of_call = || candidates().filter(|e| self.items_of(rule(e), call).next().is_none());
+        let sure = of_call().filter(|entry| !self.tests_unknown(rule(entry), search));
+        let last_cut = sure.map(|entry| entry.rule).min().unwrap_or(NO_RULE);
+        // A file's rule is heeded only if the cut leaves no rule of an earlier file.
+        let mut latest = last_cut;
+        (0..call.paths.len()).find_map(|item| {
+            let first = candidates()
+                .filter(|entry| entry.rule < latest && self.is_about(rule(entry), call, item))
+                .filter(|entry| self.checks_hold(rule(entry), search, Some(item)))
+                .min_by_key(|entry| entry.rule)?;
+            let mut cuts = of_call().map(|entry| entry.rule).chain([last_cut]);
+            let is_heeded = cuts.any(|cut| first.rule < cut && cut <= latest);
+            latest = first.rule;
+            (is_heeded && first.traits.meets(always)).then_some(first.rule)
         })
     }
 

@@ -126,7 +126,7 @@ impl Event {
     pub(super) fn has_unknown_path(&self) -> bool {
         self.call.as_ref().is_some_and(|call| {
             let is_unknown = |path: &LoggedPath| match self.name(call, path) {
-                [] => path.inode.as_ref().and_then(Inode::id).is_some(),
+                [] => path.inode.is_some() && path.blank.is_none(),
                 name => !self.can_place(call, name),
             };
             self.paths.len() < call.items || self.paths.iter().any(is_unknown)
