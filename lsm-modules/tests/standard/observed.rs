@@ -102,17 +102,26 @@ fn a_rule_that_reads_what_the_host_does_not_know_denies() {
     }
 
     let mut task = Task::new(Pid(10), Cred::new(Uid(7), Gid(8)), Blobs::empty());
-    let file = device(OpenFlags::INCOMPLETE | OpenFlags::APPEND | OpenFlags::TRUNC);
-    let allows = |task: &Task, denied: &str| {
+    let allows_with = |task: &Task, flags, denied: &str| {
+        let file = device(flags);
         let text = format!("[[rule]]\nname = 'r'\nhook = 'serve'\ndeny = '{denied}'\n");
         let rules = Interface::of::<Own>().parse("r.toml", text).unwrap();
         let policy = Policy::new(rules, None).unwrap();
         let builder = Stack::<Own>::builder().module_with(policy.module(|errno| errno));
         builder.build().unwrap().hooks().serve(task, &file).is_ok()
     };
+    for (flags, access) in [
+        (OpenFlags::RDONLY, 4),
+        (OpenFlags::WRONLY, 10),
+        (OpenFlags::WRONLY | OpenFlags::TRUNC, 2),
+    ] {
+        let denied = format!("file.access != {access}");
+        assert!(allows_with(&task, flags | OpenFlags::APPEND, &denied));
+    }
+    let allows = |task: &Task, denied| allows_with(task, OpenFlags::INCOMPLETE, denied);
     assert!(allows(&task, "task.cred.uid == 0"));
     task.described = false;
-    assert!(allows(&task, "task.fsuid == 0 || file.access != 6"));
+    assert!(allows(&task, "task.fsuid == 0 || file.access == 2"));
     assert!(!allows(&task, "task.cred.uid == 0"));
     assert!(!allows(&task, "file.inode.nlink == 0"));
     assert!(!allows(&task, "file.flags == 64"));

@@ -93,9 +93,16 @@ described! {
     }
     File {
         path, inode,
-        // Rules compare it whole, so it has only the bits that say what the open can do.
-        access = kept.keep(it.flags.access() & Access::from_bits(!Access::APPEND_AFTER_TRUNC.bits())),
+        access = kept.keep(granted(it.flags)),
         flags = (!it.flags.contains(OpenFlags::INCOMPLETE)).then_some(&it.flags),
+    }
+}
+
+/// What an open can do, and no other bit, since rules compare it whole.
+fn granted(flags: OpenFlags) -> Access {
+    match flags.access() {
+        appends if appends.contains(Access::WRITE | Access::APPEND) => appends,
+        other => other & (Access::READ | Access::WRITE | Access::EXEC),
     }
 }
 
