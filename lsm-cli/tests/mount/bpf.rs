@@ -26,6 +26,20 @@ pub fn site_with(programs: &[(&str, &str)]) -> Site {
 
 #[test]
 #[ignore = "needs root, /dev/fuse, clang-19 and libbpf's headers"]
+fn a_program_sees_the_name_of_a_file_that_is_made_without_one_and_then_linked() {
+    let site = site_with(&[(
+        "named",
+        r#"SEC("lsm/inode_init_security")
+        int BPF_PROG(by_name, struct inode *new, struct inode *dir, const struct qstr *name)
+        { return name->len == 6 ? -1 : 0; }"#,
+    )]);
+    site.sh("mount -t tmpfs none src; mkdir src/dir; chattr +a src/dir");
+    let _server = site.mount("--bpf named.o");
+    site.sh("touch mnt/dir/file; refused 'not permitted' touch mnt/dir/barred; [[ $(ls src/dir) == file ]]");
+}
+
+#[test]
+#[ignore = "needs root, /dev/fuse, clang-19 and libbpf's headers"]
 fn a_program_sees_the_directory_above_a_file() {
     let site = site_with(&[(
         "parent",

@@ -41,7 +41,7 @@ pub trait Hooks {
 
     /// Call once on the [`Inode`] of an object that `task` has just created in `dir`, before any
     /// other task can reach it; then store what [`inode_getsecctx`](Self::inode_getsecctx) gives.
-    /// On an error, remove the object. A pipe has no `dir`.
+    /// On an error, remove the object. A pipe has no `dir`, and an `O_TMPFILE` file an empty path.
     fn inode_init_security(
         &self,
         task: &Task,

@@ -185,7 +185,7 @@ impl<'a> From<Option<&'a File>> for Mapped<'a> {
     }
 }
 
-/// The name of a new inode. One that is made with no link, as by `O_TMPFILE`, has none.
+/// The name of a new inode. One with an empty path, as from `O_TMPFILE`, has none.
 pub struct NewName<'a> {
     dentry: &'a Dentry<'a>,
     inode: Option<&'a Inode>,
@@ -194,7 +194,7 @@ pub struct NewName<'a> {
 impl<'a> From<&'a Dentry<'a>> for NewName<'a> {
     #[inline(always)]
     fn from(dentry: &'a Dentry<'a>) -> Self {
-        let inode = Some(dentry.inode).filter(|inode| inode.stat().nlink != 0);
+        let inode = (!dentry.path.is_empty()).then_some(dentry.inode);
         Self { dentry, inode }
     }
 }

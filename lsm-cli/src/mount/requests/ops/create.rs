@@ -8,7 +8,9 @@ use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 
 use fuser::{FileAttr, FileHandle, INodeNo};
-use lsm_modules::{Access, Cap, Change, Dev, Errno, FileType, Mode, OpenFlags, PathRole, Security};
+use lsm_modules::{
+    Access, Cap, Change, Dentry, Dev, Errno, FileType, Mode, OpenFlags, PathRole, Security,
+};
 use rustix::fs::{self as sys, AtFlags, CWD, OFlags, RenameFlags};
 
 use super::files::backing_flags;
@@ -188,7 +190,8 @@ impl Op {
         let made = Backing::from(made);
         // What Linux calls it.
         let name = format!("#{}", made.metadata()?.ino()).into_bytes();
-        let object = self.label_new(&dir, made, entry_path(&dir, &name)?)?;
+        let object = (self.server.tree).newborn(Arc::new(made), entry_path(&dir, &name)?)?;
+        self.label_new(&dir, &object, b"")?;
         self.server.tree.remember_hidden_label(&object)?;
 
         let (file, name) = (self.check_open(&object, flags)?, Name { parent, name });
@@ -311,11 +314,10 @@ impl Op {
         }
     }
 
-    fn label_new(&self, dir: &Object, made: Backing, path: Vec<u8>) -> io::Result<Object> {
-        let object = self.server.tree.newborn(Arc::new(made), path)?;
-        Security::inode_init_security(&self.task, Some(dir.inode()), &object.dentry())?;
-        self.server.tree.keep_first_label(&object)?;
-        Ok(object)
+    fn label_new(&self, dir: &Object, made: &Object, path: &[u8]) -> io::Result<()> {
+        let dentry = Dentry::new(path, made.inode());
+        Security::inode_init_security(&self.task, Some(dir.inode()), &dentry)?;
+        self.server.tree.keep_first_label(made)
     }
 
     /// Labels what was just made and gives it its name, or else removes it.
@@ -328,7 +330,8 @@ impl Op {
     ) -> io::Result<Object> {
         let tree = &self.server.tree;
         let finish = |made| {
-            let object = self.label_new(&new.dir, made, new.path.clone())?;
+            let object = tree.newborn(Arc::new(made), new.path.clone())?;
+            self.label_new(&new.dir, &object, &new.path)?;
             self.touch(&object, PathRole::Create);
             new.publish(cradle, &object)?;
             Ok(object)
