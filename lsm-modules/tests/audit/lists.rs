@@ -9,7 +9,8 @@ use lsm_core::{Stack, module};
 use lsm_modules::audit::{Audit, Config};
 use lsm_modules::record::{Log, Message, Outcome, RecordType};
 use lsm_modules::{
-    Arch, Errno, Gid, Hooks, Inode, LabelOrder, LabelPart, Mode, Security, Syscall, Task, Uid,
+    Arch, Dev, Errno, Gid, Hooks, Inode, LabelOrder, LabelPart, Mode, Security, Stat, Syscall,
+    Task, Uid,
 };
 
 use crate::host::*;
@@ -213,6 +214,16 @@ fn no_order_of_rules_lets_an_unknown_value_silence_a_call() {
         let key = host.key(&host.task(7, 0), &call);
         assert_eq!(key.as_deref(), Some("id"), "{text}");
     }
+}
+
+#[test]
+fn a_never_rule_does_not_silence_its_inode_number_on_another_device() {
+    let host = Host::new("-a never,exit -F inode=5 -F devminor=2\n-w /a -k id");
+    let on_second = |stat: &mut Stat| stat.id.as_mut().unwrap().dev = Dev::new(8, 2);
+    let (watched, silenced) = (inode(5, |_| ()), inode(5, on_second));
+    let paths = [path("/a", Some(&watched)), path("/b", Some(&silenced))];
+    let key = host.key(&host.task(7, 0), &host.open(&paths, 0));
+    assert_eq!(key.as_deref(), Some("id"));
 }
 
 #[test]
