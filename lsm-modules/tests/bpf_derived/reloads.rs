@@ -127,17 +127,19 @@ fn nor_is_one_with_an_address_for_a_key_or_a_map_that_could_hold_either() {
 #[ignore = "needs clang"]
 fn an_address_that_is_loaded_from_a_global_may_be_in_any_map_that_is_written() {
     const MAPS: &str = "MAP(seen, HASH, int, __u64, 4); MAP(listed, HASH, int, __u64, 4);";
+    const SPLIT: &str = "__u64 whole = (__u64)both.pointer; low = whole; high = whole >> 32;";
     for (first, then, loaded, expected) in [
         ("&global", "", "both.pointer", false),
         ("0", "both.pointer = &global;", "both.pointer", false),
         ("&global", "relay = both.pointer;", "relay", false),
-        ("&global", "half = (__u64)both.pointer;", "half", false),
+        ("&global", SPLIT, "high << 32 | low", false),
+        ("&global", "low += !both.pointer;", "low", true),
         ("&global", "relay = both.pointer;", "both.number", true),
         ("&global", "", "both.number", true),
         ("0", "both.pointer = &global;", "both.number", true),
     ] {
         let program = format!(
-            r#"{MAPS} int global, *relay, half;
+            r#"{MAPS} int global, *relay; volatile __u32 low, high;
             volatile struct {{ int *pointer; __u64 number; }} both = {{ {first} }};
             SEC("lsm/mmap_file") int set(void *ctx) {{ {then} return 0; }}
             SEC("lsm/mmap_file") int copy(void *ctx) {{

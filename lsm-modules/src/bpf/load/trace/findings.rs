@@ -144,14 +144,25 @@ pub fn made_up_stores<'a>(
         (section, at, at.saturating_add(WORD))
     });
     let left = programs.clone().flat_map(|found| &found.made_up);
-    let places = Reads::of(initial.chain(left.copied()));
+    let places = Reads::of(initial.chain(left.clone().copied()));
     let reads = |found: &Findings, places: &Reads| {
         (found.read.iter()).any(|read| places.may_see(read, &is_global))
     };
     // What is read from a store is not followed, so it may be in all that its reader writes.
     let (mut readers, others): (Vec<_>, Vec<_>) = programs.partition(|it| reads(it, &places));
-    let copies = Reads::of(readers.iter().flat_map(|found| &found.written).copied());
-    if others.iter().any(|found| reads(found, &copies)) {
+    // The others may pass it on, if a write that they see has room for it, or all their reads have.
+    // So a small counter that all share costs no map.
+    let width = |&(_, start, end): &Bytes| end.saturating_sub(start).min(WORD);
+    let room = left.map(width).min().unwrap_or(WORD);
+    let written = readers.iter().flat_map(|found| &found.written).copied();
+    let whole = Reads::of(written.clone().filter(|write| width(write) >= room));
+    let pieces = Reads::of(written);
+    let seen: BTreeSet<_> = (others.iter().flat_map(|found| &found.read))
+        .filter(|read| pieces.may_see(read, &is_global))
+        .collect();
+    if others.iter().any(|found| reads(found, &whole))
+        || seen.into_iter().map(width).sum::<i32>() >= room
+    {
         readers.extend(others);
     }
     let written = readers.iter().flat_map(|found| &found.written);

@@ -230,8 +230,8 @@ impl Tracer<'_> {
         set: fn(&mut Findings) -> &mut BTreeSet<Bytes>,
     ) -> Followed {
         for (store, ..) in self.stores(entry, Number::Exactly(1)) {
-            // They count as a byte that no offset into a value reaches.
-            if set(&mut self.found).insert((store, i32::MIN, i32::MIN + 1)) {
+            // They count as a word that no offset into a value reaches.
+            if set(&mut self.found).insert((store, i32::MIN, i32::MIN + WORD)) {
                 self.budget.keep()?;
             }
         }
