@@ -397,6 +397,13 @@ fn odd_opens_and_lost_privileges() {
         || hooks.inode_setattr(task, dentry, &chown),
         &["data_t:file setattr"],
     );
+    let mut touch = write;
+    (touch.atime, touch.mtime) = (Some(SetTime::Now), Some(SetTime::Now));
+    assert_checks(
+        host,
+        || hooks.inode_setattr(task, dentry, &touch),
+        &["data_t:file write"],
+    );
     host.server().set_enforcing(true);
     assert_eq!(hooks.inode_setattr(task, dentry, &write), Ok(()));
     write.drops_caps = true;

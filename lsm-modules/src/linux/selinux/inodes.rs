@@ -175,7 +175,8 @@ impl Selinux {
             attr.mode.is_some() || (attr.is_chown && mode.0 & attr.cleared_bits(mode) != 0);
         let sets = sets_mode || attr.uid.is_some() || attr.gid.is_some() || chooses_time;
         // The set-id bits that a write takes away need no permission.
-        if attr.is_forced() && !sets && attr.size.is_none() && !attr.drops_caps {
+        let changes_more = sets || attr.size.is_some() || attr.atime.is_some() || attr.drops_caps;
+        if attr.is_forced() && !changes_more {
             return Ok(());
         }
         // Linux never meets a truncation and a chmod in one call. A host may join them.
