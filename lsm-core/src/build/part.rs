@@ -14,7 +14,6 @@ use super::plan::{self, Offered, Plan, Step};
 use super::registry;
 use crate::blobs::{Blueprints, Layouts};
 use crate::dispatch::chains::Chains;
-use crate::dispatch::instance::Position;
 use crate::dispatch::stack::{AnyStack, HookSet, Stack};
 use crate::dispatch::switch::Switchboard;
 use crate::error::{BoxError, Error};
@@ -147,7 +146,6 @@ impl<S: HookSet> AnyPart for Part<S> {
             candidates: self.candidates,
             chains: Chains::new(Arc::clone(&switchboard), self.observers),
             switchboard,
-            next: Position(0),
         })
     }
 }
@@ -157,7 +155,6 @@ struct Assembly<S: HookSet> {
     candidates: Vec<Candidate<S>>,
     chains: Chains<S>,
     switchboard: Arc<Switchboard>,
-    next: Position,
 }
 
 /// An [`Assembly`] for any set.
@@ -180,7 +177,7 @@ impl<S: HookSet> Assembly<S> {
 impl<S: HookSet> AnyAssembly for Assembly<S> {
     fn init(&self, common: Common) -> Box<dyn Any> {
         let switchboard = Arc::clone(&self.switchboard);
-        Box::new(Init::<S>::new(common, self.next, switchboard))
+        Box::new(Init::<S>::new(common, self.chains.next(), switchboard))
     }
 
     fn set_up(&mut self, name: &str, inits: &mut Inits) -> Result<AnyModule, BoxError> {
@@ -191,7 +188,6 @@ impl<S: HookSet> AnyAssembly for Assembly<S> {
     fn push(&mut self, step: &Step, module: AnyModule, inits: &mut Inits) -> Result<(), Error> {
         let mut instance = (self.candidate(&step.name).instance)(step.name.clone(), module);
         instance.permissive = step.permissive;
-        self.next.0 += 1;
         self.chains.push(instance, inits.take::<S>().finish())
     }
 

@@ -83,7 +83,7 @@ impl<S: Declared> Chains<S> {
             let author = is_its_own.then(|| *instance.author.get_or_insert_with(Author::new));
             reporter.connect(&instance.name, author, &self.is_heard, &self.observers);
         }
-        let position = Position(self.modules.len());
+        let position = self.next();
         self.modules.push(instance);
         let instance = &self.modules[position.0];
         for (hook, shim) in instance.hooks() {
@@ -231,6 +231,11 @@ impl<S: Declared> Chains<S> {
     pub(super) fn instances(&self, hook: usize) -> impl Iterator<Item = &Instance<S>> {
         let links = self.hooks[hook].iter();
         links.map(|link| &self.modules[link.position.0])
+    }
+
+    /// The position of the next module to be pushed.
+    pub(crate) fn next(&self) -> Position {
+        Position(self.modules.len())
     }
 
     pub(super) fn modules(&self) -> &[Instance<S>] {

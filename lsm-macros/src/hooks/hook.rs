@@ -9,7 +9,7 @@ use syn::{
 };
 
 use super::lifetimes;
-use super::options::{Args, Seen, take_marker};
+use super::options::{Args, Seen, take_unlikely};
 use crate::syntax::{allow_expected, allowances, blaming};
 
 pub(super) struct Hook<'a> {
@@ -48,7 +48,7 @@ impl<'a> Hook<'a> {
         method: &mut TraitItemFn,
         position: usize,
     ) -> syn::Result<Self> {
-        let unlikely = take_marker(&mut method.attrs, "hook", "unlikely")?;
+        let unlikely = take_unlikely(&mut method.attrs)?;
         if let Some(attr) = unlikely.as_ref().filter(|_| method.sig.asyncness.is_some()) {
             let advice = "an async hook is never patched, so it has no form to choose: remove this";
             return Err(syn::Error::new_spanned(attr, advice));

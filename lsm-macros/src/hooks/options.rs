@@ -62,19 +62,12 @@ impl Parse for Args {
     }
 }
 
-/// Removes `#[name(word)]` from `attrs`, and returns it. Any other `#[name(..)]` is an error.
-pub(super) fn take_marker(
-    attrs: &mut Vec<Attribute>,
-    name: &str,
-    word: &str,
-) -> syn::Result<Option<Attribute>> {
+/// Removes `#[hook(unlikely)]` from `attrs`, and returns it. Any other `#[hook(..)]` is an error.
+pub(super) fn take_unlikely(attrs: &mut Vec<Attribute>) -> syn::Result<Option<Attribute>> {
     let mut found = None;
-    for attr in attrs.extract_if(.., |attr| attr.path().is_ident(name)) {
-        if !attr.parse_args::<Ident>().is_ok_and(|given| given == word) {
-            return Err(syn::Error::new_spanned(
-                attr,
-                format!("write `#[{name}({word})]`"),
-            ));
+    for attr in attrs.extract_if(.., |attr| attr.path().is_ident("hook")) {
+        if !attr.parse_args::<Ident>().is_ok_and(|it| it == "unlikely") {
+            return Err(syn::Error::new_spanned(attr, "write `#[hook(unlikely)]`"));
         }
         found = Some(attr);
     }
