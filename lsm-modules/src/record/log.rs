@@ -228,15 +228,11 @@ impl Inlet {
             return Ok(());
         }
         if shared.is_writing_here() {
-            let is_exempt = patience == Patience::Exempt;
-            return (local.backlog).push(
-                event,
-                if is_exempt {
-                    patience
-                } else {
-                    Patience::NoWait
-                },
-            );
+            let patience = match patience {
+                Patience::Exempt => patience,
+                _ => Patience::NoWait,
+            };
+            return local.backlog.push(event, patience);
         }
         local.backlog.push(event, patience)?;
         if local.may_end_unseen() {

@@ -107,6 +107,11 @@ pub fn decode(raw: &[Raw], in_hook: bool) -> Result<Code, Invalid> {
     })
 }
 
+/// Whether an opcode is a load or a store through a register.
+pub fn is_access(code: u8) -> bool {
+    matches!(code & 7, 1..=3)
+}
+
 pub fn relative(pc: usize, distance: i32) -> Option<usize> {
     (pc + 1).checked_add_signed(distance as isize)
 }

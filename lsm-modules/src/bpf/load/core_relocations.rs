@@ -9,6 +9,7 @@ use aya_obj::generated::bpf_core_relo_kind as kind;
 use super::elf::{Elf, Role};
 use super::fields::{Layouts, NamedField};
 use crate::bpf::error::Error;
+use crate::bpf::isa::decode;
 use crate::bpf::limits;
 use crate::bpf::types::btf::{self, Btf, MOST_TYPE_BYTES};
 
@@ -65,7 +66,7 @@ impl<'a> Relocations<'a> {
                 .indexes(btf)
                 .filter(|_| kind == kind::BPF_CORE_FIELD_BYTE_OFFSET);
             let field = indexes.and_then(|indexes| layouts.field(root, &indexes));
-            let is_access = matches!(opcode & 7, 1..=3);
+            let is_access = decode::is_access(*opcode);
             // aya-obj would give up on the whole object at any of these.
             let needs_type = matches!(
                 kind,

@@ -11,7 +11,7 @@ use super::elf::{Elf, Role, Symbol};
 use super::fields::NamedField;
 use super::relocate::Functions;
 use crate::bpf::error::Error;
-use crate::bpf::isa::decode::{CALL, FUNCTION, LOAD_CONST, Raw};
+use crate::bpf::isa::decode::{self, CALL, FUNCTION, LOAD_CONST, Raw};
 use crate::bpf::limits;
 
 pub struct Linker<'a> {
@@ -152,7 +152,7 @@ impl Linked<'_> {
             self.fields.len() as u32 - 1
         });
         let raw = self.raw[pc];
-        let is_access = matches!(raw.code & 7, 1..=3);
+        let is_access = decode::is_access(raw.code);
         let offset = if is_access {
             raw.offset.into()
         } else {

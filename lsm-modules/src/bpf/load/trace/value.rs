@@ -221,7 +221,7 @@ impl Pointer {
         self
     }
 
-    fn key(&self) -> impl Ord {
+    fn key(&self) -> impl Ord + use<> {
         (self.region, self.field, self.anchor)
     }
 }
@@ -302,7 +302,7 @@ impl Value {
 
     /// The same with these pointers, of which later ones are joined into earlier ones.
     pub fn pointing(mut self, mut pointers: Vec<Pointer>, how: Join) -> Self {
-        pointers.sort_by_key(|pointer| (pointer.region, pointer.field, pointer.anchor));
+        pointers.sort_by_key(Pointer::key);
         pointers.dedup_by(|later, kept| {
             let is_same = later.key() == kept.key();
             if is_same {

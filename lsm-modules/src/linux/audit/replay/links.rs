@@ -45,7 +45,7 @@ impl Links {
         let mut links = Self::default();
         for rule in rules.rules() {
             let Some(watch) = &rule.watch else { continue };
-            let (name, keys) = (absolute(b"", watch.path.as_bytes()), rule.keys.join("\x01"));
+            let (name, keys) = (absolute(b"", watch.path.as_bytes()), rule.joined_keys());
             if let Ok(file) = fs::symlink_metadata(&watch.path) {
                 links.located.insert((&file).into(), name.clone());
             }

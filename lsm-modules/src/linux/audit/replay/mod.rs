@@ -183,7 +183,7 @@ impl<R: BufRead> Iterator for Replay<R> {
                 }
             };
             let outcome = event.judge(&self.filter, &self.stack, None);
-            let files = event.files();
+            let files = self.links.as_ref().map_or_else(Vec::new, |_| event.files());
             if self.is_in_doubt(&event, &outcome, &files) {
                 self.unjudged += 1;
             }
